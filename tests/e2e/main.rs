@@ -1,0 +1,6 @@
+//! End-to-end tests: real kubectl and a real control plane against the real binary.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod test_cluster;

@@ -1,0 +1,48 @@
+//! The harness's own promises, on which every other test leans.
+
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::harness::fixtures::{Patroni, deployment};
+use crate::harness::{Cluster, Sandbox, wait_until};
+
+#[test]
+fn without_drainguard_a_drain_takes_a_sole_primary_down() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&["node-1"]);
+    let postgres = Patroni::new("db/pg", 1).start(&cluster);
+    cluster.deploy(&deployment("shop/web", 2, &json!({"app": "web"})));
+
+    cluster.kubectl.drain("node-1").wait_for_success();
+    cluster.wait_for_ready("*", 0);
+
+    // The stand-ins carry on after the API server restarts.
+    cluster.restart_api_server();
+    cluster
+        .kubelet
+        .delay_ready("shop/*", Duration::from_secs(1));
+    cluster.add_nodes(&["node-2"]);
+    postgres.wait_until_whole(&cluster);
+    cluster.wait_for_ready("shop/web-*", 2);
+    assert_eq!(cluster.node_of("db/pg-0"), "node-2");
+}
+
+#[test]
+fn a_sandbox_takes_its_files_and_grandchildren_with_it() {
+    let sandbox = Sandbox::new();
+    let folder = sandbox.folder().to_owned();
+    // The pipe stays open for as long as the orphaned `sleep` lives.
+    let script = "mkfifo pipe; sleep 1000 >pipe &";
+    let mut shell = Command::new("sh");
+    let mut shell = sandbox.spawn(shell.args(["-c", script]).current_dir(&folder));
+    shell.wait_for_success();
+    let pipe = std::fs::File::open(folder.join("pipe")).expect("open the pipe");
+    let reader = std::thread::spawn(|| std::io::read_to_string(pipe));
+
+    drop(sandbox);
+
+    assert!(!folder.exists());
+    wait_until("the grandchild to end", || reader.is_finished());
+}

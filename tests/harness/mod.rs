@@ -1,0 +1,49 @@
+//! A real Kubernetes control plane on loopback, with drainguard in front of it.
+//!
+//! etcd, the API server, the controller manager, the scheduler, kubectl and drainguard are the real
+//! programs. The kubelet, the Service and the workloads' operators are stand-ins. Pods are named
+//! `namespace/name` throughout. Helpers panic when they fail, so a test reads as a list of steps:
+//!
+//! ```ignore
+//! let cluster = Cluster::start();
+//! let _guard = Guard::start(&cluster);
+//! cluster.add_nodes(&["node-1"]);
+//! let _postgres = Patroni::new("db/pg", 1).start(&cluster);
+//! cluster.expect_eviction("db/pg-0", Verdict::Denied(&["primary/SolePrimary"]));
+//! ```
+
+// Each binary that includes this module uses a part of it.
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod balancer;
+mod cluster;
+pub mod fixtures;
+mod guard;
+mod install;
+mod kubectl;
+mod kubelet;
+mod port;
+mod replica;
+mod sandbox;
+pub mod tls;
+pub mod tools;
+mod verdict;
+mod wait;
+mod watch;
+
+pub use api::{Api, Reply, id_of, node_path, path_of, pod_path, split_id, text};
+pub use cluster::{Cluster, ClusterOptions};
+pub use guard::{Guard, GuardOptions};
+pub use install::Install;
+pub use kubectl::Kubectl;
+pub use kubelet::{Kubelet, is_ready, is_terminating};
+pub use port::Port;
+pub use replica::Replica;
+pub use sandbox::{Output, Process, Sandbox, Signal};
+pub use verdict::{Verdict, eviction, suggested_commands};
+pub use wait::{DEADLINE, eventually, eventually_within, wait_until};
+pub use watch::{Change, Watch};
+
+/// The root of the checkout.
+pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");

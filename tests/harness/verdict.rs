@@ -1,0 +1,127 @@
+//! Asking the API server for evictions and Node changes, and expecting drainguard's verdict.
+
+use serde_json::{Value, json};
+
+use super::api::{Api, Reply, node_path, pod_path, split_id};
+use super::cluster::Cluster;
+use super::wait::eventually;
+
+/// Reasons are written `rule/Reason`.
+#[derive(Clone, Copy, Debug)]
+pub enum Verdict<'a> {
+    /// Allowed, with or without warnings.
+    Allowed,
+    /// Allowed with no warning.
+    Untouched,
+    /// Allowed, with a warning that contains each of these.
+    Warned(&'a [&'a str]),
+    /// Denied for exactly these reasons.
+    Denied(&'a [&'a str]),
+    /// Answered with a 404 and a warning for this reason.
+    Skipped(&'a str),
+}
+
+impl Verdict<'_> {
+    fn matches(self, reply: &Reply, denial_code: u16) -> bool {
+        match self {
+            Verdict::Allowed => reply.is_success(),
+            Verdict::Untouched => reply.is_success() && reply.warnings.is_empty(),
+            Verdict::Warned(needles) => {
+                reply.is_success() && needles.iter().all(|it| reply.warning(it).is_some())
+            }
+            Verdict::Denied(reasons) => {
+                let mut reasons = reasons.to_vec();
+                reasons.sort_unstable();
+                reply.code == denial_code && reply.causes() == reasons
+            }
+            Verdict::Skipped(reason) => reply.code == 404 && reply.warning(reason).is_some(),
+        }
+    }
+
+    /// drainguard answers from a cache, so its verdict follows a change by a moment.
+    #[track_caller]
+    fn wait(self, what: &str, denial_code: u16, dry_run: impl Fn() -> Reply) -> Reply {
+        eventually(&format!("{what} to be {self:?}"), || match dry_run() {
+            reply if self.matches(&reply, denial_code) => Ok(reply),
+            reply => Err(format!(
+                "{} {:?} {:?}",
+                reply.code,
+                reply.message(),
+                reply.warnings
+            )),
+        })
+    }
+}
+
+impl Cluster {
+    /// Waits until a server dry run of the eviction gets this verdict.
+    #[track_caller]
+    pub fn expect_eviction(&self, pod: &str, verdict: Verdict) -> Reply {
+        self.expect_eviction_by(&self.api, pod, verdict)
+    }
+
+    #[track_caller]
+    pub fn expect_eviction_by(&self, caller: &Api, pod: &str, verdict: Verdict) -> Reply {
+        verdict.wait(&format!("evicting {pod}"), 429, || {
+            caller.evict_dry_run(pod)
+        })
+    }
+
+    /// Waits until a server dry run of the node's DELETE gets this verdict.
+    #[track_caller]
+    pub fn expect_node_deletion(&self, node: &str, verdict: Verdict) -> Reply {
+        let path = format!("{}?dryRun=All", node_path(node));
+        verdict.wait(&format!("deleting {node}"), 403, || {
+            self.api.send("DELETE", &path, &Value::Null)
+        })
+    }
+
+    /// Waits until a server dry run of this merge patch to the node's `spec` gets this verdict.
+    #[track_caller]
+    pub fn expect_node_change(&self, node: &str, spec: &Value, verdict: Verdict) -> Reply {
+        let path = format!("{}?dryRun=All", node_path(node));
+        verdict.wait(&format!("setting {spec} on {node}"), 403, || {
+            self.api.send("PATCH", &path, &json!({"spec": spec}))
+        })
+    }
+}
+
+impl Api {
+    #[track_caller]
+    pub fn evict(&self, pod: &str) -> Reply {
+        self.post_eviction(pod, "", &eviction(pod))
+    }
+
+    #[track_caller]
+    pub fn evict_dry_run(&self, pod: &str) -> Reply {
+        self.post_eviction(pod, "?dryRun=All", &eviction(pod))
+    }
+
+    #[track_caller]
+    pub fn post_eviction(&self, pod: &str, query: &str, eviction: &Value) -> Reply {
+        let path = format!("{}/eviction{query}", pod_path(pod));
+        self.send("POST", &path, eviction)
+    }
+}
+
+pub fn eviction(pod: &str) -> Value {
+    let (namespace, name) = split_id(pod);
+    json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": namespace, "name": name},
+    })
+}
+
+/// The commands that a message suggests, each as a user would copy it: to the end of the line.
+pub fn suggested_commands(message: &str) -> Vec<&str> {
+    let mut commands = Vec::new();
+    let mut offset = 0;
+    for finding in message.split_inclusive(" # also: ") {
+        if let Some(start) = finding.find("kubectl ") {
+            commands.push(&message[offset + start..]);
+        }
+        offset += finding.len();
+    }
+    commands
+}
