@@ -1,20 +1,20 @@
 //! The control plane: etcd, the API server, the controller manager and the scheduler.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 
 use super::api::{Api, pod_path, split_id, text};
+use super::credentials::{write_credentials, write_kubeconfig};
 use super::kubectl::Kubectl;
 use super::kubelet::Kubelet;
 use super::port::Port;
 use super::sandbox::{Process, Sandbox, Signal};
-use super::tls::{self, Authority};
+use super::tls;
 use super::tools::{self, ETCD, KUBERNETES_SERVER};
 use super::wait::eventually;
 
@@ -249,38 +249,6 @@ fn go_program(kubectl: &Kubectl, program: &Path) -> Command {
     let mut command = kubectl.command(program);
     command.env("GOGC", "400");
     command
-}
-
-/// Returns the API server's CA and the administrator's token.
-fn write_credentials(sandbox: &Sandbox) -> (String, String) {
-    let authority = Authority::new();
-    let serving = authority.issue("127.0.0.1");
-    sandbox.write("api-server.crt", serving.certificate);
-    sandbox.write("api-server.key", serving.key);
-    let signing = tls::new_key();
-    sandbox.write("service-accounts.key", signing.serialize_pem());
-    sandbox.write("service-accounts.pub", signing.public_key_pem());
-    let random = ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new());
-    let token = BASE64_STANDARD.encode(random.expect("random bytes").expose());
-    sandbox.write(
-        "tokens.csv",
-        format!("{token},admin,admin,system:masters\n"),
-    );
-    (authority.pem(), token)
-}
-
-fn write_kubeconfig(sandbox: &Sandbox, server: &str, ca: &str, token: &str) -> PathBuf {
-    let cluster =
-        json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(ca)});
-    let kubeconfig = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "test",
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-        "clusters": [{"name": "test", "cluster": cluster}],
-        "users": [{"name": "test", "user": {"token": token}}],
-    });
-    sandbox.write(&sandbox.unique_name("kubeconfig"), kubeconfig.to_string())
 }
 
 static RUNNING: Mutex<usize> = Mutex::new(0);

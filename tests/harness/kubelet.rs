@@ -13,6 +13,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::api::{Api, id_of, pod_path, text};
+use super::pattern::Settings;
 use super::watch::{Change, Watch, uid};
 
 /// A hook may block, so several pods are worked on at once.
@@ -260,37 +261,6 @@ impl Step {
             thread::sleep(TIMER_TICK);
         }
         done
-    }
-}
-
-/// Values by pod pattern. The latest pattern that matches wins.
-struct Settings<T>(Vec<(String, T)>);
-
-impl<T> Default for Settings<T> {
-    fn default() -> Self {
-        Settings(Vec::new())
-    }
-}
-
-impl<T: Clone> Settings<T> {
-    fn set(&mut self, pattern: &str, value: T) {
-        self.0.push((pattern.to_owned(), value));
-    }
-
-    fn remove(&mut self, pattern: &str) {
-        self.0.retain(|(other, _)| other != pattern);
-    }
-
-    fn get(&self, pod: &Value) -> Option<T> {
-        let found = self.0.iter().rfind(|(pattern, _)| matches(pattern, pod));
-        found.map(|(_, value)| value.clone())
-    }
-}
-
-pub(super) fn matches(pattern: &str, pod: &Value) -> bool {
-    match pattern.strip_suffix('*') {
-        Some(prefix) => id_of(pod).starts_with(prefix),
-        None => id_of(pod) == pattern,
     }
 }
 

@@ -5,9 +5,7 @@
 //! `namespace/name` throughout. Helpers panic when they fail, so a test reads as a list of steps:
 //!
 //! ```ignore
-//! let cluster = Cluster::start();
-//! let _guard = Guard::start(&cluster);
-//! cluster.add_nodes(&["node-1"]);
+//! let cluster = Scene::start(&["node-1"]);
 //! let _postgres = Patroni::new("db/pg", 1).start(&cluster);
 //! cluster.expect_eviction("db/pg-0", Verdict::Denied(&["primary/SolePrimary"]));
 //! ```
@@ -16,16 +14,20 @@
 #![allow(dead_code, unused_imports)]
 
 mod api;
+mod availability;
 mod balancer;
 mod cluster;
+mod credentials;
 pub mod fixtures;
 mod guard;
 mod install;
 mod kubectl;
 mod kubelet;
+mod pattern;
 mod port;
 mod replica;
 mod sandbox;
+mod scene;
 pub mod tls;
 pub mod tools;
 mod verdict;
@@ -33,6 +35,7 @@ mod wait;
 mod watch;
 
 pub use api::{Api, Reply, id_of, node_path, path_of, pod_path, split_id, text};
+pub use availability::Availability;
 pub use cluster::{Cluster, ClusterOptions};
 pub use guard::{Guard, GuardOptions};
 pub use install::Install;
@@ -41,6 +44,7 @@ pub use kubelet::{Kubelet, is_ready, is_terminating};
 pub use port::Port;
 pub use replica::Replica;
 pub use sandbox::{Output, Process, Sandbox, Signal};
+pub use scene::Scene;
 pub use verdict::{Verdict, eviction, suggested_commands};
 pub use wait::{DEADLINE, eventually, eventually_within, wait_until};
 pub use watch::{Change, Watch};

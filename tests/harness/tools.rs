@@ -160,7 +160,8 @@ fn conda_install(spec: &str, prefix: &Path) {
             .args(["--channel", "conda-forge", spec, "--prefix"])
             .arg(prefix)),
         None => {
-            let python = python_environment("py-rattler", &["py-rattler"]).join("python");
+            let python =
+                python_environment("py-rattler-0.30.0", &["py-rattler==0.30.0"]).join("python");
             run(Command::new(python)
                 .args(["-c", RATTLER_INSTALL, spec])
                 .arg(prefix));
