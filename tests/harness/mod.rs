@@ -20,6 +20,7 @@ mod cluster;
 mod credentials;
 pub mod fixtures;
 mod guard;
+mod handover;
 mod install;
 mod kubectl;
 mod kubelet;
