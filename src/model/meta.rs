@@ -1,0 +1,165 @@
+//! Names, keys and the metadata that every object has.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::Labels;
+use super::table::Row;
+
+pub type Name = smol_str::SmolStr;
+
+/// One copy in memory for all equal values: the pods of a workload share their labels and spec.
+pub type Shared<T> = internment::ArcIntern<T>;
+
+/// Names an object within its kind. The namespace of a cluster-scoped object is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    #[serde(default)]
+    pub namespace: Name,
+    pub name: Name,
+}
+
+impl Key {
+    pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn global(name: impl Into<Name>) -> Self {
+        Self::new("", name)
+    }
+
+    /// Another name in the same namespace.
+    pub fn sibling(&self, name: impl Into<Name>) -> Self {
+        Self::new(self.namespace.clone(), name)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.namespace.is_empty() {
+            write!(f, "{}/", self.namespace)?;
+        }
+        f.write_str(&self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+pub enum OwnerKind {
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    DaemonSet,
+    Job,
+    /// The owner of a static pod's mirror.
+    Node,
+    #[strum(to_string = "workload")]
+    Other,
+}
+
+/// The controller of an object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub kind: OwnerKind,
+    pub name: Name,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OwnerReference {
+    #[serde(default)]
+    api_version: Name,
+    kind: Name,
+    name: Name,
+    #[serde(default)]
+    controller: bool,
+}
+
+/// `metadata` as the API server sends it, with the annotations that `A` picks out.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound = "A: Default + Deserialize<'de>")]
+pub struct Meta<A = IgnoredAny> {
+    pub name: Name,
+    #[serde(default)]
+    pub namespace: Name,
+    #[serde(default)]
+    pub uid: Name,
+    #[serde(default)]
+    pub generation: i64,
+    #[serde(default, deserialize_with = "or_default")]
+    pub labels: Labels,
+    #[serde(default, deserialize_with = "or_default")]
+    pub annotations: A,
+    #[serde(default, deserialize_with = "or_default")]
+    owner_references: Vec<OwnerReference>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub finalizers: Vec<Name>,
+    pub deletion_timestamp: Option<IgnoredAny>,
+}
+
+impl<A> Meta<A> {
+    pub fn key(&self) -> Key {
+        Key::new(self.namespace.clone(), self.name.clone())
+    }
+
+    pub fn owner(&self) -> Option<Owner> {
+        let owner = self.owner_references.iter().find(|owner| owner.controller)?;
+        // Other operators have kinds with the same names, such as OpenKruise's StatefulSet.
+        let kind = match (owner.api_version.as_str(), owner.kind.as_str()) {
+            ("apps/v1", "Deployment") => OwnerKind::Deployment,
+            ("apps/v1", "ReplicaSet") => OwnerKind::ReplicaSet,
+            ("apps/v1", "StatefulSet") => OwnerKind::StatefulSet,
+            (_, "DaemonSet") => OwnerKind::DaemonSet,
+            (_, "Job") => OwnerKind::Job,
+            ("v1", "Node") => OwnerKind::Node,
+            _ => OwnerKind::Other,
+        };
+        Some(Owner { kind, name: owner.name.clone() })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    r#type: Name,
+    status: Name,
+    pub last_transition_time: Option<Timestamp>,
+}
+
+/// The Ready condition, if it is true.
+pub fn ready(conditions: &[Condition]) -> Option<&Condition> {
+    conditions.iter().find(|condition| condition.r#type == "Ready" && condition.status == "True")
+}
+
+/// Go writes an empty list or map as `null`.
+pub fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[derive(Deserialize)]
+pub struct OnlyMeta<A: Default = IgnoredAny> {
+    pub metadata: Meta<A>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "OnlyMeta")]
+pub struct Namespace {
+    pub key: Key,
+    pub labels: Labels,
+}
+
+impl From<OnlyMeta> for Namespace {
+    fn from(OnlyMeta { metadata }: OnlyMeta) -> Self {
+        Self { key: metadata.key(), labels: metadata.labels }
+    }
+}
+
+impl Row for Namespace {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}

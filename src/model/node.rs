@@ -1,0 +1,155 @@
+//! A node and its taints.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::meta::{Condition, Meta, or_default, ready};
+use super::table::Row;
+use super::{ALLOW, ALLOW_UNTIL, Key, Labels, Name, Override, Resources, Shared};
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const INTENT: &str = "drainguard.dev/intent";
+pub const HOLD_PREFIX: &str = "hold.drainguard.dev/";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+pub enum TaintEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+    #[default]
+    #[serde(other)]
+    Unset,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: Name,
+    pub value: Name,
+    pub effect: TaintEffect,
+}
+
+impl Taint {
+    /// What a pod must tolerate to be scheduled to a cordoned node.
+    pub const CORDON: Self = Self {
+        key: Name::new_static("node.kubernetes.io/unschedulable"),
+        value: Name::new_static(""),
+        effect: TaintEffect::NoSchedule,
+    };
+
+    pub fn repels(&self) -> bool {
+        matches!(self.effect, TaintEffect::NoSchedule | TaintEffect::NoExecute)
+    }
+
+    pub fn is_health(&self) -> bool {
+        matches!(
+            self.key.as_str(),
+            "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable"
+        )
+    }
+
+    pub fn is_out_of_service(&self) -> bool {
+        self.key == "node.kubernetes.io/out-of-service"
+    }
+
+    fn is_autoscaler_drain(&self) -> bool {
+        matches!(
+            self.key.as_str(),
+            "karpenter.sh/disrupted" | "karpenter.sh/disruption" | "ToBeDeletedByClusterAutoscaler"
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Node {
+    pub key: Key,
+    pub uid: Name,
+    pub labels: Labels,
+    pub taints: Box<[Taint]>,
+    pub allocatable: Shared<Resources>,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub deleting: bool,
+    pub karpenter_finalizer: bool,
+    pub reboot_intent: bool,
+    pub waiver: Option<Box<Override>>,
+    /// Each hold's name and reason.
+    pub holds: Box<[(String, String)]>,
+}
+
+impl Node {
+    pub fn name(&self) -> &Name {
+        &self.key.name
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.cordoned || self.deleting || self.is_scaling_down()
+    }
+
+    pub fn is_scaling_down(&self) -> bool {
+        self.taints.iter().any(Taint::is_autoscaler_drain)
+    }
+
+    pub fn is_out_of_service(&self) -> bool {
+        self.taints.iter().any(Taint::is_out_of_service)
+    }
+}
+
+impl Row for Node {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta<BTreeMap<String, String>>,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    unschedulable: bool,
+    #[serde(deserialize_with = "or_default")]
+    taints: Box<[Taint]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    allocatable: Resources,
+    #[serde(deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
+}
+
+impl From<Wire> for Node {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let annotation = |key: &str| metadata.annotations.get(key).cloned();
+        let holds = metadata.annotations.iter().filter_map(|(key, why)| {
+            key.strip_prefix(HOLD_PREFIX).map(|name| (name.to_owned(), why.clone()))
+        });
+        Self {
+            key: Key::global(metadata.name.clone()),
+            taints: spec.taints,
+            allocatable: Shared::new(status.allocatable.rounded()),
+            ready: ready(&status.conditions).is_some(),
+            cordoned: spec.unschedulable,
+            deleting: metadata.deletion_timestamp.is_some(),
+            karpenter_finalizer: metadata
+                .finalizers
+                .iter()
+                .any(|f| f == "karpenter.sh/termination"),
+            reboot_intent: annotation(INTENT).is_some_and(|intent| intent == "reboot"),
+            waiver: Override::new(annotation(ALLOW), annotation(ALLOW_UNTIL)).map(Box::new),
+            holds: holds.collect(),
+            uid: metadata.uid,
+            labels: metadata.labels,
+        }
+    }
+}

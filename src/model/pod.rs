@@ -1,0 +1,156 @@
+//! A pod.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::meta::{Condition, Meta, or_default, ready};
+use super::spec::PodSpec;
+use super::table::{Row, Tag};
+use super::{Key, Labels, Name, Override, Owner, OwnerKind, PatroniStatus, Shared, Spec, Template};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Pod {
+    pub key: Key,
+    pub uid: Name,
+    pub labels: Shared<Labels>,
+    pub owner: Option<Shared<Owner>>,
+    pub node: Option<Shared<Name>>,
+    pub spec: Shared<Spec>,
+    pub claims: Box<[Name]>,
+    pub phase: Phase,
+    pub terminating: bool,
+    /// A mirror or DaemonSet pod: a drain leaves it where it is.
+    pub stays_on_node: bool,
+    /// `None` while it is not Ready.
+    pub ready_since: Option<Timestamp>,
+    pub waiver: Option<Box<Override>>,
+    /// The `status` annotation, or why it could not be read.
+    pub patroni: Option<Box<Result<PatroniStatus, String>>>,
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        self.ready_since.is_some()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Neither finished nor on its way out.
+    pub fn is_active(&self) -> bool {
+        !self.is_finished() && !self.terminating
+    }
+
+    pub fn node_name(&self) -> Option<&Name> {
+        self.node.as_deref()
+    }
+
+    /// The node on which it takes up room.
+    pub fn occupies(&self) -> Option<&Name> {
+        self.node_name().filter(|_| !self.is_finished())
+    }
+
+    pub fn is_owned_by(&self, kind: OwnerKind) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.kind == kind)
+    }
+
+    pub fn template(&self) -> Template {
+        Template {
+            labels: self.labels.clone(),
+            spec: self.spec.clone(),
+            claims: self.claims.clone(),
+        }
+    }
+}
+
+impl Row for Pod {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        let namespace = &self.key.namespace;
+        let mut tags = Tag::labels(namespace, &self.labels);
+        if let Some(node) = self.node_name() {
+            tags.push(Tag::node(node));
+            tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
+        }
+        for term in &self.spec.anti_affinity {
+            let Some(selector) = &term.label_selector else { continue };
+            if term.namespace_selector.is_some() {
+                tags.extend(Tag::selecting(Tag::ANY_NAMESPACE, selector));
+            } else if term.namespaces.is_empty() {
+                tags.extend(Tag::selecting(namespace, selector));
+            } else {
+                tags.extend(term.namespaces.iter().flat_map(|name| Tag::selecting(name, selector)));
+            }
+        }
+        tags
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta<Annotations>,
+    #[serde(default)]
+    spec: PodSpec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "drainguard.dev/allow")]
+    allow: Option<String>,
+    #[serde(rename = "drainguard.dev/allow-until")]
+    allow_until: Option<String>,
+    #[serde(rename = "kubernetes.io/config.mirror")]
+    mirror: Option<IgnoredAny>,
+    status: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: Phase,
+    #[serde(deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
+}
+
+impl From<Wire> for Pod {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let (key, owner) = (metadata.key(), metadata.owner());
+        let annotations = metadata.annotations;
+        let daemon = owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::DaemonSet);
+        Self {
+            key,
+            uid: metadata.uid,
+            labels: Shared::new(metadata.labels),
+            owner: owner.map(Shared::new),
+            node: (!spec.node_name.is_empty()).then(|| Shared::new(spec.node_name.clone())),
+            claims: spec.claims(),
+            spec: Shared::new(spec.into_spec()),
+            phase: status.phase,
+            terminating: metadata.deletion_timestamp.is_some(),
+            stays_on_node: daemon || annotations.mirror.is_some(),
+            ready_since: ready(&status.conditions)
+                .map(|ready| ready.last_transition_time.unwrap_or(Timestamp::UNIX_EPOCH)),
+            waiver: Override::new(annotations.allow, annotations.allow_until).map(Box::new),
+            patroni: annotations.status.map(|status| Box::new(PatroniStatus::parse(&status))),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The DrainRecord resource. Users store these, so a field is never removed or given a new meaning.
+
+#![expect(clippy::duplicated_attributes, reason = "every printer column has a type")]
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::meta::Meta;
+use super::table::{Row, Tag};
+use super::{Key, Outlook, Reason};
+
+/// What drainguard told one caller about one object for one reason, and how that ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "drainguard.dev",
+    version = "v1alpha1",
+    kind = "DrainRecord",
+    doc = "A denial, skip or override, with its retries. Written by drainguard.",
+    printcolumn(name = "Namespace", type_ = "string", json_path = ".spec.object.namespace"),
+    printcolumn(name = "Object", type_ = "string", json_path = ".spec.object.name"),
+    printcolumn(name = "Node", type_ = "string", json_path = ".spec.node"),
+    printcolumn(name = "Caller", type_ = "string", json_path = ".spec.caller"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".spec.reason"),
+    printcolumn(name = "Decision", type_ = "string", json_path = ".spec.decision"),
+    printcolumn(name = "Count", type_ = "integer", json_path = ".spec.count"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".spec.firstTime"),
+    printcolumn(name = "Outcome", type_ = "string", json_path = ".spec.outcome"),
+    printcolumn(name = "Message", type_ = "string", json_path = ".spec.message", priority = 1)
+)]
+#[serde(rename_all = "camelCase")]
+pub struct DrainRecordSpec {
+    pub object: Subject,
+    pub node: String,
+    /// Whether the node was draining at the last request.
+    pub draining: bool,
+    pub caller: String,
+    /// As rule/Reason.
+    #[schemars(with = "String")]
+    pub reason: Reason,
+    pub decision: Ruling,
+    pub outlook: Outlook,
+    /// The message of the last request.
+    pub message: String,
+    /// The text of the override that let the request pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub r#override: Option<String>,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub first_time: Timestamp,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_time: Timestamp,
+    #[schemars(with = "i64")]
+    pub count: u64,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub end_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    pub kind: SubjectKind,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+}
+
+impl Subject {
+    pub fn new(kind: SubjectKind, key: &Key, uid: &str) -> Self {
+        Self {
+            kind,
+            namespace: key.namespace.as_str().into(),
+            name: key.name.as_str().into(),
+            uid: uid.into(),
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::Display,
+    strum::IntoStaticStr,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub enum SubjectKind {
+    Pod,
+    Node,
+}
+
+/// What a finding did to the request. WouldDeny is a denial in Warn mode.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Ruling {
+    Denied,
+    Skipped,
+    Overridden,
+    WouldDeny,
+}
+
+/// How it ended. Blocked means that it has not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    Blocked,
+    Allowed,
+    Skipped,
+    Gone,
+    Uncordoned,
+    Abandoned,
+    HandedOver,
+    HandoverFailed,
+}
+
+/// The cache's copy of a record, without its texts.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Record {
+    pub key: Key,
+    pub spec: DrainRecordSpec,
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta,
+    spec: DrainRecordSpec,
+}
+
+impl From<Wire> for Record {
+    fn from(Wire { metadata, spec }: Wire) -> Self {
+        let spec = DrainRecordSpec { message: String::new(), r#override: None, ..spec };
+        Self { key: metadata.key(), spec }
+    }
+}
+
+impl Row for Record {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        let about = Tag::about(&self.spec.object.key());
+        if self.spec.outcome == Outcome::Blocked { vec![about, Tag::BLOCKED] } else { vec![about] }
+    }
+}

@@ -1,0 +1,188 @@
+//! What a pod asks of a node: the hard scheduling constraints, and nothing else of its spec.
+
+mod wire;
+
+use serde::Deserialize;
+pub use wire::{Placement, PodSpec};
+
+use super::meta::or_default;
+use super::{Labels, Name, Node, Requirement, Resources, Selector, Shared, Taint, TaintEffect};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Spec {
+    pub node_selector: Labels,
+    pub node_affinity: Option<NodeSelector>,
+    pub tolerations: Shared<Vec<Toleration>>,
+    pub affinity: Box<[PodTerm]>,
+    pub anti_affinity: Box<[PodTerm]>,
+    pub spread: Box<[Spread]>,
+    pub host_ports: Box<[HostPort]>,
+    /// All that the pod takes of a node, its own place among `pods` included.
+    pub requests: Shared<Resources>,
+    pub service_account: Name,
+    pub unmodelled: Option<Unmodelled>,
+}
+
+impl Spec {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| toleration.covers(taint))
+    }
+
+    /// Whether the taint evicts a running pod, at once or after its `tolerationSeconds`.
+    pub fn evicted_by(&self, taint: &Taint) -> bool {
+        // The taint controller goes by the first toleration that matches.
+        let first = self.tolerations.iter().find(|toleration| toleration.covers(taint));
+        taint.effect == TaintEffect::NoExecute
+            && first.is_none_or(|toleration| toleration.toleration_seconds.is_some())
+    }
+}
+
+/// A pod that does not exist yet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template {
+    pub labels: Shared<Labels>,
+    pub spec: Shared<Spec>,
+    pub claims: Box<[Name]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+pub enum Unmodelled {
+    #[strum(to_string = "it uses another scheduler")]
+    Scheduler,
+    #[strum(to_string = "it has resource claims")]
+    ResourceClaims,
+    #[strum(to_string = "it has scheduling gates")]
+    SchedulingGates,
+    #[strum(to_string = "it has a toleration that compares numbers")]
+    NumericToleration,
+    #[strum(to_string = "it has a volume that is not provisioned yet")]
+    UnboundVolume,
+    #[strum(to_string = "it mounts a disk without a claim")]
+    InlineDisk,
+}
+
+/// Terms of which one must match.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct NodeSelector {
+    #[serde(rename = "nodeSelectorTerms", default, deserialize_with = "or_default")]
+    pub terms: Box<[NodeTerm]>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeTerm {
+    pub match_expressions: Box<[Requirement]>,
+    pub match_fields: Box<[Requirement]>,
+}
+
+impl NodeSelector {
+    pub fn matches(&self, node: &Node) -> bool {
+        self.terms.iter().any(|term| {
+            let NodeTerm { match_expressions: labels, match_fields: fields } = term;
+            // An empty term matches no node. The only field is `metadata.name`.
+            !(labels.is_empty() && fields.is_empty())
+                && labels.iter().all(|label| label.accepts(node.labels.get(&label.key)))
+                && fields.iter().all(|field| field.accepts(Some(node.name())))
+        })
+    }
+
+    /// Requires this as well, in every term.
+    pub fn and(selector: Option<Self>, more: &[Requirement]) -> Self {
+        let mut terms = selector.map_or_else(|| [NodeTerm::default()].into(), |own| own.terms);
+        for term in &mut terms {
+            term.match_expressions = [&term.match_expressions, more].concat().into();
+        }
+        Self { terms }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+enum TolerationOperator {
+    #[default]
+    #[serde(alias = "")]
+    Equal,
+    Exists,
+    #[serde(other)]
+    Numeric,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Toleration {
+    key: Name,
+    operator: TolerationOperator,
+    value: Name,
+    effect: TaintEffect,
+    toleration_seconds: Option<i64>,
+}
+
+impl Toleration {
+    fn covers(&self, taint: &Taint) -> bool {
+        (self.effect == TaintEffect::Unset || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && match self.operator {
+                TolerationOperator::Equal => self.value == taint.value,
+                TolerationOperator::Exists => true,
+                TolerationOperator::Numeric => false,
+            }
+    }
+}
+
+/// A required pod affinity or anti-affinity term.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PodTerm {
+    /// Without one, the term matches no pod.
+    pub label_selector: Option<Selector>,
+    pub namespaces: Box<[Name]>,
+    pub namespace_selector: Option<Selector>,
+    pub topology_key: Name,
+    pub match_label_keys: Box<[Name]>,
+    pub mismatch_label_keys: Box<[Name]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub enum NodePolicy {
+    Honor,
+    Ignore,
+}
+
+/// A topology spread constraint.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spread {
+    pub max_skew: usize,
+    pub topology_key: Name,
+    when_unsatisfiable: Name,
+    pub label_selector: Option<Selector>,
+    pub min_domains: Option<usize>,
+    node_affinity_policy: Option<NodePolicy>,
+    node_taints_policy: Option<NodePolicy>,
+    pub match_label_keys: Box<[Name]>,
+}
+
+impl Spread {
+    pub fn honours_node_affinity(&self) -> bool {
+        self.node_affinity_policy != Some(NodePolicy::Ignore)
+    }
+
+    pub fn honours_taints(&self) -> bool {
+        self.node_taints_policy == Some(NodePolicy::Honor)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HostPort {
+    pub port: u16,
+    protocol: Name,
+    /// `None` is every address.
+    address: Option<Name>,
+}
+
+impl HostPort {
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.port == other.port
+            && self.protocol == other.protocol
+            && (self.address.is_none() || other.address.is_none() || self.address == other.address)
+    }
+}

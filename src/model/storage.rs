@@ -1,0 +1,135 @@
+//! Claims, volumes and their attachments to nodes.
+
+use serde::Deserialize;
+
+use super::meta::Meta;
+use super::table::{Row, Tag};
+use super::{Key, Labels, Name, NodeSelector, Shared};
+
+#[derive(Deserialize)]
+struct Wire<S> {
+    metadata: Meta,
+    spec: S,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire<ClaimSpec>")]
+pub struct Claim {
+    pub key: Key,
+    pub volume: Option<Name>,
+    /// Pods on two nodes cannot mount it at once.
+    pub single_writer: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ClaimSpec {
+    volume_name: Option<Name>,
+    access_modes: Vec<Name>,
+}
+
+impl From<Wire<ClaimSpec>> for Claim {
+    fn from(Wire { metadata, spec }: Wire<ClaimSpec>) -> Self {
+        Self {
+            key: metadata.key(),
+            volume: spec.volume_name.filter(|name| !name.is_empty()),
+            single_writer: !spec.access_modes.iter().any(|mode| mode.ends_with("Many")),
+        }
+    }
+}
+
+impl Row for Claim {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire<VolumeSpec>")]
+pub struct Volume {
+    pub key: Key,
+    pub node_affinity: Option<Shared<NodeSelector>>,
+    /// The zone and region labels with which older volumes say where they are.
+    pub zones: Labels,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VolumeSpec {
+    node_affinity: Option<VolumeAffinity>,
+}
+
+#[derive(Deserialize)]
+struct VolumeAffinity {
+    required: Option<NodeSelector>,
+}
+
+impl Volume {
+    /// Each topology label, and its deprecated name.
+    pub const TOPOLOGY: [[&str; 2]; 2] = [
+        ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"],
+        ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"],
+    ];
+}
+
+impl From<Wire<VolumeSpec>> for Volume {
+    fn from(Wire { metadata, spec }: Wire<VolumeSpec>) -> Self {
+        let is_zone = |key: &Name| Self::TOPOLOGY.as_flattened().contains(&key.as_str());
+        Self {
+            key: metadata.key(),
+            node_affinity: spec
+                .node_affinity
+                .and_then(|affinity| affinity.required)
+                .map(Shared::new),
+            zones: metadata.labels.iter().filter(|(key, _)| is_zone(key)).cloned().collect(),
+        }
+    }
+}
+
+impl Row for Volume {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire<AttachmentSpec>")]
+pub struct Attachment {
+    pub key: Key,
+    pub node: Name,
+    /// `None` for an inline volume.
+    pub volume: Option<Name>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AttachmentSpec {
+    node_name: Name,
+    source: AttachmentSource,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AttachmentSource {
+    persistent_volume_name: Option<Name>,
+}
+
+impl From<Wire<AttachmentSpec>> for Attachment {
+    fn from(Wire { metadata, spec }: Wire<AttachmentSpec>) -> Self {
+        Self {
+            key: metadata.key(),
+            node: spec.node_name,
+            volume: spec.source.persistent_volume_name,
+        }
+    }
+}
+
+impl Row for Attachment {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        vec![Tag::node(&self.node)]
+    }
+}

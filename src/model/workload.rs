@@ -1,0 +1,135 @@
+//! A Deployment, ReplicaSet or StatefulSet.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+
+use super::meta::{Meta, or_default};
+use super::spec::PodSpec;
+use super::table::{Row, Tag};
+use super::{Key, Labels, Name, Owner, Selector, Shared, Template};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Workload {
+    pub key: Key,
+    pub labels: Shared<Labels>,
+    pub owner: Option<Shared<Owner>>,
+    pub replicas: usize,
+    /// The pods that its controller last counted.
+    pub current: usize,
+    pub selector: Selector,
+    pub template: Template,
+    /// Means something only for a Deployment.
+    pub rollout: Rollout,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rollout {
+    pub paused: bool,
+    pub in_progress: bool,
+    /// It starts a new pod before it stops any old one.
+    pub surges_first: bool,
+}
+
+impl Row for Workload {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        Tag::labels(&self.key.namespace, &self.template.labels)
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta,
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    replicas: Option<u32>,
+    selector: Selector,
+    template: PodTemplate,
+    paused: bool,
+    strategy: Strategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodTemplate {
+    metadata: TemplateMeta,
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+struct TemplateMeta {
+    #[serde(default, deserialize_with = "or_default")]
+    labels: Labels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Strategy {
+    r#type: Name,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RollingUpdate {
+    max_surge: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Status {
+    observed_generation: i64,
+    replicas: u32,
+    updated_replicas: u32,
+}
+
+/// A count or percentage of `replicas`, in hundredths of a pod.
+fn hundredths(amount: Option<&IntOrString>, replicas: u32) -> i64 {
+    let percent: u32 = match amount {
+        Some(IntOrString::Int(pods)) => return i64::from(*pods) * 100,
+        Some(IntOrString::String(text)) => text.trim_end_matches('%').parse().unwrap_or(0),
+        None => 25,
+    };
+    i64::from(percent).saturating_mul(replicas.into())
+}
+
+impl From<Wire> for Workload {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let replicas = spec.replicas.unwrap_or(1);
+        let rolling = &spec.strategy.rolling_update;
+        let rollout = Rollout {
+            paused: spec.paused,
+            in_progress: status.observed_generation < metadata.generation
+                || status.updated_replicas < status.replicas,
+            // The surge rounds up, and the unavailable share down.
+            surges_first: spec.strategy.r#type != "Recreate"
+                && hundredths(rolling.max_surge.as_ref(), replicas) > 0
+                && hundredths(rolling.max_unavailable.as_ref(), replicas) < 100,
+        };
+        Self {
+            key: metadata.key(),
+            owner: metadata.owner().map(Shared::new),
+            labels: Shared::new(metadata.labels),
+            replicas: replicas as usize,
+            current: status.replicas as usize,
+            selector: spec.selector,
+            template: Template {
+                labels: Shared::new(spec.template.metadata.labels),
+                claims: spec.template.spec.claims(),
+                spec: Shared::new(spec.template.spec.into_template_spec()),
+            },
+            rollout,
+        }
+    }
+}
