@@ -1,0 +1,82 @@
+//! Why nodes cannot take a pod.
+
+use std::fmt;
+
+use crate::model::Name;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error, strum::IntoStaticStr)]
+pub enum Cause {
+    #[error("being drained")]
+    Drained,
+    #[error("cordoned")]
+    Cordoned,
+    #[error("not Ready")]
+    NotReady,
+    #[error("with the untolerated taint {0}")]
+    Taint(Name),
+    #[error("not matching its node selector or affinity")]
+    NotSelected,
+    #[error("out of reach of its volume")]
+    Volume,
+    #[error("with host port {0} in use")]
+    HostPort(u16),
+    #[error("lacking the pods that its affinity needs")]
+    Affinity,
+    #[error("ruled out by its anti-affinity")]
+    AntiAffinity,
+    #[error("ruled out by the anti-affinity of existing pods")]
+    ExistingAntiAffinity,
+    #[error("breaking its topology spread")]
+    Spread,
+    #[error("without {0}")]
+    NoDevice(Name),
+    #[error("short of {0}")]
+    Insufficient(Name),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Count {
+    cause: Cause,
+    nodes: usize,
+    examples: Vec<Name>,
+}
+
+/// Each node counts once, under the first constraint that it fails.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Causes(Vec<Count>);
+
+impl Causes {
+    const EXAMPLES: usize = 3;
+
+    pub(super) fn add(&mut self, cause: Cause, node: &Name) {
+        let at = self.0.binary_search_by(|count| count.cause.cmp(&cause)).unwrap_or_else(|at| {
+            self.0.insert(at, Count { cause, nodes: 0, examples: Vec::new() });
+            at
+        });
+        let count = &mut self.0[at];
+        count.nodes += 1;
+        if count.examples.len() < Self::EXAMPLES {
+            count.examples.push(node.clone());
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Cause, usize)> {
+        self.0.iter().map(|count| (&count.cause, count.nodes))
+    }
+
+    /// Some node would do, if it were less full.
+    pub fn only_lacks_room(&self) -> bool {
+        self.iter().any(|(cause, _)| matches!(cause, Cause::Insufficient(_)))
+    }
+}
+
+impl fmt::Display for Causes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let total: usize = self.iter().map(|(_, nodes)| nodes).sum();
+        let counts = self.0.iter().map(|Count { cause, nodes, examples }| {
+            let more = if *nodes > examples.len() { ", ..." } else { "" };
+            format!("{nodes} {cause} ({}{more})", examples.join(", "))
+        });
+        write!(f, "0/{total} nodes fit: {}", crate::model::text::some(counts, ", "))
+    }
+}

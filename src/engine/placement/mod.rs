@@ -1,0 +1,200 @@
+//! Where could this pod run? It applies the default scheduler's hard constraints, and says so when
+//! a pod has one that it does not model.
+
+mod causes;
+mod pins;
+mod pod_affinity;
+mod spread;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+pub use causes::{Cause, Causes};
+pub use pins::{is_pinned, without_pins};
+
+use self::pod_affinity::Neighbours;
+use self::spread::Skews;
+use crate::model::{
+    Key, Name, Node, OwnerKind, Pod, Shared, Snapshot, Taint, Template, Unmodelled, Volume,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    /// The answer under the constraints that are modelled.
+    pub found: Result<Name, Causes>,
+    /// With this, the true answer is unknown.
+    pub unmodelled: Option<Unmodelled>,
+}
+
+impl Placement {
+    /// Known to fit nowhere, and more CPU or memory would not change that.
+    pub fn is_hopeless(&self) -> bool {
+        self.unmodelled.is_none()
+            && self.found.as_ref().is_err_and(|causes| !causes.only_lacks_room())
+    }
+}
+
+/// The pod that the owner would create in this one's place.
+pub fn successor(snapshot: &Snapshot, pod: &Pod) -> Template {
+    let Some(workload) =
+        pod.owner.as_ref().and_then(|owner| snapshot.workload(&pod.key.namespace, owner))
+    else {
+        return pod.template();
+    };
+    if !pod.is_owned_by(OwnerKind::StatefulSet) {
+        return workload.template.clone();
+    }
+    // A StatefulSet gives the successor the same identity and claims.
+    const IDENTITY: [&str; 3] = [
+        "statefulset.kubernetes.io/pod-name",
+        "apps.kubernetes.io/pod-index",
+        "controller-revision-hash",
+    ];
+    let identity = pod.labels.iter().filter(|(key, _)| IDENTITY.contains(&key.as_str()));
+    Template {
+        labels: Shared::new(workload.template.labels.iter().chain(identity).cloned().collect()),
+        spec: workload.template.spec.clone(),
+        claims: pod.claims.clone(),
+    }
+}
+
+pub struct Search<'a> {
+    snapshot: &'a Snapshot,
+    namespace: &'a Name,
+    template: &'a Template,
+    gone: Vec<&'a Pod>,
+    gone_uids: HashSet<&'a Name, rustc_hash::FxBuildHasher>,
+    closed: Option<&'a Name>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(snapshot: &'a Snapshot, namespace: &'a Name, template: &'a Template) -> Self {
+        Self {
+            snapshot,
+            namespace,
+            template,
+            gone: Vec::new(),
+            gone_uids: HashSet::default(),
+            closed: None,
+        }
+    }
+
+    /// As if these pods had left.
+    pub fn without(mut self, pods: impl IntoIterator<Item = &'a Pod>) -> Self {
+        self.gone.extend(pods.into_iter().filter(|pod| self.gone_uids.insert(&pod.uid)));
+        self
+    }
+
+    /// As if this node took no more pods.
+    pub fn closing(self, closed: Option<&'a Name>) -> Self {
+        Self { closed, ..self }
+    }
+
+    pub fn run(&self) -> Placement {
+        let claims = self.template.claims.iter();
+        let volumes: Vec<&Volume> =
+            claims.filter_map(|claim| self.snapshot.volume_of(self.namespace, claim)).collect();
+        let unbound =
+            (volumes.len() < self.template.claims.len()).then_some(Unmodelled::UnboundVolume);
+        let unmodelled = self.template.spec.unmodelled.or(unbound);
+
+        let (neighbours, skews) = (Neighbours::new(self), Skews::new(self));
+        let mut causes = Causes::default();
+        // Nodes with names close to the old one are likely to be in the same pool.
+        for node in
+            self.snapshot.nodes.around(&Key::global(self.closed.cloned().unwrap_or_default()))
+        {
+            let fits = self
+                .is_open(node)
+                .and_then(|()| self.is_selected(node).then_some(()).ok_or(Cause::NotSelected))
+                .and_then(|()| {
+                    volumes
+                        .iter()
+                        .all(|volume| reaches(node, volume))
+                        .then_some(())
+                        .ok_or(Cause::Volume)
+                })
+                .and_then(|()| self.has_ports(node))
+                .and_then(|()| neighbours.admit(node))
+                .and_then(|()| skews.admit(node))
+                .and_then(|()| self.has_room(node));
+            match fits {
+                Ok(()) => return Placement { found: Ok(node.name().clone()), unmodelled },
+                Err(cause) => causes.add(cause, node.name()),
+            }
+        }
+        Placement { found: Err(causes), unmodelled }
+    }
+
+    /// The node of a pod that the scheduler would count.
+    fn host_of(&self, pod: &Pod) -> Option<&'a Node> {
+        self.snapshot.node(pod.occupies().filter(|_| !self.gone_uids.contains(&pod.uid))?)
+    }
+
+    fn is_open(&self, node: &Node) -> Result<(), Cause> {
+        if self.closed == Some(node.name()) || node.deleting {
+            Err(Cause::Drained)
+        } else if node.cordoned && !self.template.spec.tolerates(&Taint::CORDON) {
+            Err(Cause::Cordoned)
+        } else if !node.ready {
+            Err(Cause::NotReady)
+        } else {
+            self.repelling_taint(node).map_or(Ok(()), |taint| Err(Cause::Taint(taint.key.clone())))
+        }
+    }
+
+    fn repelling_taint<'n>(&self, node: &'n Node) -> Option<&'n Taint> {
+        node.taints.iter().find(|taint| taint.repels() && !self.template.spec.tolerates(taint))
+    }
+
+    fn is_selected(&self, node: &Node) -> bool {
+        let spec = &self.template.spec;
+        spec.node_selector.iter().all(|(key, value)| node.labels.has(key, value))
+            && spec.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
+    }
+
+    fn has_ports(&self, node: &Node) -> Result<(), Cause> {
+        let taken = self.template.spec.host_ports.iter().find(|wanted| {
+            let mut users = self.snapshot.pods_on_port(node.name(), wanted.port);
+            users.any(|pod| {
+                !self.gone_uids.contains(&pod.uid)
+                    && pod.spec.host_ports.iter().any(|used| used.collides_with(wanted))
+            })
+        });
+        taken.map_or(Ok(()), |taken| Err(Cause::HostPort(taken.port)))
+    }
+
+    fn has_room(&self, node: &Node) -> Result<(), Cause> {
+        let load = self.snapshot.load(node.name());
+        let leaving = || self.gone.iter().filter(|pod| pod.occupies() == Some(node.name()));
+        let mut lacking = None;
+        for (resource, wanted) in self.template.spec.requests.iter() {
+            let free = node.allocatable.get(resource) - load.map_or(0, |load| load.get(resource));
+            if wanted > free
+                && wanted
+                    > free + leaving().map(|pod| pod.spec.requests.get(resource)).sum::<i128>()
+            {
+                // No autoscaler helps where no node has the device at all.
+                if node.allocatable.get(resource) == 0 && resource.contains('/') {
+                    return Err(Cause::NoDevice(resource.clone()));
+                }
+                lacking.get_or_insert(resource);
+            }
+        }
+        lacking.map_or(Ok(()), |resource| Err(Cause::Insufficient(resource.clone())))
+    }
+}
+
+fn reaches(node: &Node, volume: &Volume) -> bool {
+    let in_zone = |(key, zones): &(Name, Name)| {
+        let current =
+            Volume::TOPOLOGY.iter().find(|names| names[1] == key.as_str()).map(|names| names[0]);
+        let own = node.labels.get(key).or_else(|| node.labels.get(current?));
+        own.is_some_and(|own| zones.split("__").any(|zone| zone == own))
+    };
+    let has_topology =
+        || Volume::TOPOLOGY.as_flattened().iter().any(|key| node.labels.get(key).is_some());
+    volume.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
+        && (volume.zones.iter().all(in_zone) || !has_topology())
+}

@@ -1,0 +1,23 @@
+//! Commands that a message suggests. Each runs as printed.
+
+use crate::model::text::word;
+use crate::model::{ALLOW, ALLOW_UNTIL, Key, Node, Override, Pod};
+
+/// `-n namespace name`.
+pub fn target(key: &Key) -> String {
+    format!("-n {} {}", word(&key.namespace), word(&key.name))
+}
+
+fn annotate(object: &str, present: Option<&Override>) -> String {
+    let replace =
+        if present.is_some() { format!(" --overwrite {ALLOW_UNTIL}-") } else { String::new() };
+    format!("kubectl annotate {object}{replace} {ALLOW}=\"<why>\"")
+}
+
+pub fn allow_pod(pod: &Pod) -> String {
+    annotate(&format!("pod {}", target(&pod.key)), pod.waiver.as_deref())
+}
+
+pub fn allow_node(node: &Node) -> String {
+    annotate(&format!("node {}", word(node.name())), node.waiver.as_deref())
+}

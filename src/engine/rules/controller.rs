@@ -1,0 +1,143 @@
+//! `self`: a controller that drains nodes must outlive its own drain.
+
+#[cfg(test)]
+mod tests;
+
+use jiff::SignedDuration;
+
+use super::Absences;
+use crate::engine::case::Case;
+use crate::engine::placement::{Search, successor};
+use crate::engine::profiles::health;
+use crate::engine::{Eviction, Finding, Group, guards, remedy};
+use crate::model::text::some;
+use crate::model::{Outlook, Pod, Reason, Rule, Ruling, SubjectKind};
+
+/// A caller that was denied this recently is taken to be retrying the same eviction.
+const RETRY_WINDOW: SignedDuration = SignedDuration::from_mins(2);
+
+fn caller_is_pod(case: &Case, is_controller: bool) -> bool {
+    if let Some(uid) = &case.caller.pod_uid {
+        return *uid == case.pod.uid;
+    }
+    let own = Some(case.pod.spec.service_account.as_str())
+        .filter(|name| !name.is_empty())
+        .unwrap_or("default");
+    let account = case
+        .caller
+        .user
+        .strip_prefix("system:serviceaccount:")
+        .and_then(|rest| rest.split_once(':'));
+    is_controller && account == Some((case.pod.key.namespace.as_str(), own))
+}
+
+/// Whether the pod would come back on another node. A constraint that is not modelled can only
+/// narrow the choice, so it is ignored here.
+fn can_move(case: &Case) -> bool {
+    case.pod.owner.is_some() && case.placement().found.is_ok()
+}
+
+pub fn own_pod(case: &Case, groups: &[Group]) -> Option<Finding> {
+    let is_controller = groups.iter().any(|group| group.guard.rule == Rule::Controller);
+    if !caller_is_pod(case, is_controller) || can_move(case) {
+        return None;
+    }
+    let risk = format!("{} is the caller's own pod, and no other node could run it", case.pod.key);
+    Some(Finding::skip(
+        Reason::SkippedOwnPod,
+        risk,
+        "It stays, so that it can finish the drain and uncordon the node",
+    ))
+}
+
+/// Drains retry by name, so they can hit a StatefulSet's successor on a node that is not draining.
+pub fn already_moved(case: &Case, eviction: &Eviction) -> Option<Finding> {
+    if eviction.dry_run || eviction.uid.is_some() || case.node.is_draining() {
+        return None;
+    }
+    let snapshot = case.world.snapshot;
+    let denial =
+        snapshot.records_about(&case.pod.key).into_iter().map(|record| &record.spec).find(
+            |record| {
+                record.object.kind == SubjectKind::Pod
+                    && record.decision == Ruling::Denied
+                    && record.caller == case.caller.user
+                    && record.object.uid != case.pod.uid
+                    && case.world.now.duration_since(record.last_time) <= RETRY_WINDOW
+                    && snapshot
+                        .node(&record.node.as_str().into())
+                        .is_some_and(|node| node.is_draining())
+            },
+        )?;
+    let risk = format!(
+        "{} has already left {}, and now runs on {}",
+        case.pod.key,
+        denial.node,
+        case.node.name()
+    );
+    Some(Finding::skip(Reason::AlreadyMoved, risk, "It stays there, as that node is not draining"))
+}
+
+pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
+    if caller_is_pod(case, true) || health::serving(case.world, case.pod).is_err() {
+        return None;
+    }
+    let absences = Absences::of_replicas(case.world, group, case.pod)?;
+    let last = format!(
+        "{} is the last pod of the drain controller {} that is up",
+        case.pod.key, group.guard.title
+    );
+    let deny = |risk, until: &str| {
+        let exit = format!(
+            "it may go once {until}; to let it go now, run: {}",
+            remedy::allow_pod(case.pod)
+        );
+        Finding::deny(Reason::ControllerGoesLast, Outlook::Wait, risk, exit)
+    };
+
+    if group.size > 1 && sibling_can_come_up(case, group) {
+        return Some(deny(format!("{last}: {}", absences.text), "another is up"));
+    }
+    if can_move(case) {
+        return None;
+    }
+    let guarded = case
+        .world
+        .snapshot
+        .pods_on(case.node.name())
+        .into_iter()
+        .filter(|pod| needs_guarding(case, pod));
+    let guarded = some(guarded.map(|pod| &pod.key), ", ");
+    if !guarded.is_empty() {
+        return Some(deny(
+            format!("{last}, no other node could run it, and guarded pods remain here: {guarded}"),
+            "they have gone",
+        ));
+    }
+    case.pod.labels.has("app.kubernetes.io/name", "drainguard").then(|| {
+        let risk = format!("{} is drainguard's last pod, and no other node could run it: the cluster is now unguarded", case.pod.key);
+        Finding::warn(Reason::ClusterUnguarded, risk)
+    })
+}
+
+/// Whether a sibling is starting on a node that stays, or its successor has a node to go to.
+fn sibling_can_come_up(case: &Case, group: &Group) -> bool {
+    let (world, pod) = (case.world, case.pod);
+    let starting = |other: &Pod| {
+        let stays =
+            world.snapshot.node_of(other).is_some_and(|node| node.ready && !node.is_draining());
+        stays && other.node != pod.node && !other.terminating
+    };
+    let template = successor(world.snapshot, pod);
+    let search = Search::new(world.snapshot, &pod.key.namespace, &template);
+    group.others(pod).any(starting)
+        || search.without(group.others(pod)).closing(Some(case.node.name())).run().found.is_ok()
+}
+
+fn needs_guarding(case: &Case, pod: &Pod) -> bool {
+    let guards = guards(case.world, pod);
+    pod.is_active()
+        && !pod.stays_on_node
+        && !guards.is_empty()
+        && guards.iter().all(|guard| guard.rule != Rule::Controller)
+}

@@ -1,0 +1,171 @@
+//! `replacement`: a pod goes only if another replica serves meanwhile, and its successor has a node.
+
+#[cfg(test)]
+mod tests;
+
+use super::Absences;
+use crate::engine::case::Case;
+use crate::engine::placement::{Placement, Search, is_pinned, successor};
+use crate::engine::profiles::health::{self, Shortfall};
+use crate::engine::{Finding, Group, remedy};
+use crate::model::{INTENT, Outlook, OwnerKind, Pod, Reason, Shared, Template};
+
+/// How many missing siblings are given a node before this pod's successor looks for one.
+const RIVALS: usize = 16;
+
+pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(not_ready(case, group));
+    if case.pod.owner.is_none() {
+        findings.push(Finding::warn(
+            Reason::NoOwner,
+            format!("{} has no owner, so it will not come back", case.pod.key),
+        ));
+    }
+    if case.node_comes_back() {
+        return findings;
+    }
+    findings.extend(rollout_deadlocked(case, group));
+
+    let template = successor(case.world.snapshot, case.pod);
+    let placement = after_rivals(case, group, &template);
+    // An autoscaler adds a node only once a pod is Pending.
+    let pinned = || is_pinned(case.world.snapshot, &case.pod.key.namespace, &template, case.node);
+    let binding = placement.is_hopeless() && (!case.node.is_scaling_down() || pinned());
+    findings.extend(match (nowhere(case, &placement), placement.unmodelled) {
+        (_, Some(unmodelled)) => {
+            let risk = format!("whether the replacement of {} will find a node is unknown: {unmodelled}", case.pod.key);
+            Some(Finding::warn(Reason::PlacementUnknown, risk))
+        }
+        (Some(risk), _) if binding => {
+            let remedy = format!("add or uncordon a node that fits, or annotate this node {INTENT}=reboot if it is coming back");
+            Some(case.act(Reason::NowhereToGo, risk, &remedy))
+        }
+        (risk, _) => risk.map(|risk| Finding::warn(Reason::NowhereToGo, risk)),
+    });
+    findings
+}
+
+/// The warning for a pod that this rule does not guard.
+pub fn advise(case: &Case) -> Option<Finding> {
+    if case.pod.stays_on_node || case.node_comes_back() {
+        return None;
+    }
+    let placement = Some(case.placement()).filter(|placement| placement.unmodelled.is_none())?;
+    nowhere(case, &placement).map(|risk| Finding::warn(Reason::NowhereToGo, risk))
+}
+
+fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
+    let (pod, causes) = (&case.pod.key, placement.found.as_ref().err()?);
+    Some(match case.pod.owner {
+        Some(_) => format!("no node could take the replacement of {pod}: {causes}"),
+        None => format!(
+            "{pod} has no owner and will not come back, nor could any node take it: {causes}"
+        ),
+    })
+}
+
+/// Siblings that are already on the move take their nodes first, or two drains would each count
+/// on the same spare one.
+fn after_rivals(case: &Case, group: &Group, template: &Template) -> Placement {
+    let (namespace, closed) = (&case.pod.key.namespace, Some(case.node.name()));
+    let moving = |pod: &&Pod| {
+        matches!(health::up(case.world, pod), Err(Shortfall::Terminating | Shortfall::Reserved(_)))
+    };
+    let leaving: Vec<&Pod> = group.others(case.pod).filter(moving).chain([case.pod]).collect();
+    let spec = &template.spec;
+    let competes = !(spec.anti_affinity.is_empty() && spec.host_ports.is_empty());
+    // A surge pod is no rival: it is one of the same replicas.
+    let intended = case
+        .world
+        .snapshot
+        .top_owner(case.pod)
+        .and_then(|owner| case.world.snapshot.workload(namespace, &owner));
+    let settled = group.others(case.pod).filter(|pod| pod.node.is_some() && !moving(pod)).count();
+    let rivals = intended
+        .filter(|_| competes)
+        .map_or(0, |workload| workload.replicas.saturating_sub(settled + 1));
+
+    let mut snapshot = std::borrow::Cow::Borrowed(case.world.snapshot);
+    let rival = Template { claims: Box::default(), ..template.clone() };
+    for index in 0..rivals.min(RIVALS) {
+        let search = Search::new(&snapshot, namespace, &rival)
+            .without(leaving.iter().copied())
+            .closing(closed);
+        let Ok(node) = search.run().found else { break };
+        let name = smol_str::format_smolstr!("rival {index}");
+        snapshot.to_mut().insert_pod(Pod {
+            key: case.pod.key.sibling(name.clone()),
+            uid: name,
+            node: Some(Shared::new(node)),
+            labels: rival.labels.clone(),
+            spec: rival.spec.clone(),
+            ..case.pod.clone()
+        });
+    }
+    Search::new(&snapshot, namespace, template).without(leaving).closing(closed).run()
+}
+
+fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
+    if group.size <= 1 || health::serving(case.world, case.pod).is_err() {
+        return None;
+    }
+    let absences = Absences::of_replicas(case.world, group, case.pod)?;
+    let risk = format!(
+        "{} is the last replica of {} that is up: {}",
+        case.pod.key, group.guard.title, absences.text
+    );
+    Some(if absences.may_clear {
+        Finding::deny(
+            Reason::ReplacementNotReady,
+            Outlook::Wait,
+            risk,
+            "it may go once another replica is up",
+        )
+    } else {
+        case.act(
+            Reason::ReplacementNotReady,
+            risk,
+            "add or uncordon a node for the missing replica",
+        )
+    })
+}
+
+fn rollout_deadlocked(case: &Case, group: &Group) -> Option<Finding> {
+    let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
+    let owner = snapshot.top_owner(case.pod).filter(|owner| owner.kind == OwnerKind::Deployment)?;
+    let deployment = snapshot
+        .workload(namespace, &owner)
+        .filter(|deployment| deployment.rollout.surges_first)?;
+    let replicas = || {
+        group.members.iter().copied().filter(|pod| snapshot.top_owner(pod).as_ref() == Some(&owner))
+    };
+
+    // Stuck on the old pods: it fits nowhere beside them, and somewhere without them.
+    let (surge, causes) = replicas()
+        .filter(|pod| pod.node.is_none() && !pod.terminating)
+        .take(RIVALS)
+        .find_map(|surge| {
+            let old: Vec<&Pod> = replicas().filter(|pod| pod.owner != surge.owner).collect();
+            let template = Some(surge.template()).filter(|_| !old.is_empty())?;
+            let search = || Search::new(snapshot, namespace, &template);
+            let beside =
+                Some(search().without(old.iter().copied().filter(|pod| pod.terminating)).run())
+                    .filter(Placement::is_hopeless)?;
+            beside
+                .found
+                .err()
+                .filter(|_| !search().without(old).run().is_hopeless())
+                .map(|causes| (surge, causes))
+        })?;
+
+    let risk = format!(
+        "the rollout of Deployment {} is stuck: maxUnavailable is 0, and its surge pod {} cannot be placed beside the old ones: {causes}",
+        deployment.key, surge.key.name
+    );
+    let patch = r#"'{"spec":{"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}'"#;
+    let exit = format!(
+        "roll out the affinity first, then the strategy. Restore the strategy once this has finished the rollout: kubectl patch deployment {} -p {patch}",
+        remedy::target(&deployment.key)
+    );
+    Some(Finding::deny(Reason::RolloutDeadlocked, Outlook::Action, risk, exit))
+}

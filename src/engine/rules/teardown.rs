@@ -1,0 +1,139 @@
+//! `teardown`: a live node is not deleted or fenced while something still depends on it.
+
+#[cfg(test)]
+mod tests;
+
+use crate::engine::case::Case;
+use crate::engine::{Finding, NodeRequest, World, guards, remedy};
+use crate::model::text::{quoted, some, word};
+use crate::model::{Attachment, HOLD_PREFIX, Node, Outlook, Pod, Reason};
+
+pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
+    let node = &request.node;
+    let mut findings = Vec::from_iter(held(node));
+    // Karpenter deletes the Node first, and drains and detaches under its finalizer.
+    if !node.karpenter_finalizer {
+        findings.extend(volumes_attached(world, node));
+        findings.extend(guarded_pods(world, request));
+    }
+
+    let excuse = if !node.ready || node.is_out_of_service() {
+        "is not Ready or is out of service"
+    } else if world.policy.trusts(&request.caller.user) && !findings.is_empty() {
+        "is deleted by a trusted user"
+    } else {
+        return findings;
+    };
+    let passed = findings.into_iter().map(|finding| Finding::warn(finding.reason, finding.risk));
+    let dead = Finding::warn(
+        Reason::DeadNode,
+        format!("node {} {excuse}, so nothing keeps it", node.name()),
+    );
+    [dead].into_iter().chain(passed).collect()
+}
+
+fn held(node: &Node) -> Option<Finding> {
+    let (first, _) = node.holds.first()?;
+    let holds =
+        some(node.holds.iter().map(|(name, why)| format!("{name} ({})", quoted(why))), ", ");
+    let release = word(&format!("{HOLD_PREFIX}{first}-"));
+    let exit = format!(
+        "its owner removes a hold when done; to do so yourself, run: kubectl annotate node {} {release}",
+        word(node.name())
+    );
+    Some(Finding::deny(
+        Reason::Held,
+        Outlook::Wait,
+        format!("node {} is held by {holds}", node.name()),
+        exit,
+    ))
+}
+
+fn volume_names(attachments: &[&Attachment]) -> String {
+    some(
+        attachments
+            .iter()
+            .map(|attachment| attachment.volume.as_ref().unwrap_or(&attachment.key.name)),
+        ", ",
+    )
+}
+
+fn drain_or_override(node: &Node) -> String {
+    format!("drain the node first, or accept the risk with: {}", remedy::allow_node(node))
+}
+
+fn volumes_attached(world: World, node: &Node) -> Option<Finding> {
+    let attachments =
+        Some(world.snapshot.attachments_on(node.name())).filter(|found| !found.is_empty())?;
+    let claims_one = |pod: &&Pod| {
+        let mut volumes = pod
+            .claims
+            .iter()
+            .filter_map(|claim| world.snapshot.claim(&pod.key.namespace, claim)?.volume.as_ref());
+        !pod.is_finished()
+            && volumes.any(|volume| {
+                attachments.iter().any(|attached| attached.volume.as_ref() == Some(volume))
+            })
+    };
+    let users: Vec<&Pod> =
+        world.snapshot.pods_on(node.name()).into_iter().filter(claims_one).collect();
+    let mut risk =
+        format!("node {} still has volumes attached: {}", node.name(), volume_names(&attachments));
+    if !users.is_empty() {
+        risk += &format!("; claimed by {}", some(users.iter().map(|pod| &pod.key), ", "));
+    }
+    Some(if users.iter().all(|pod| pod.terminating) {
+        Finding::deny(
+            Reason::VolumesAttached,
+            Outlook::Wait,
+            risk,
+            "it may be deleted once they have detached",
+        )
+    } else {
+        Finding::deny(Reason::VolumesAttached, Outlook::Action, risk, drain_or_override(node))
+    })
+}
+
+fn guarded_pods(world: World, request: &NodeRequest) -> Option<Finding> {
+    let node = &request.node;
+    let guarded = world.snapshot.pods_on(node.name()).into_iter().filter(|pod| {
+        let leniency = Case { world, pod, node, caller: &request.caller }.leniency();
+        let overridden = pod.waiver.as_ref().is_some_and(|waiver| waiver.reason(world.now).is_ok());
+        // The node's own mode is applied to the finding. A pod counts unless its namespace is laxer.
+        let strict = |guard: &crate::engine::profiles::Guard| {
+            guard.mode(world).max(leniency.mode(Reason::GuardedPods))
+                <= world.policy.mode_of(Reason::GuardedPods, None)
+        };
+        pod.is_active()
+            && !pod.stays_on_node
+            && !overridden
+            && guards(world, pod).iter().any(strict)
+    });
+    let pods = Some(some(guarded.map(|pod| &pod.key), ", ")).filter(|pods| !pods.is_empty())?;
+    let risk = format!("node {} still runs guarded pods: {pods}", node.name());
+    Some(Finding::deny(Reason::GuardedPods, Outlook::Action, risk, drain_or_override(node)))
+}
+
+/// The `out-of-service` taint detaches volumes by force, which corrupts one that is still written to.
+pub fn fence(world: World, request: &NodeRequest, old: &Node) -> Option<Finding> {
+    let node = &request.node;
+    if !old.ready
+        || old.is_out_of_service()
+        || !node.is_out_of_service()
+        || world.policy.trusts(&request.caller.user)
+    {
+        return None;
+    }
+    let attachments =
+        Some(world.snapshot.attachments_on(node.name())).filter(|found| !found.is_empty())?;
+    let risk = format!(
+        "node {} is Ready, so the out-of-service taint would detach volumes that may be in use: {}",
+        node.name(),
+        volume_names(&attachments)
+    );
+    let exit = format!(
+        "power the node off and wait until it is not Ready, or {}",
+        drain_or_override(node)
+    );
+    Some(Finding::deny(Reason::NodeStillAlive, Outlook::Action, risk, exit))
+}
