@@ -1,0 +1,170 @@
+//! Keeps each group's [`Ledger`] in a Lease, and is the real [`Live`] cluster.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions};
+use kube::{Api, Client, ResourceExt};
+
+use super::admission::{Live, Stored};
+use super::reader::Change;
+use super::{ApiError, NAME, Reader, bounded};
+use crate::engine::{GroupId, Ledger, Query, Reservation};
+use crate::model::text::digest;
+use crate::model::{Key, Kind, Object};
+
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const GROUP: &str = "drainguard.dev/group";
+const LEDGER: &str = "drainguard.dev/ledger";
+const SWEEP_EVERY: Duration = Duration::from_secs(30);
+
+/// Replicas of every release must agree on this name.
+fn lease_name(group: &GroupId) -> String {
+    format!("{NAME}-{}", digest(&[&group.namespace, &group.name]))
+}
+
+fn group_of(lease: &Lease) -> Option<GroupId> {
+    let (namespace, name) = lease.annotations().get(GROUP)?.split_once('/')?;
+    Some(GroupId { namespace: namespace.into(), name: name.into() })
+}
+
+fn stored(lease: &Lease) -> Result<Stored, ApiError> {
+    let ledger = lease
+        .annotations()
+        .get(LEDGER)
+        .map(|json| serde_json::from_str::<Ledger>(json))
+        .transpose();
+    let ledger = ledger.map_err(|error| {
+        ApiError::Unreadable(format!("Lease {} cannot be read: {error}", lease.name_any()))
+    })?;
+    Ok(Stored {
+        ledger: ledger.unwrap_or_default(),
+        version: lease.resource_version(),
+        uid: lease.uid(),
+    })
+}
+
+#[derive(Clone)]
+pub struct Leases {
+    reader: Reader,
+    api: Api<Lease>,
+}
+
+impl Leases {
+    pub fn new(client: Client, namespace: &str) -> Self {
+        Self { api: Api::namespaced(client.clone(), namespace), reader: Reader(client) }
+    }
+
+    async fn all(&self) -> Result<Vec<Lease>, ApiError> {
+        Ok(bounded(self.api.list(&ListParams::default().labels(&format!("{MANAGED_BY}={NAME}"))))
+            .await?
+            .items)
+    }
+
+    /// The ledgers that hold a hand-over.
+    pub async fn with_attempts(&self) -> Result<Vec<(GroupId, Stored)>, ApiError> {
+        let ledgers = self
+            .all()
+            .await?
+            .into_iter()
+            .filter_map(|lease| Some((group_of(&lease)?, stored(&lease).ok()?)));
+        Ok(ledgers.filter(|(_, stored)| stored.ledger.attempt.is_some()).collect())
+    }
+
+    pub async fn sweep_forever(&self) {
+        loop {
+            if let Err(error) = self.sweep().await {
+                tracing::warn!(%error, "cannot remove idle Leases");
+            }
+            tokio::time::sleep(SWEEP_EVERY).await;
+        }
+    }
+
+    async fn sweep(&self) -> Result<(), ApiError> {
+        for lease in self.all().await? {
+            let now = self.now();
+            let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
+            // Whatever an unreadable ledger held has expired a reservation's life after its last write.
+            let outlived =
+                renewed.is_none_or(|time| now.duration_since(time.0) > Reservation::LIFE);
+            if group_of(&lease).is_none()
+                || !stored(&lease).map_or(outlived, |stored| stored.ledger.is_idle(now))
+            {
+                continue;
+            }
+            let unchanged =
+                Preconditions { resource_version: lease.resource_version(), uid: lease.uid() };
+            match bounded(
+                self.api
+                    .delete(&lease.name_any(), &DeleteParams::default().preconditions(unchanged)),
+            )
+            .await
+            {
+                Err(error) if !error.is_conflict() && !error.is_not_found() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Live for Leases {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn list(&self, query: &Query) -> Result<Vec<Object>, ApiError> {
+        let mut objects = Vec::new();
+        let keep = |change| if let Change::Put(object) = change { Some(*object) } else { None };
+        self.reader.list(query, |page| objects.extend(page.into_iter().filter_map(keep))).await?;
+        Ok(objects)
+    }
+
+    async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Object>, ApiError> {
+        self.reader.get(kind, key).await
+    }
+
+    async fn read_ledger(&self, group: &GroupId) -> Result<Stored, ApiError> {
+        bounded(self.api.get_opt(&lease_name(group)))
+            .await?
+            .as_ref()
+            .map_or_else(|| Ok(Stored::default()), stored)
+    }
+
+    async fn write_ledger(&self, group: &GroupId, stored: &Stored) -> Result<bool, ApiError> {
+        let name = lease_name(group);
+        let annotations = [
+            (GROUP.into(), group.to_string()),
+            (LEDGER.into(), serde_json::to_string(&stored.ledger)?),
+        ];
+        let lease = Lease {
+            metadata: ObjectMeta {
+                name: Some(name.clone()),
+                resource_version: stored.version.clone(),
+                labels: Some([(MANAGED_BY.into(), NAME.into())].into()),
+                annotations: Some(annotations.into()),
+                // With it, an update cannot bring a deleted Lease back: the API server would create one.
+                uid: stored.uid.clone(),
+                ..ObjectMeta::default()
+            },
+            spec: Some(LeaseSpec {
+                renew_time: Some(MicroTime(self.now())),
+                ..LeaseSpec::default()
+            }),
+        };
+        let written = match stored.version {
+            Some(_) => bounded(self.api.replace(&name, &PostParams::default(), &lease)).await,
+            None => bounded(self.api.create(&PostParams::default(), &lease)).await,
+        };
+        match written {
+            Err(error)
+                if error.is_conflict() || (error.is_not_found() && stored.version.is_some()) =>
+            {
+                Ok(false)
+            }
+            written => written.map(|_| true),
+        }
+    }
+}

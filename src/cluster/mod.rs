@@ -1,0 +1,19 @@
+//! The API server: the watches that keep the snapshot, live re-reads, and reservations.
+
+pub mod access;
+pub mod admission;
+mod api;
+mod cache;
+pub mod leases;
+pub mod policy_status;
+mod reader;
+#[cfg(test)]
+mod simulation;
+pub mod watch;
+
+pub use api::{ApiError, bounded, configure};
+pub use cache::{Cache, Stale, View};
+pub use reader::Reader;
+
+/// The name of the Service and the registration, and of the writer of everything drainguard stores.
+pub const NAME: &str = "drainguard";

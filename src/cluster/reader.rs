@@ -1,0 +1,191 @@
+//! Lists, gets and watches, decoded straight into slim objects.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::{AsyncBufReadExt, StreamExt};
+use kube::Client;
+use kube::core::Request;
+use kube::core::params::{GetParams, ListParams, WatchParams};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::api::root_cause;
+use super::{ApiError, bounded};
+use crate::engine::Query;
+use crate::model::text::is_name;
+use crate::model::{Key, Kind, MON_LIST, Object};
+
+/// A watch ends this often, which shows that a quiet connection is still alive.
+pub const WATCH_SECONDS: u32 = 20;
+const PAGE: u32 = 250;
+
+pub enum Change {
+    Put(Box<Object>),
+    /// Deleted, or no longer of interest.
+    Remove(Key),
+    Unreadable(Key, String),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Position {
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Deserialize)]
+struct Envelope<M> {
+    metadata: M,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Position,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: EventType,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+fn key_of(json: &str) -> serde_json::Result<Key> {
+    serde_json::from_str::<Envelope<Key>>(json).map(|object| object.metadata)
+}
+
+fn change(kind: Kind, json: &str) -> serde_json::Result<Change> {
+    Ok(match kind.decode(json) {
+        Ok(Some(object)) => Change::Put(Box::new(object)),
+        Ok(None) => Change::Remove(key_of(json)?),
+        Err(error) => Change::Unreadable(key_of(json)?, error.to_string()),
+    })
+}
+
+fn request(kind: Kind, namespace: &str) -> Request {
+    let names = kind.names();
+    let root = if names.group().is_empty() { "api" } else { "apis" };
+    let scope =
+        if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
+    Request::new(format!("/{root}/{}/{scope}{}", names.api_version, names.plural))
+}
+
+/// Patroni uses only annotations, so the data of other people's ConfigMaps is never fetched.
+fn only_metadata(kind: Kind) -> bool {
+    matches!(kind, Kind::PatroniConfigMap | Kind::PatroniEndpoints | Kind::Namespace)
+}
+
+fn field_selector(kind: Kind) -> Option<String> {
+    (kind == Kind::MonList).then(|| format!("metadata.name={MON_LIST}"))
+}
+
+#[derive(Clone)]
+pub struct Reader(pub Client);
+
+impl Reader {
+    /// Hands over each page as it comes, and gives the version from which to watch. A kind whose
+    /// definition is absent has no version.
+    pub async fn list(
+        &self,
+        query: &Query,
+        mut page: impl FnMut(Vec<Change>),
+    ) -> Result<Option<String>, ApiError> {
+        let (kind, request) = (query.kind, request(query.kind, &query.namespace));
+        let mut params = ListParams {
+            label_selector: Some(query.selector.to_string())
+                .filter(|selector| !selector.is_empty()),
+            field_selector: field_selector(kind),
+            limit: Some(PAGE),
+            ..ListParams::default()
+        };
+        loop {
+            let call = if only_metadata(kind) {
+                request.list_metadata(&params)
+            } else {
+                request.list(&params)
+            }?;
+            let text = match bounded(self.0.request_text(call)).await {
+                Err(error) if error.is_not_found() && kind.is_optional() => return Ok(None),
+                text => text?,
+            };
+            let Page { metadata, items } = serde_json::from_str(&text)?;
+            page(
+                items
+                    .unwrap_or_default()
+                    .into_iter()
+                    .map(|item| change(kind, item.get()))
+                    .collect::<Result<_, _>>()?,
+            );
+            if metadata.r#continue.is_empty() {
+                return Ok(Some(metadata.resource_version));
+            }
+            params.continue_token = Some(metadata.r#continue);
+        }
+    }
+
+    pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Object>, ApiError> {
+        // No object has such a name, and it must not become part of a URL.
+        if !is_name(&key.name) || !(key.namespace.is_empty() || is_name(&key.namespace)) {
+            return Ok(None);
+        }
+        let call = request(kind, &key.namespace).get(&key.name, &GetParams::default())?;
+        match bounded(self.0.request_text(call)).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            text => Ok(kind.decode(&text?)?),
+        }
+    }
+
+    /// Runs one watch to its end, and keeps `version` current. Each sign of life is passed on.
+    pub async fn watch(
+        &self,
+        kind: Kind,
+        version: &mut String,
+        mut seen: impl FnMut(Option<Change>),
+    ) -> Result<(), ApiError> {
+        let params = WatchParams {
+            field_selector: field_selector(kind),
+            ..WatchParams::default().timeout(WATCH_SECONDS)
+        };
+        let request = request(kind, "");
+        let call = if only_metadata(kind) {
+            request.watch_metadata(&params, version)
+        } else {
+            request.watch(&params, version)
+        }?;
+        let follow = async {
+            let mut lines = pin!(self.0.request_stream(call).await?.lines());
+            seen(None);
+            while let Some(line) = lines.next().await {
+                let line = line.map_err(|error| ApiError::Unreachable(root_cause(&error)))?;
+                let event: Event = serde_json::from_str(&line)?;
+                let json = event.object.get();
+                seen(match event.r#type {
+                    EventType::Added | EventType::Modified => Some(change(kind, json)?),
+                    EventType::Deleted => Some(Change::Remove(key_of(json)?)),
+                    EventType::Bookmark => None,
+                    EventType::Error => {
+                        return Err(kube::Error::Api(serde_json::from_str(json)?).into());
+                    }
+                });
+                *version =
+                    serde_json::from_str::<Envelope<Position>>(json)?.metadata.resource_version;
+            }
+            Ok(())
+        };
+        let deadline = Duration::from_secs(u64::from(WATCH_SECONDS) + 8);
+        tokio::time::timeout(deadline, follow).await.unwrap_or(Err(ApiError::Timeout))
+    }
+}

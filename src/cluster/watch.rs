@@ -1,0 +1,88 @@
+//! Keeps one kind of the cache current. kube's own watcher hides bookmarks and reconnects, which
+//! are the only way to tell a quiet cluster from a stalled connection.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::reader::Change;
+use super::{ApiError, Cache, Reader};
+use crate::engine::Query;
+use crate::model::{Key, Kind};
+
+const LOOK_FOR_CRD_EVERY: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+pub async fn run(reader: &Reader, cache: &Cache, kind: Kind) {
+    let (mut version, mut pause) = (None, FIRST_PAUSE);
+    loop {
+        let began = Instant::now();
+        let outcome = match &mut version {
+            Some(version) => follow(reader, cache, kind, version).await,
+            None => relist(reader, cache, kind).await.map(|listed| version = listed),
+        };
+        match outcome {
+            Ok(()) if version.is_none() => sleep(LOOK_FOR_CRD_EVERY).await,
+            Ok(()) => {
+                // A list that works does not show that its watch will.
+                if began.elapsed() > LONGEST_PAUSE {
+                    pause = FIRST_PAUSE;
+                }
+                sleep_until(began + FIRST_PAUSE).await;
+            }
+            Err(error) => {
+                cache.fell_behind(kind);
+                tracing::warn!(%kind, %error, "the cache is stale until this watch resumes");
+                // Only a lost or refused connection leaves the version usable.
+                if !matches!(
+                    error,
+                    ApiError::Unreachable(_)
+                        | ApiError::Timeout
+                        | ApiError::Refused { code: 429 | 503, .. }
+                ) {
+                    version = None;
+                }
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+        }
+    }
+}
+
+async fn follow(
+    reader: &Reader,
+    cache: &Cache,
+    kind: Kind,
+    version: &mut String,
+) -> Result<(), ApiError> {
+    let seen = |change: Option<Change>| {
+        if change.is_some() {
+            cache.apply(kind, change);
+        }
+        cache.caught_up(kind);
+    };
+    reader.watch(kind, version, seen).await
+}
+
+/// Updates the cache in place, as a second copy would double its memory. What the list lacks is
+/// removed at its end; a list that breaks off starts again from what the cache then holds.
+async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<Option<String>, ApiError> {
+    let mut unseen: BTreeSet<Key> = cache.view().snapshot.keys(kind, None).into_iter().collect();
+    let page = |changes: Vec<Change>| {
+        for change in &changes {
+            if let Change::Put(object) = change {
+                unseen.remove(object.key());
+            }
+        }
+        cache.apply(kind, changes);
+        cache.heard(kind);
+    };
+    let version = reader.list(&Query::all(kind), page).await?;
+    if !unseen.is_empty() {
+        cache.apply(kind, unseen.into_iter().map(Change::Remove));
+    }
+    cache.caught_up(kind);
+    Ok(version)
+}
