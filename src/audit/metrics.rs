@@ -1,0 +1,183 @@
+//! Prometheus metrics. Every label's values come from an enum, so their number is bounded.
+
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+
+use crate::cluster::Cache;
+use crate::engine::{Effect, Finding, Verdict};
+use crate::model::{Kind, SubjectKind};
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// Where an audit write was lost.
+#[derive(Clone, Copy, IntoStaticStr, EnumIter)]
+#[strum(serialize_all = "snake_case")]
+pub enum Sink {
+    Queue,
+    Record,
+    Event,
+    Log,
+}
+
+/// Why a request or connection got no verdict. The API server may then let the request pass.
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, EnumIter)]
+#[strum(serialize_all = "snake_case")]
+pub enum Refusal {
+    Malformed,
+    TooLarge,
+    TooSlow,
+    Overloaded,
+    Handshake,
+    TooManyConnections,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<3>, Counter>,
+    decisions: Family<Labels<4>, Counter>,
+    durations: Family<Labels<1>, Histogram>,
+    dropped: Family<Labels<1>, Counter>,
+    refused: Family<Labels<1>, Counter>,
+    cache_age: Family<Labels<1>, Gauge<f64, AtomicU64>>,
+    cache_stale: Gauge,
+    oldest_blocked: Gauge,
+    policy_errors: Gauge,
+    pub certificate_expiry: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: prometheus_client::registry::Metric + Clone>(
+            registry: &mut Registry,
+            name: &str,
+            help: &str,
+            metric: M,
+        ) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("drainguard");
+        let to = &mut registry;
+        let histograms: Family<_, _> = Family::new_with_constructor(
+            (|| Histogram::new(exponential_buckets(0.000_1, 3.0, 11))) as fn() -> _,
+        );
+        let metrics = Self {
+            requests: add(to, "requests", "Requests that were answered", Family::default()),
+            decisions: add(
+                to,
+                "decisions",
+                "Findings, by what they did to the request",
+                Family::default(),
+            ),
+            durations: add(to, "request_duration_seconds", "Time to answer", histograms),
+            dropped: add(to, "audit_dropped", "Audit writes that were lost", Family::default()),
+            refused: add(
+                to,
+                "refused",
+                "Requests and connections that got no verdict",
+                Family::default(),
+            ),
+            cache_age: add(
+                to,
+                "cache_age_seconds",
+                "Time since a watch's last sign of life",
+                Family::default(),
+            ),
+            cache_stale: add(
+                to,
+                "cache_stale",
+                "1 while guarded pods cannot be approved",
+                Gauge::default(),
+            ),
+            oldest_blocked: add(
+                to,
+                "oldest_blocked_drain_seconds",
+                "Age of the oldest denial that has not ended",
+                Gauge::default(),
+            ),
+            policy_errors: add(
+                to,
+                "policy_errors",
+                "Parts of the DrainPolicy that are ignored",
+                Gauge::default(),
+            ),
+            certificate_expiry: add(
+                to,
+                "certificate_expiry_timestamp_seconds",
+                "End of the served certificate",
+                Gauge::default(),
+            ),
+            registry,
+        };
+        // A counter that appears with its first count shows no increase.
+        Sink::iter().for_each(|sink| drop(metrics.dropped.get_or_create(&[("sink", sink.into())])));
+        Refusal::iter()
+            .for_each(|cause| drop(metrics.refused.get_or_create(&[("cause", cause.into())])));
+        metrics
+    }
+}
+
+impl Metrics {
+    pub(super) fn count(
+        &self,
+        kind: SubjectKind,
+        verdict: Verdict,
+        dry_run: bool,
+        findings: &[Finding],
+        took: Duration,
+    ) {
+        let kind = ("kind", if kind == SubjectKind::Pod { "eviction" } else { "node" });
+        let dry_run = ("dry_run", if dry_run { "true" } else { "false" });
+        self.requests.get_or_create(&[kind, ("decision", verdict.into()), dry_run]).inc();
+        self.durations.get_or_create(&[kind]).observe(took.as_secs_f64());
+        for finding in findings {
+            let decision = match finding.effect {
+                Effect::Deny => "denied",
+                Effect::Skip => "skipped",
+                Effect::Overridden(_) => "overridden",
+                Effect::WouldDeny => "would_deny",
+                Effect::Warn => "warned",
+            };
+            let (rule, reason) =
+                (("rule", finding.reason.rule().into()), ("reason", finding.reason.name()));
+            self.decisions.get_or_create(&[rule, reason, ("decision", decision), dry_run]).inc();
+        }
+    }
+
+    pub fn dropped(&self, sink: Sink) {
+        self.dropped.get_or_create(&[("sink", sink.into())]).inc();
+    }
+
+    pub fn refused(&self, cause: Refusal) {
+        self.refused.get_or_create(&[("cause", cause.into())]).inc();
+    }
+
+    pub fn render(
+        &self,
+        cache: &Cache,
+        dropped_log_lines: usize,
+    ) -> Result<String, std::fmt::Error> {
+        let (view, now) = (cache.view(), Timestamp::now());
+        for (kind, age) in cache.ages() {
+            let name = if kind == Kind::MonList { "monlists" } else { kind.names().plural };
+            self.cache_age.get_or_create(&[("kind", name)]).set(age.as_secs_f64());
+        }
+        self.cache_stale.set(cache.stale().is_some().into());
+        self.policy_errors.set(view.policy.errors.len() as i64);
+        let oldest = view.snapshot.blocked_records().map(|record| record.spec.first_time).min();
+        self.oldest_blocked.set(oldest.map_or(0, |since| now.duration_since(since).as_secs()));
+        let log = self.dropped.get_or_create_owned(&[("sink", Sink::Log.into())]);
+        log.inner().fetch_max(dropped_log_lines as u64, std::sync::atomic::Ordering::Relaxed);
+
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+    }
+}

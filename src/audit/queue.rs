@@ -1,0 +1,314 @@
+//! A bounded queue of changes to records. Changes to one record merge while they wait, and wait
+//! longer each time, so a drain that retries for a day costs some fifty writes.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::engine::Verdict;
+use crate::model::text::{clipped, digest};
+use crate::model::{
+    DrainRecordSpec, Key, Name, Outcome, Outlook, Reason, Ruling, Subject, SubjectKind,
+};
+
+const CAPACITY: usize = 5_000;
+const FIRST_WAIT: Duration = Duration::from_secs(2);
+/// Events live for an hour, so one about a drain that still waits is always there.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
+const BETWEEN_EVENTS: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RecordKey {
+    pub kind: SubjectKind,
+    pub object: Key,
+    pub uid: Name,
+    caller: Name,
+    pub reason: Reason,
+}
+
+impl RecordKey {
+    pub fn new(kind: SubjectKind, object: &Key, uid: &str, caller: &str, reason: Reason) -> Self {
+        Self {
+            kind,
+            object: object.clone(),
+            uid: uid.into(),
+            caller: clipped(caller, 253).into(),
+            reason,
+        }
+    }
+
+    pub fn of(record: &DrainRecordSpec) -> Self {
+        Self::new(
+            record.object.kind,
+            &record.object.key(),
+            &record.object.uid,
+            &record.caller,
+            record.reason,
+        )
+    }
+
+    /// Replicas of every release must agree on this name.
+    pub fn name(&self) -> String {
+        let hash = digest(&[&self.object.to_string(), &self.uid, &self.caller, self.reason.name()]);
+        format!("{}-{hash}", self.reason.name().to_lowercase())
+    }
+}
+
+/// What one or more requests add to a record.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub node: Name,
+    pub draining: bool,
+    pub ruling: Ruling,
+    outlook: Outlook,
+    pub message: String,
+    waiver: Option<String>,
+    first: Timestamp,
+    last: Timestamp,
+    count: u64,
+    pub end: Option<(Outcome, Timestamp)>,
+    /// It is news in itself, so it is written at once, with an Event.
+    urgent: bool,
+}
+
+impl Note {
+    pub fn request(
+        node: &Name,
+        draining: bool,
+        ruling: Ruling,
+        outlook: Outlook,
+        message: &str,
+        waiver: Option<String>,
+        verdict: Verdict,
+    ) -> Self {
+        let now = Timestamp::now();
+        let end = match verdict {
+            Verdict::Allow => Some((Outcome::Allowed, now)),
+            Verdict::Skip => Some((Outcome::Skipped, now)),
+            Verdict::Deny => None,
+        };
+        let message = clipped(message, 4096).into_owned();
+        Self {
+            node: node.clone(),
+            draining,
+            ruling,
+            outlook,
+            message,
+            waiver,
+            first: now,
+            last: now,
+            count: 1,
+            end,
+            urgent: false,
+        }
+    }
+
+    pub fn handover(node: &Name, message: &str, end: Option<(Outcome, Timestamp)>) -> Self {
+        Self {
+            count: 0,
+            end,
+            urgent: true,
+            ..Self::request(node, true, Ruling::Denied, Outlook::Wait, message, None, Verdict::Deny)
+        }
+    }
+
+    /// Adds this to what is stored. Another replica may have written later news meanwhile.
+    pub fn apply(&self, key: &RecordKey, stored: Option<DrainRecordSpec>) -> DrainRecordSpec {
+        let (outcome, end_time) =
+            self.end.map_or((Outcome::Blocked, None), |(outcome, at)| (outcome, Some(at)));
+        let own = DrainRecordSpec {
+            object: Subject::new(key.kind, &key.object, &key.uid),
+            node: self.node.as_str().into(),
+            draining: self.draining,
+            caller: key.caller.as_str().into(),
+            reason: key.reason,
+            decision: self.ruling,
+            outlook: self.outlook,
+            message: self.message.clone(),
+            r#override: self.waiver.clone(),
+            first_time: self.first,
+            last_time: self.last,
+            count: self.count,
+            outcome,
+            end_time,
+        };
+        let Some(stored) = stored else { return own };
+        let totals = (
+            stored.first_time.min(own.first_time),
+            stored.last_time.max(own.last_time),
+            stored.count.saturating_add(own.count),
+        );
+        let is_news = self.urgent || self.last >= stored.end_time.unwrap_or(stored.last_time);
+        let mut merged = if is_news { own } else { stored };
+        (merged.first_time, merged.last_time, merged.count) = totals;
+        merged
+    }
+}
+
+/// Ends a record. What was seen to happen outranks what is inferred from the object's absence.
+pub fn close(record: &mut DrainRecordSpec, outcome: Outcome, at: Timestamp) {
+    if record.outcome == Outcome::Blocked
+        || (record.outcome, outcome) == (Outcome::Gone, Outcome::Allowed)
+    {
+        (record.outcome, record.end_time) = (outcome, Some(at));
+    }
+}
+
+struct Slot {
+    /// In order. Requests merge into the last; each step of a hand-over stays apart.
+    notes: Vec<Note>,
+    close: Option<(Outcome, Timestamp)>,
+    due: Instant,
+    wait: Duration,
+    announced: Option<Instant>,
+    ruling: Option<Ruling>,
+}
+
+impl Slot {
+    fn new() -> Self {
+        Self {
+            notes: Vec::new(),
+            close: None,
+            due: Instant::now(),
+            wait: FIRST_WAIT,
+            announced: None,
+            ruling: None,
+        }
+    }
+
+    fn is_dirty(&self) -> bool {
+        !self.notes.is_empty() || self.close.is_some()
+    }
+
+    fn add(&mut self, note: Note) {
+        self.close = None;
+        if note.urgent {
+            self.due = Instant::now();
+        }
+        match self.notes.last_mut() {
+            Some(last) if !last.urgent && !note.urgent => {
+                *last = Note { first: last.first, count: last.count + note.count, ..note };
+            }
+            _ => self.notes.push(note),
+        }
+    }
+}
+
+/// A write that is due.
+pub struct Write {
+    pub key: Arc<RecordKey>,
+    pub notes: Vec<Note>,
+    pub close: Option<(Outcome, Timestamp)>,
+    /// The notes to announce as Events.
+    pub events: Vec<Note>,
+}
+
+/// An object whose request was allowed, and the reasons that this settles.
+pub type Passed = (Key, Name, fn(Reason) -> bool);
+
+#[derive(Default)]
+pub struct Queue {
+    slots: Mutex<HashMap<Arc<RecordKey>, Slot>>,
+    passed: Mutex<Vec<Passed>>,
+}
+
+impl Queue {
+    /// `false` if it is full.
+    pub fn push(&self, key: RecordKey, note: Note) -> bool {
+        let mut slots = self.slots.lock();
+        if let Some(slot) = slots.get_mut(&key) {
+            // A denial that turns into an override is news, however long it has been retried.
+            if slot.ruling.replace(note.ruling) != Some(note.ruling) {
+                (slot.due, slot.announced) = (Instant::now(), None);
+            }
+            slot.add(note);
+        } else if slots.len() < CAPACITY {
+            slots.insert(
+                Arc::new(key),
+                Slot { ruling: Some(note.ruling), notes: vec![note], ..Slot::new() },
+            );
+        } else {
+            return false;
+        }
+        true
+    }
+
+    pub fn passed(&self, object: &Key, uid: &Name, settles: fn(Reason) -> bool) {
+        let mut passed = self.passed.lock();
+        if passed.len() < CAPACITY {
+            passed.push((object.clone(), uid.clone(), settles));
+        }
+    }
+
+    pub fn take_passed(&self) -> Vec<Passed> {
+        std::mem::take(&mut self.passed.lock())
+    }
+
+    pub fn close(&self, key: RecordKey, outcome: Outcome) {
+        let mut slots = self.slots.lock();
+        let slot = match slots.entry(Arc::new(key)) {
+            Entry::Occupied(slot) => slot.into_mut(),
+            Entry::Vacant(slot) => slot.insert(Slot::new()),
+        };
+        if slot.close.is_none() || outcome == Outcome::Allowed {
+            slot.close = Some((outcome, Timestamp::now()));
+        }
+        (slot.due, slot.wait) = (slot.due.min(Instant::now()), FIRST_WAIT);
+    }
+
+    /// The records that this replica has lately written or is about to.
+    pub fn keys(&self, only_dirty: bool) -> Vec<Arc<RecordKey>> {
+        let slots = self.slots.lock();
+        slots
+            .iter()
+            .filter(|(_, slot)| !only_dirty || !slot.notes.is_empty())
+            .map(|(key, _)| key.clone())
+            .collect()
+    }
+
+    /// Up to `limit` writes that are due by `until`, the longest overdue first.
+    pub fn take(&self, until: Instant, limit: usize) -> Vec<Write> {
+        let (now, mut slots) = (Instant::now(), self.slots.lock());
+        let crowded = slots.len() > CAPACITY / 2;
+        slots.retain(|_, slot| slot.is_dirty() || (!crowded && now < slot.due + LONGEST_WAIT));
+        let mut due: Vec<_> =
+            slots.iter_mut().filter(|(_, slot)| slot.is_dirty() && slot.due <= until).collect();
+        if due.len() > limit {
+            due.select_nth_unstable_by_key(limit, |(_, slot)| slot.due);
+            due.truncate(limit);
+        }
+        let write = |(key, slot): (&Arc<RecordKey>, &mut Slot)| {
+            let notes = std::mem::take(&mut slot.notes);
+            let announce =
+                !notes.is_empty() && slot.announced.is_none_or(|at| now >= at + BETWEEN_EVENTS);
+            if announce {
+                slot.announced = Some(now);
+            }
+            (slot.due, slot.wait) = (now + slot.wait, LONGEST_WAIT.min(slot.wait * 2));
+            let events = notes.iter().filter(|note| announce || note.urgent).cloned().collect();
+            Write { key: key.clone(), notes, close: slot.close.take(), events }
+        };
+        due.into_iter().map(write).collect()
+    }
+
+    /// Puts back a write that failed, ahead of what has come since.
+    pub fn retry(&self, write: Write) {
+        let mut slots = self.slots.lock();
+        let slot = slots.entry(write.key).or_insert_with(Slot::new);
+        let (later, close) =
+            (std::mem::replace(&mut slot.notes, write.notes), slot.close.or(write.close));
+        later.into_iter().for_each(|note| slot.add(note));
+        (slot.close, slot.due) = (close, Instant::now() + FIRST_WAIT);
+        if !write.events.is_empty() {
+            slot.announced = None;
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! Writes what is queued, ends the records whose drains are over, and prunes old ones.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{DeleteParams, ObjectMeta, PostParams};
+use kube::{Api, Client};
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+
+use super::queue::{self, LONGEST_WAIT, Note, RecordKey, Write};
+use super::{Audit, Sink};
+use crate::cluster::{ApiError, Cache, NAME, bounded};
+use crate::model::text::clipped;
+use crate::model::{DrainRecord, DrainRecordSpec, Key, Outcome, Record, Snapshot, SubjectKind};
+
+const TICK: Duration = Duration::from_millis(250);
+/// So at most 40 records a second.
+const WRITES_PER_TICK: usize = 10;
+const TICKS_PER_SWEEP: u64 = 4;
+const TICKS_PER_PRUNE: u64 = 40;
+const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+const KEEP_AT_MOST: usize = 5_000;
+/// The cache may not yet hold an object that was read live.
+const CACHE_LAG: SignedDuration = SignedDuration::from_secs(1);
+
+pub struct Writer {
+    pub client: Client,
+    pub cache: Arc<Cache>,
+    pub audit: Arc<Audit>,
+}
+
+fn is_gone(snapshot: &Snapshot, kind: SubjectKind, object: &Key, uid: &str) -> bool {
+    match kind {
+        SubjectKind::Pod => snapshot
+            .pods()
+            .get(object)
+            .is_none_or(|pod| pod.terminating || (pod.uid != uid && !uid.is_empty())),
+        SubjectKind::Node => snapshot.nodes.get(object).is_none_or(|node| node.uid != uid),
+    }
+}
+
+/// How a blocked drain has ended, if the cluster shows that it has.
+fn ending(snapshot: &Snapshot, record: &DrainRecordSpec, now: Timestamp) -> Option<Outcome> {
+    let quiet = now.duration_since(record.last_time);
+    let node = snapshot.node(&record.node.as_str().into());
+    if quiet < CACHE_LAG {
+        None
+    } else if is_gone(snapshot, record.object.kind, &record.object.key(), &record.object.uid) {
+        Some(Outcome::Gone)
+    } else if record.draining && node.is_some_and(|node| !node.is_draining()) {
+        Some(Outcome::Uncordoned)
+    } else {
+        // A replica may hold retries back for the longest wait, so silence counts only after it.
+        (quiet.unsigned_abs() > LONGEST_WAIT * 2).then_some(Outcome::Abandoned)
+    }
+}
+
+/// The records past their age, and past the cap the oldest, ended ones first.
+fn surplus(snapshot: &Snapshot, now: Timestamp) -> Vec<&Record> {
+    let mut records: Vec<&Record> = snapshot.records.iter().collect();
+    let expired = |record: &Record| now.duration_since(record.spec.last_time) > KEEP_FOR;
+    records.sort_by_key(|record| {
+        (!expired(record), record.spec.outcome == Outcome::Blocked, record.spec.last_time)
+    });
+    let over = records.len().saturating_sub(KEEP_AT_MOST);
+    records
+        .into_iter()
+        .enumerate()
+        .take_while(|(index, record)| *index < over || expired(record))
+        .map(|(_, record)| record)
+        .collect()
+}
+
+impl Writer {
+    /// Once `stop` is cancelled it writes all that is left, and returns.
+    pub async fn run(&self, stop: &CancellationToken) {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        for tick in 0_u64.. {
+            if stop.run_until_cancelled(ticks.tick()).await.is_none() {
+                break;
+            }
+            self.close_passed();
+            // A stale cache would make objects look gone.
+            let trusted = self.cache.stale().is_none();
+            if trusted && tick % TICKS_PER_SWEEP == 0 {
+                self.close_ended();
+            }
+            self.flush(Instant::now(), WRITES_PER_TICK).await;
+            if trusted && tick % TICKS_PER_PRUNE == 0 {
+                self.prune().await;
+            }
+        }
+        self.close_passed();
+        self.flush(Instant::now() + LONGEST_WAIT, usize::MAX).await;
+    }
+
+    fn close_passed(&self) {
+        let (queue, view) = (&self.audit.queue, self.cache.view());
+        let passed = queue.take_passed();
+        let own = if passed.is_empty() { Vec::new() } else { queue.keys(false) };
+        for (object, uid, settles) in passed {
+            let stored =
+                view.snapshot.records_about(&object).into_iter().map(|record| &record.spec);
+            let stored = stored
+                .filter(|record| matches!(record.outcome, Outcome::Blocked | Outcome::Gone))
+                .map(RecordKey::of);
+            let own =
+                own.iter().filter(|key| key.object == object).map(|key| RecordKey::clone(key));
+            for key in stored.chain(own).filter(|key| key.uid == uid && settles(key.reason)) {
+                queue.close(key, Outcome::Allowed);
+            }
+        }
+    }
+
+    fn close_ended(&self) {
+        let (queue, view, now) = (&self.audit.queue, self.cache.view(), Timestamp::now());
+        for record in view.snapshot.blocked_records() {
+            if let Some(outcome) = ending(&view.snapshot, &record.spec, now) {
+                queue.close(RecordKey::of(&record.spec), outcome);
+            }
+        }
+        // Another replica may have ended the record. `self/AlreadyMoved` needs this one's retries on it.
+        for key in queue.keys(true) {
+            if !key.uid.is_empty() && is_gone(&view.snapshot, key.kind, &key.object, &key.uid) {
+                queue.close(RecordKey::clone(&key), Outcome::Gone);
+            }
+        }
+    }
+
+    async fn flush(&self, until: Instant, limit: usize) {
+        let writes = futures::stream::iter(self.audit.queue.take(until, limit));
+        writes.for_each_concurrent(4, |write| self.write(write)).await;
+    }
+
+    async fn write(&self, write: Write) {
+        match self.store(&write).await {
+            Ok(()) => {}
+            Err(error) if error.is_passing() && !matches!(error, ApiError::Unreadable(_)) => {
+                return self.audit.queue.retry(write);
+            }
+            Err(error) => self.give_up(Sink::Record, &error),
+        }
+        for note in &write.events {
+            if let Err(error) = self.announce(&write.key, note).await {
+                self.give_up(Sink::Event, &error);
+            }
+        }
+    }
+
+    fn give_up(&self, sink: Sink, error: &ApiError) {
+        self.audit.metrics.dropped(sink);
+        tracing::warn!(%error, sink = <&str>::from(sink), "dropped an audit write");
+    }
+
+    async fn store(&self, write: &Write) -> Result<(), ApiError> {
+        let (api, name) = (Api::<DrainRecord>::all(self.client.clone()), write.key.name());
+        let stored = bounded(api.get_opt(&name)).await?;
+        let before = stored.as_ref().map(|record| record.spec.clone());
+        let Some(mut spec) =
+            write.notes.iter().fold(before, |spec, note| Some(note.apply(&write.key, spec)))
+        else {
+            return Ok(());
+        };
+        if let Some((outcome, at)) = write.close {
+            queue::close(&mut spec, outcome, at);
+        }
+        match stored {
+            Some(record) if record.spec == spec => Ok(()),
+            Some(record) => {
+                bounded(api.replace(&name, &PostParams::default(), &DrainRecord { spec, ..record }))
+                    .await
+                    .map(drop)
+            }
+            None => bounded(api.create(&PostParams::default(), &DrainRecord::new(&name, spec)))
+                .await
+                .map(drop),
+        }
+    }
+
+    async fn announce(&self, key: &RecordKey, note: &Note) -> Result<(), ApiError> {
+        let namespace =
+            Some(key.object.namespace.as_str()).filter(|namespace| !namespace.is_empty());
+        let now = Some(Time(Timestamp::now()));
+        let (kind, reason) = match note.end {
+            Some((outcome @ Outcome::HandedOver, _)) => ("Normal", outcome.to_string()),
+            Some((outcome @ Outcome::HandoverFailed, _)) => ("Warning", outcome.to_string()),
+            _ => ("Warning", key.reason.name().into()),
+        };
+        let event = Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{NAME}-")),
+                ..ObjectMeta::default()
+            },
+            involved_object: ObjectReference {
+                api_version: Some("v1".into()),
+                kind: Some(key.kind.to_string()),
+                namespace: namespace.map(String::from),
+                name: Some(key.object.name.as_str().into()),
+                uid: Some(key.uid.as_str().into()),
+                ..ObjectReference::default()
+            },
+            type_: Some(kind.into()),
+            reason: Some(reason),
+            action: Some(note.ruling.to_string()),
+            message: Some(clipped(&note.message, 1024).into()),
+            source: Some(EventSource { component: Some(NAME.into()), host: None }),
+            reporting_component: Some(NAME.into()),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            count: Some(1),
+            ..Event::default()
+        };
+        let api = Api::namespaced(self.client.clone(), namespace.unwrap_or("default"));
+        bounded(api.create(&PostParams::default(), &event)).await.map(drop)
+    }
+
+    async fn prune(&self) {
+        let (api, view) = (Api::<DrainRecord>::all(self.client.clone()), self.cache.view());
+        // More than can be written between two rounds.
+        let most = 2 * WRITES_PER_TICK * TICKS_PER_PRUNE as usize;
+        for record in surplus(&view.snapshot, Timestamp::now()).into_iter().take(most) {
+            match bounded(api.delete(&record.key.name, &DeleteParams::default())).await {
+                Err(error) if !error.is_not_found() => {
+                    return tracing::warn!(%error, "cannot prune DrainRecords");
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
