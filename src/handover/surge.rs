@@ -1,0 +1,43 @@
+//! Restarts a Deployment as `kubectl rollout restart` does, so that its new pod comes up first.
+
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Start;
+use crate::cluster::{ApiError, NAME, bounded};
+use crate::engine::Attempt;
+use crate::model::Workload;
+
+const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+pub async fn begin(client: &Client, attempt: &Attempt, name: &str) -> Result<Start, ApiError> {
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
+    let api =
+        Api::<DynamicObject>::namespaced_with(client.clone(), &attempt.pod.namespace, &resource);
+    let object = bounded(api.get(name)).await?;
+    let mark = attempt.started.to_string();
+    if object.data["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT] == mark.as_str() {
+        return Ok(Start::Waiting);
+    }
+    let deployment = Workload::deserialize(serde_json::to_value(&object)?)?;
+    let rollout = deployment.rollout;
+    if rollout.in_progress {
+        // Someone else's rollout replaces the pod just as well.
+        return Ok(Start::Waiting);
+    }
+    if rollout.paused || !rollout.surges_first || deployment.replicas != 1 {
+        return Ok(Start::Impossible("the Deployment has been changed"));
+    }
+    let patch = json!({
+        "metadata": {"resourceVersion": object.resource_version()},
+        "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: mark}}}},
+    });
+    let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
+    bounded(api.patch(name, &params, &Patch::Merge(patch))).await?;
+    Ok(Start::Began(format!(
+        "restarted Deployment {}, so that a successor of {} comes up first",
+        deployment.key, attempt.pod.name
+    )))
+}
