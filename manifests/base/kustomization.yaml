@@ -5,6 +5,7 @@ labels:
       app.kubernetes.io/name: drainguard
 resources:
   - namespace.yaml
+  - crds.yaml
   - rbac.yaml
   - deployment.yaml
   - service.yaml

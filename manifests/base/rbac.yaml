@@ -52,7 +52,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [drainguard]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -84,7 +84,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [drainguard-tls]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,0 +1,529 @@
+# Generated from the types. To update: UPDATE_CRDS=1 cargo test --lib crds
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: drainpolicies.drainguard.dev
+spec:
+  group: drainguard.dev
+  names:
+    kind: DrainPolicy
+    plural: drainpolicies
+    singular: drainpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.valid
+      name: Valid
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Changes what drainguard guards, and how strictly. Only the name default is
+          accepted.
+        properties:
+          spec:
+            properties:
+              exceptions:
+                description: The first that matches a finding sets its mode.
+                items:
+                  properties:
+                    mode:
+                      description: Enforce denies. Warn allows, with a warning and a record. Disabled does nothing.
+                      enum:
+                      - Enforce
+                      - Warn
+                      - Disabled
+                      type: string
+                    namespaceSelector:
+                      description: With it, the exception applies only to pods in these namespaces.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    rules:
+                      description: Rules, or single reasons as rule/Reason. Without it, all.
+                      items:
+                        enum:
+                        - primary
+                        - quorum
+                        - mon-failover
+                        - self
+                        - replacement
+                        - teardown
+                        - taint
+                        - budget
+                        - guard
+                        - primary/SolePrimary
+                        - primary/NoReadyStandby
+                        - primary/LastStandby
+                        - primary/SwitchoverInProgress
+                        - primary/PrimaryNotReady
+                        - quorum/QuorumAtRisk
+                        - mon-failover/NoFailoverTarget
+                        - mon-failover/FailoverDisabled
+                        - mon-failover/PinnedMon
+                        - self/SkippedOwnPod
+                        - self/ControllerGoesLast
+                        - self/AlreadyMoved
+                        - self/ClusterUnguarded
+                        - replacement/ReplacementNotReady
+                        - replacement/RolloutDeadlocked
+                        - replacement/NowhereToGo
+                        - replacement/SurgeInProgress
+                        - replacement/PlacementUnknown
+                        - replacement/NoOwner
+                        - teardown/VolumesAttached
+                        - teardown/GuardedPods
+                        - teardown/Held
+                        - teardown/NodeStillAlive
+                        - teardown/DeadNode
+                        - taint/EvictsGuardedPods
+                        - budget/BudgetExhausted
+                        - guard/Unverified
+                        - guard/HandoverUnavailable
+                        - guard/StillMarked
+                        type: string
+                      minItems: 1
+                      type: array
+                  required:
+                  - mode
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 128
+                type: array
+              handover:
+                description: >-
+                  Actions by which drainguard moves a workload itself. They need RBAC of their
+                  own.
+                items:
+                  enum:
+                  - Switchover
+                  - Surge
+                  type: string
+                type: array
+              mode:
+                default: Enforce
+                description: Enforce denies. Warn allows, with a warning and a record. Disabled does nothing.
+                enum:
+                - Enforce
+                - Warn
+                - Disabled
+                type: string
+              profiles:
+                description: >-
+                  Tried in order, before the built-in profiles. One with a built-in's name
+                  replaces it.
+                items:
+                  properties:
+                    groupBy:
+                      description: Pods of a namespace that agree on these labels form one group.
+                      items:
+                        type: string
+                      type: array
+                    health:
+                      description: Reads health beyond the Ready condition.
+                      enum:
+                      - Patroni
+                      - Rook
+                      - null
+                      nullable: true
+                      type: string
+                    name:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    noun:
+                      description: What messages call a group, such as "Postgres cluster".
+                      maxLength: 63
+                      nullable: true
+                      type: string
+                    operator:
+                      description: Whose PodDisruptionBudgets and switchovers a message should explain.
+                      enum:
+                      - Zalando
+                      - CloudNativePG
+                      - null
+                      nullable: true
+                      type: string
+                    primary:
+                      description: The member that serves. The primary rule needs it.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    requireStatus:
+                      description: Match only pods with a Patroni status, where labels alone would catch strangers.
+                      type: boolean
+                    rule:
+                      enum:
+                      - primary
+                      - quorum
+                      - replacement
+                      type: string
+                    scopeLabel:
+                      description: The label that holds Patroni's scope. Without it, the last of groupBy.
+                      nullable: true
+                      type: string
+                    selector:
+                      description: The members.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    standby:
+                      description: The members that could take over. Without it, all but the primary.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  - rule
+                  - selector
+                  type: object
+                maxItems: 128
+                type: array
+              rebooters:
+                description: >-
+                  Users whose drains end in a reboot, beside kured and the machine-config
+                  controller.
+                items:
+                  type: string
+                type: array
+              trustedUsers:
+                description: Users whose Node requests always pass, beside the node lifecycle controller.
+                items:
+                  type: string
+                type: array
+            type: object
+          status:
+            description: What the running drainguard makes of the policy.
+            nullable: true
+            properties:
+              errors:
+                default: []
+                description: Each part named here is ignored. The rest of the policy applies.
+                items:
+                  type: string
+                type: array
+              handoverWithoutAccess:
+                default: []
+                description: Hand-over actions that are switched on, but for which drainguard lacks the RBAC.
+                items:
+                  enum:
+                  - Switchover
+                  - Surge
+                  type: string
+                type: array
+              observedGeneration:
+                default: 0
+                format: int64
+                type: integer
+              valid:
+                default: false
+                type: boolean
+            type: object
+        required:
+        - spec
+        title: DrainPolicy
+        type: object
+        x-kubernetes-validations:
+        - message: a DrainPolicy must be named default
+          rule: self.metadata.name == 'default'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: drainrecords.drainguard.dev
+spec:
+  group: drainguard.dev
+  names:
+    kind: DrainRecord
+    plural: drainrecords
+    singular: drainrecord
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.object.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.object.name
+      name: Object
+      type: string
+    - jsonPath: .spec.node
+      name: Node
+      type: string
+    - jsonPath: .spec.caller
+      name: Caller
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.decision
+      name: Decision
+      type: string
+    - jsonPath: .spec.count
+      name: Count
+      type: integer
+    - jsonPath: .spec.firstTime
+      name: Age
+      type: date
+    - jsonPath: .spec.outcome
+      name: Outcome
+      type: string
+    - jsonPath: .spec.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A denial, skip or override, with its retries. Written by drainguard.
+        properties:
+          spec:
+            description: >-
+              What drainguard told one caller about one object for one reason, and how that
+              ended.
+            properties:
+              caller:
+                type: string
+              count:
+                format: int64
+                type: integer
+              decision:
+                description: What a finding did to the request. WouldDeny is a denial in Warn mode.
+                enum:
+                - Denied
+                - Skipped
+                - Overridden
+                - WouldDeny
+                type: string
+              draining:
+                description: Whether the node was draining at the last request.
+                type: boolean
+              endTime:
+                format: date-time
+                nullable: true
+                type: string
+              firstTime:
+                format: date-time
+                type: string
+              lastTime:
+                format: date-time
+                type: string
+              message:
+                description: The message of the last request.
+                type: string
+              node:
+                type: string
+              object:
+                properties:
+                  kind:
+                    enum:
+                    - Pod
+                    - Node
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - kind
+                - name
+                - uid
+                type: object
+              outcome:
+                description: How it ended. Blocked means that it has not.
+                enum:
+                - Blocked
+                - Allowed
+                - Skipped
+                - Gone
+                - Uncordoned
+                - Abandoned
+                - HandedOver
+                - HandoverFailed
+                type: string
+              outlook:
+                description: Whether a denial clears by itself (wait), or someone must act (action).
+                enum:
+                - wait
+                - action
+                type: string
+              override:
+                description: The text of the override that let the request pass.
+                nullable: true
+                type: string
+              reason:
+                description: As rule/Reason.
+                type: string
+            required:
+            - caller
+            - count
+            - decision
+            - draining
+            - firstTime
+            - lastTime
+            - message
+            - node
+            - object
+            - outcome
+            - outlook
+            - reason
+            type: object
+        required:
+        - spec
+        title: DrainRecord
+        type: object
+    served: true
+    storage: true

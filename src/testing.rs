@@ -1,0 +1,41 @@
+//! A way in for the tests under `tests/`. It is not part of the public interface.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::engine::placement::Search;
+use crate::model::{Kind, Pod, Snapshot};
+
+#[derive(Debug)]
+pub struct Placed {
+    pub node: Option<String>,
+    pub unknown: bool,
+    /// The nodes, counted by cause, if none fits.
+    pub causes: Vec<(&'static str, usize)>,
+}
+
+/// Where placement would put `pod` in a cluster of these objects.
+pub fn place(cluster: &[Value], pod: &Value) -> Result<Placed, String> {
+    let snapshot = snapshot(cluster).map_err(|error| error.to_string())?;
+    let pod = Pod::deserialize(pod).map_err(|error| error.to_string())?;
+    let placement = Search::new(&snapshot, &pod.key.namespace, &pod.template()).run();
+    let causes = placement.found.as_ref().err().into_iter().flat_map(|causes| causes.iter());
+    Ok(Placed {
+        causes: causes.map(|(cause, nodes)| (cause.into(), nodes)).collect(),
+        unknown: placement.unmodelled.is_some(),
+        node: placement.found.ok().map(String::from),
+    })
+}
+
+pub(crate) fn snapshot(objects: &[Value]) -> serde_json::Result<Snapshot> {
+    let mut snapshot = Snapshot::default();
+    for object in objects {
+        let name = |key: &str| object[key].as_str().unwrap_or_default();
+        for kind in Kind::all_named(name("apiVersion"), name("kind")) {
+            kind.decode(&object.to_string())?
+                .into_iter()
+                .for_each(|object| snapshot.insert(object));
+        }
+    }
+    Ok(snapshot)
+}

@@ -1,0 +1,187 @@
+//! Takes one request from the cache's answer, through verification, to its reply and audit trail.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::sync::{Mutex, Notify, Semaphore};
+use tokio::time::{Instant, timeout_at};
+
+use super::body::Bodies;
+use super::reply;
+use super::review::Envelope;
+use crate::audit::{Audit, Report};
+use crate::cluster::admission::{self, Unverified, Verifier};
+use crate::cluster::leases::Leases;
+use crate::cluster::{ApiError, Cache};
+use crate::engine::{Decision, Eviction, NodeChange, NodeRequest, Verdict, World, judge_node};
+use crate::model::{Reason, Rule, SubjectKind, TaintEffect};
+
+const VERIFYING_AT_ONCE: usize = 256;
+const TURNSTILES: usize = 1024;
+
+pub struct Gate {
+    cache: Arc<Cache>,
+    pub(super) audit: Arc<Audit>,
+    leases: Leases,
+    handover_requested: Arc<Notify>,
+    pub(super) bodies: Bodies,
+    verifying: Semaphore,
+    /// Approvals in one group queue here, rather than race for its Lease. Safety does not rest on it.
+    turnstiles: Vec<Mutex<()>>,
+}
+
+impl Gate {
+    pub fn new(
+        cache: Arc<Cache>,
+        audit: Arc<Audit>,
+        leases: Leases,
+        handover_requested: Arc<Notify>,
+    ) -> Self {
+        Self {
+            cache,
+            audit,
+            leases,
+            handover_requested,
+            bodies: Bodies::default(),
+            verifying: Semaphore::new(VERIFYING_AT_ONCE),
+            turnstiles: std::iter::repeat_with(Mutex::default).take(TURNSTILES).collect(),
+        }
+    }
+
+    async fn verify(
+        &self,
+        deadline: Instant,
+        work: impl Future<Output = Result<Decision, Unverified>>,
+    ) -> Result<Decision, Unverified> {
+        let _place = self.verifying.try_acquire().map_err(|_| Unverified::Overloaded)?;
+        // Boxed, so that the many requests that never verify do not carry its state.
+        timeout_at(deadline, Box::pin(work)).await.unwrap_or(Err(ApiError::Timeout.into()))
+    }
+
+    pub(super) async fn eviction(
+        &self,
+        envelope: &Envelope,
+        eviction: &Eviction,
+        began: Instant,
+        deadline: Instant,
+    ) -> Vec<u8> {
+        let mut view = self.cache.view();
+        let (mut decision, doubt) =
+            admission::from_cache(&view, Timestamp::now(), eviction, self.cache.pods_are_silent());
+        if let Some(doubt) = doubt {
+            let turnstile = decision.reservations.first().filter(|_| !eviction.dry_run).and_then(
+                |(group, _)| {
+                    self.turnstiles.get(
+                        rustc_hash::FxBuildHasher.hash_one((&group.namespace, &group.name))
+                            as usize
+                            % TURNSTILES,
+                    )
+                },
+            );
+            let verified = Box::pin(self.verify(deadline, async {
+                let _turn = futures::future::OptionFuture::from(turnstile.map(Mutex::lock)).await;
+                let mut verifier =
+                    Verifier::new(&self.leases, &self.cache.view(), self.cache.stale());
+                let decision = verifier.eviction(eviction, doubt).await;
+                view = Arc::new(verifier.view);
+                decision
+            }));
+            decision =
+                verified.await.unwrap_or_else(|cause| decision.unverified(&eviction.pod, cause));
+            if decision.attempt.is_some() {
+                self.handover_requested.notify_one();
+            }
+        }
+
+        let pod = view
+            .snapshot
+            .pods()
+            .get(&eviction.pod)
+            .filter(|_| !decision.findings.is_empty() || !decision.scopes.is_empty());
+        let messages = decision.messages();
+        let report = Report {
+            kind: SubjectKind::Pod,
+            object: &eviction.pod,
+            uid: pod.map(|pod| pod.uid.clone()).unwrap_or_default(),
+            node: pod.and_then(|pod| pod.node_name().cloned()).unwrap_or_default(),
+            draining: pod
+                .and_then(|pod| view.snapshot.node_of(pod))
+                .is_some_and(|node| node.is_draining()),
+            caller: &eviction.caller.user,
+            dry_run: eviction.dry_run,
+            decision: &decision,
+            messages: &messages,
+            settles: |_| true,
+        };
+        self.answer(envelope, &report, began)
+    }
+
+    pub(super) async fn node(
+        &self,
+        envelope: &Envelope,
+        request: Box<NodeRequest>,
+        began: Instant,
+        deadline: Instant,
+    ) -> Vec<u8> {
+        let request: Arc<NodeRequest> = request.into();
+        let node = &request.node;
+        // A cordon plays a whole drain through, which must not hold up this worker's other requests.
+        let (view, shared) = (self.cache.view(), request.clone());
+        let cached = tokio::task::spawn_blocking(move || {
+            judge_node(World::new(&view.snapshot, &view.policy, Timestamp::now()), &shared)
+        });
+        let lenient = || Decision { lenient: true, ..Decision::default() };
+        let mut decision = match timeout_at(deadline, cached).await {
+            Ok(Ok(decision)) => decision,
+            _ => lenient().unverified(&node.key, "it could not be judged in time"),
+        };
+
+        let evicts = |old: &crate::model::Node| {
+            node.taints
+                .iter()
+                .any(|taint| taint.effect == TaintEffect::NoExecute && !old.taints.contains(taint))
+        };
+        let settles: Option<fn(Reason) -> bool> = match &request.change {
+            NodeChange::Delete => Some(|_| true),
+            NodeChange::Update { old } if evicts(old) => {
+                Some(|reason| reason.rule() == Rule::Taint || reason == Reason::NodeStillAlive)
+            }
+            NodeChange::Update { .. } => None,
+        };
+        if decision.verdict() == Verdict::Allow && settles.is_some() {
+            let verified = match self.cache.stale() {
+                Some(stale) => Err(stale.into()),
+                None if decision.scopes.is_empty() => Ok(std::mem::take(&mut decision)),
+                None => {
+                    self.verify(
+                        deadline,
+                        Verifier::new(&self.leases, &self.cache.view(), None).node(&request),
+                    )
+                    .await
+                }
+            };
+            decision = verified.unwrap_or_else(|cause| decision.unverified(&node.key, cause));
+        }
+
+        let messages = decision.messages();
+        let report = Report {
+            kind: SubjectKind::Node,
+            object: &node.key,
+            uid: node.uid.clone(),
+            node: node.name().clone(),
+            draining: node.is_draining(),
+            caller: &request.caller.user,
+            dry_run: request.dry_run,
+            decision: &decision,
+            messages: &messages,
+            settles: settles.unwrap_or(|_| false),
+        };
+        self.answer(envelope, &report, began)
+    }
+
+    fn answer(&self, envelope: &Envelope, report: &Report, began: Instant) -> Vec<u8> {
+        self.audit.report(report, began.elapsed());
+        reply::judged(envelope, report.kind, report.decision, report.messages)
+    }
+}

@@ -1,0 +1,160 @@
+//! Accepts connections, within limits on their number and on how slow or idle they may be.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use futures::TryFutureExt;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use crate::audit::{Audit, Refusal};
+
+const CONNECTIONS: usize = 1024;
+const HANDSHAKE: Duration = Duration::from_secs(5);
+const FIRST_REQUEST: Duration = Duration::from_secs(10);
+/// Longer than the API server's own 90 s. A request that crossed our close would fail open.
+const IDLE: Duration = Duration::from_secs(120);
+const LARGEST_HEAD: usize = 32 << 10;
+const LAST_REQUESTS: Duration = Duration::from_secs(10);
+
+/// The two stages of a shutdown.
+#[derive(Clone, Default)]
+pub struct Shutdown {
+    /// It is no longer ready, and asks callers to connect elsewhere, but still answers.
+    pub leaving: CancellationToken,
+    /// It finishes the requests in flight, and takes no more.
+    pub closing: CancellationToken,
+}
+
+pub struct Listener {
+    routes: Router,
+    tls: Option<TlsAcceptor>,
+    audit: Arc<Audit>,
+    shutdown: Shutdown,
+    /// Counts connections and requests, to tell which connection has been unused the longest.
+    turn: AtomicU64,
+}
+
+impl Listener {
+    pub fn new(
+        routes: Router,
+        tls: Option<TlsAcceptor>,
+        audit: Arc<Audit>,
+        shutdown: Shutdown,
+    ) -> Arc<Self> {
+        Arc::new(Self { routes, tls, audit, shutdown, turn: AtomicU64::new(0) })
+    }
+
+    fn next_turn(&self) -> u64 {
+        self.turn.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub async fn run(self: Arc<Self>, socket: TcpListener) {
+        let mut tasks = JoinSet::new();
+        let mut open: HashMap<Id, (AbortHandle, Arc<AtomicU64>)> = HashMap::new();
+        loop {
+            let accepted = tokio::select! {
+                accepted = socket.accept() => accepted,
+                Some(ended) = tasks.join_next_with_id() => {
+                    open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                    continue;
+                }
+                () = self.shutdown.closing.cancelled() => break,
+            };
+            // Turning the newcomer away instead would let idle connections lock the API server out.
+            if accepted.is_err() || open.len() >= CONNECTIONS {
+                let unused = open
+                    .iter()
+                    .min_by_key(|(_, (_, used))| used.load(Ordering::Relaxed))
+                    .map(|(id, _)| *id);
+                if let Some((task, _)) = unused.and_then(|id| open.remove(&id)) {
+                    self.audit.metrics.refused(Refusal::TooManyConnections);
+                    task.abort();
+                }
+            }
+            match accepted {
+                Ok((stream, _)) => {
+                    let used = Arc::new(AtomicU64::new(self.next_turn()));
+                    let task = tasks.spawn(self.clone().connection(stream, used.clone()));
+                    open.insert(task.id(), (task, used));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(10)).await;
+                }
+            }
+        }
+        drop(socket);
+        let _ = timeout(LAST_REQUESTS, async { while tasks.join_next().await.is_some() {} }).await;
+    }
+
+    async fn connection(self: Arc<Self>, stream: TcpStream, used: Arc<AtomicU64>) {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = &self.tls else { return self.serve(stream, &used).await };
+        match timeout(HANDSHAKE, tls.accept(stream)).await {
+            Ok(Ok(stream)) => self.serve(stream, &used).await,
+            // A port probe, or a spare connection that its caller did not need.
+            Ok(Err(error))
+                if matches!(
+                    error.kind(),
+                    std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::ConnectionReset
+                ) => {}
+            Ok(Err(error)) => {
+                self.audit.metrics.refused(Refusal::Handshake);
+                tracing::warn!(%error, "a TLS handshake failed");
+            }
+            Err(_) => self.audit.metrics.refused(Refusal::TooSlow),
+        }
+    }
+
+    async fn serve(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        used: &AtomicU64,
+    ) {
+        let (routes, opened) =
+            (TowerToHyperService::new(self.routes.clone()), used.load(Ordering::Relaxed));
+        let service = service_fn(|request| {
+            used.store(self.next_turn(), Ordering::Relaxed);
+            routes.call(request).map_ok(|mut response| {
+                if self.shutdown.leaving.is_cancelled() {
+                    response
+                        .headers_mut()
+                        .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                }
+                response
+            })
+        });
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(LARGEST_HEAD);
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let never_used = async {
+            sleep(FIRST_REQUEST).await;
+            if used.load(Ordering::Relaxed) != opened {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => {}
+            () = never_used => {}
+            () = self.shutdown.closing.child_token().cancelled_owned() => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
+        }
+    }
+}
