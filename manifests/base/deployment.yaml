@@ -19,7 +19,7 @@ spec:
         drainguard.dev/drain-controller: "true"
     spec:
       serviceAccountName: drainguard
-      priorityClassName: system-cluster-critical
+      priorityClassName: drainguard
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true

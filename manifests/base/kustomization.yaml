@@ -7,6 +7,8 @@ resources:
   - namespace.yaml
   - crds.yaml
   - rbac.yaml
+  - rbac-tls.yaml
+  - priority.yaml
   - deployment.yaml
   - service.yaml
   - webhook.yaml

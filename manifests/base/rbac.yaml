@@ -48,11 +48,6 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # The caBundle of its own registration.
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
-    resourceNames: [drainguard]
-    verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -77,14 +72,6 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, create, update, delete]
-  # RBAC cannot narrow create to one name.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [drainguard-tls]
-    verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
