@@ -42,8 +42,12 @@ pub fn successor(snapshot: &Snapshot, pod: &Pod) -> Template {
     else {
         return pod.template();
     };
+    let mut template = workload.template.clone();
+    if let Some(spec) = template.spec.with_device_tolerations_of(&pod.spec) {
+        template.spec = Shared::new(spec);
+    }
     if !pod.is_owned_by(OwnerKind::StatefulSet) {
-        return workload.template.clone();
+        return template;
     }
     // A StatefulSet gives the successor the same identity and claims.
     const IDENTITY: [&str; 3] = [
@@ -53,8 +57,8 @@ pub fn successor(snapshot: &Snapshot, pod: &Pod) -> Template {
     ];
     let identity = pod.labels.iter().filter(|(key, _)| IDENTITY.contains(&key.as_str()));
     Template {
-        labels: Shared::new(workload.template.labels.iter().chain(identity).cloned().collect()),
-        spec: workload.template.spec.clone(),
+        labels: Shared::new(template.labels.iter().chain(identity).cloned().collect()),
+        spec: template.spec,
         claims: pod.claims.clone(),
     }
 }
@@ -195,6 +199,6 @@ fn reaches(node: &Node, volume: &Volume) -> bool {
     };
     let has_topology =
         || Volume::TOPOLOGY.as_flattened().iter().any(|key| node.labels.get(key).is_some());
-    volume.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
+    volume.node_affinity.as_ref().is_none_or(|affinity| affinity.matches_labels(node))
         && (volume.zones.iter().all(in_zone) || !has_topology())
 }

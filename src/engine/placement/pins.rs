@@ -1,6 +1,6 @@
 //! Constraints that tie a pod to one node by name.
 
-use crate::model::{HOSTNAME, Name, Node, NodeSelector, Requirement, Snapshot, Spec, Template};
+use crate::model::{HOSTNAME, Name, Node, Requirement, Snapshot, Spec, Template};
 
 /// Whether a label value is one of the node's own names, under whatever key.
 fn names(node: &Node, value: &Name) -> bool {
@@ -11,24 +11,15 @@ fn pins(requirement: &Requirement, node: &Node) -> bool {
     requirement.one_of().is_some_and(|values| values.iter().all(|value| names(node, value)))
 }
 
-fn only_selects(selector: &NodeSelector, node: &Node) -> bool {
-    let mut terms = selector.terms.iter();
-    terms.all(|term| {
-        term.match_expressions
-            .iter()
-            .chain(&term.match_fields)
-            .any(|requirement| pins(requirement, node))
-    })
-}
-
 /// Whether no node but this one, present or future, could run the pod.
 pub fn is_pinned(snapshot: &Snapshot, namespace: &Name, template: &Template, node: &Node) -> bool {
+    let any_pin = |requirements: &[Requirement]| requirements.iter().any(|it| pins(it, node));
     let volumes = template.claims.iter().filter_map(|claim| snapshot.volume_of(namespace, claim));
-    let mut affinities = volumes
-        .filter_map(|volume| volume.node_affinity.as_deref())
-        .chain(&template.spec.node_affinity);
+    let mut of_volumes = volumes.filter_map(|volume| volume.node_affinity.as_deref());
     template.spec.node_selector.iter().any(|(_, value)| names(node, value))
-        || affinities.any(|affinity| only_selects(affinity, node))
+        || template.spec.node_affinity.iter().any(|own| own.terms.iter().all(|term| any_pin(&term.match_expressions) || any_pin(&term.match_fields)))
+        // A volume's `matchFields` have no effect.
+        || of_volumes.any(|affinity| affinity.terms.iter().all(|term| any_pin(&term.match_expressions)))
 }
 
 pub fn without_pins(spec: &Spec, node: &Node) -> Spec {

@@ -28,6 +28,17 @@ impl Spec {
         self.tolerations.iter().any(|toleration| toleration.covers(taint))
     }
 
+    /// The `ExtendedResourceToleration` admission plugin lets a pod tolerate the taint that is named
+    /// after a device it asks for. A template does not show that, but the pod before it does.
+    pub fn with_device_tolerations_of(&self, predecessor: &Self) -> Option<Self> {
+        let is_device = |key: &Name| key.contains('/') && self.requests.get(key) > 0;
+        let tolerations = predecessor.tolerations.iter();
+        let mut added = tolerations.filter(|toleration| is_device(&toleration.key)).peekable();
+        added.peek()?;
+        let tolerations = self.tolerations.iter().chain(added).cloned().collect();
+        Some(Self { tolerations: Shared::new(tolerations), ..self.clone() })
+    }
+
     /// Whether the taint evicts a running pod, at once or after its `tolerationSeconds`.
     pub fn evicted_by(&self, taint: &Taint) -> bool {
         // The taint controller goes by the first toleration that matches.
@@ -59,6 +70,8 @@ pub enum Unmodelled {
     UnboundVolume,
     #[strum(to_string = "it mounts a disk without a claim")]
     InlineDisk,
+    #[strum(to_string = "its RuntimeClass may add a node selector, tolerations or overhead")]
+    RuntimeClass,
 }
 
 /// Terms of which one must match.
@@ -77,12 +90,21 @@ pub struct NodeTerm {
 
 impl NodeSelector {
     pub fn matches(&self, node: &Node) -> bool {
+        self.matches_by(node, |field| field.accepts(Some(node.name())))
+    }
+
+    /// Kubernetes holds a volume's affinity against the labels alone, so any `matchFields` pass.
+    pub fn matches_labels(&self, node: &Node) -> bool {
+        self.matches_by(node, |_| true)
+    }
+
+    fn matches_by(&self, node: &Node, field_holds: impl Fn(&Requirement) -> bool) -> bool {
         self.terms.iter().any(|term| {
             let NodeTerm { match_expressions: labels, match_fields: fields } = term;
             // An empty term matches no node. The only field is `metadata.name`.
             !(labels.is_empty() && fields.is_empty())
                 && labels.iter().all(|label| label.accepts(node.labels.get(&label.key)))
-                && fields.iter().all(|field| field.accepts(Some(node.name())))
+                && fields.iter().all(&field_holds)
         })
     }
 

@@ -27,6 +27,7 @@ pub struct PodSpec {
     host_network: bool,
     service_account_name: Name,
     scheduler_name: Name,
+    runtime_class_name: Name,
     resource_claims: Vec<IgnoredAny>,
     scheduling_gates: Vec<IgnoredAny>,
 }
@@ -142,7 +143,10 @@ impl PodSpec {
     /// In a template, `nodeName` pins every pod to that node.
     pub fn into_template_spec(self) -> Spec {
         let node = self.node_name.clone();
+        // Admission merges the class into a pod, but not into a template.
+        let class = (!self.runtime_class_name.is_empty()).then_some(Unmodelled::RuntimeClass);
         let mut spec = self.into_spec();
+        spec.unmodelled = spec.unmodelled.or(class);
         if !node.is_empty() {
             let match_fields = [Requirement::equal("metadata.name", node)].into();
             let terms = [NodeTerm { match_fields, ..NodeTerm::default() }].into();
