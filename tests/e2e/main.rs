@@ -4,4 +4,6 @@
 mod harness;
 
 mod handover;
+mod placement;
+mod races;
 mod test_cluster;
