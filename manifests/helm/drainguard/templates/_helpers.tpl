@@ -1,0 +1,34 @@
+{{/*
+The chart holds no copy of a manifest. linked/ points at the kustomize files, and each template
+reads one and changes what the values ask for.
+*/}}
+
+{{/* The objects of one linked file, in the release's namespace, as a JSON list. Takes (list $ path). */}}
+{{- define "drainguard.read" -}}
+  {{- $root := first . -}}
+  {{- $path := printf "linked/%s" (last .) -}}
+  {{- $namespace := $root.Release.Namespace -}}
+  {{- $text := $root.Files.Get $path
+    | required (printf "%s is missing: check the chart out with its symbolic links" $path)
+    | replace "namespace: drainguard\n" (printf "namespace: %q\n" $namespace)
+    | replace "system:serviceaccount:drainguard:" (printf "system:serviceaccount:%s:" $namespace)
+    | replace "drainguard.drainguard.svc" (printf "drainguard.%s.svc" $namespace) -}}
+  {{- $objects := list -}}
+  {{- range regexSplit "(?m)^---$" $text -1 -}}
+    {{- with fromYaml . -}}
+      {{- $_ := merge .metadata (dict "labels" (dict "app.kubernetes.io/name" "drainguard")) -}}
+      {{- $objects = append $objects . -}}
+    {{- end -}}
+  {{- end -}}
+  {{- toJson $objects -}}
+{{- end -}}
+
+{{/* Prints the objects of one linked file. Takes (list $ path metadata), and adds the metadata to each. */}}
+{{- define "drainguard.print" -}}
+  {{- $metadata := last . -}}
+  {{- range include "drainguard.read" (initial .) | fromJsonArray -}}
+    {{- $_ := merge .metadata (deepCopy $metadata) }}
+---
+{{ toYaml . }}
+  {{- end -}}
+{{- end -}}

@@ -1,0 +1,8 @@
+{{- /* The files of the base that are used as they are. Helm makes the namespace itself. */ -}}
+{{- $files := (.Files.Get "linked/base/kustomization.yaml" | fromYaml).resources | default list -}}
+{{- if ne .Values.tls.source "self" -}}
+  {{- $files = without $files "rbac-tls.yaml" -}}
+{{- end -}}
+{{- range without $files "namespace.yaml" "crds.yaml" "deployment.yaml" "webhook.yaml" }}
+{{ include "drainguard.print" (list $ (printf "base/%s" .) dict) }}
+{{- end -}}

@@ -1,0 +1,3 @@
+{{- if eq .Values.tls.source "cert-manager" -}}
+{{ include "drainguard.print" (list $ "cert-manager/certificates.yaml" dict) }}
+{{- end -}}
