@@ -3,7 +3,9 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod faults;
 mod handover;
+mod packaging;
 mod placement;
 mod races;
 mod test_cluster;

@@ -24,6 +24,8 @@ mod handover;
 mod install;
 mod kubectl;
 mod kubelet;
+pub mod manual;
+pub mod mounts;
 mod pattern;
 mod port;
 mod replica;

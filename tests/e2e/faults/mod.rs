@@ -1,0 +1,13 @@
+//! drainguard while things go wrong around it: outages, rotations, floods and strangers.
+
+mod api_server;
+mod certificates;
+mod client_ca;
+mod crowded_node;
+mod limits;
+mod link;
+mod load;
+mod outage;
+mod shutdown;
+pub mod stage;
+pub mod wire;
