@@ -81,7 +81,7 @@ pub struct Cluster {
     api_server: Mutex<(Command, Process)>,
     others: Vec<Process>,
     api_port: Port,
-    _etcd_ports: [Port; 2],
+    etcd_ports: [Port; 2],
     _slot: Slot,
 }
 
@@ -134,7 +134,7 @@ impl Cluster {
             api_server: Mutex::new((command, api_server)),
             others: vec![etcd],
             api_port,
-            _etcd_ports: etcd_ports,
+            etcd_ports,
             _slot: slot,
         };
         cluster.wait_for_api_server();
@@ -153,6 +153,10 @@ impl Cluster {
 
     pub fn server_url(&self) -> String {
         format!("https://{}", self.api_port)
+    }
+
+    pub fn etcd_url(&self) -> String {
+        format!("http://{}", self.etcd_ports[0])
     }
 
     /// `Signal::Stop` stalls the API server until `Signal::Continue`.

@@ -26,7 +26,7 @@ pub(super) fn write_credentials(sandbox: &Sandbox) -> (String, String) {
     (authority.pem(), token)
 }
 
-pub(super) fn write_kubeconfig(sandbox: &Sandbox, server: &str, ca: &str, token: &str) -> PathBuf {
+pub fn write_kubeconfig(sandbox: &Sandbox, server: &str, ca: &str, token: &str) -> PathBuf {
     let cluster =
         json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(ca)});
     let kubeconfig = json!({

@@ -16,7 +16,7 @@ pub struct Kubectl {
 }
 
 impl Kubectl {
-    pub(super) fn new(sandbox: Arc<Sandbox>, kubeconfig: PathBuf) -> Kubectl {
+    pub fn new(sandbox: Arc<Sandbox>, kubeconfig: PathBuf) -> Kubectl {
         Kubectl {
             sandbox,
             kubeconfig,

@@ -41,6 +41,7 @@ mod watch;
 pub use api::{Api, Reply, id_of, node_path, path_of, pod_path, split_id, text};
 pub use availability::Availability;
 pub use cluster::{Cluster, ClusterOptions};
+pub use credentials::write_kubeconfig;
 pub use guard::{Guard, GuardOptions};
 pub use install::Install;
 pub use kubectl::Kubectl;
