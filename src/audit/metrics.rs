@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::cluster::Cache;
-use crate::engine::{Effect, Finding, Verdict};
+use crate::engine::{Finding, Verdict};
 use crate::model::{Kind, SubjectKind};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
@@ -139,13 +139,7 @@ impl Metrics {
         self.requests.get_or_create(&[kind, ("decision", verdict.into()), dry_run]).inc();
         self.durations.get_or_create(&[kind]).observe(took.as_secs_f64());
         for finding in findings {
-            let decision = match finding.effect {
-                Effect::Deny => "denied",
-                Effect::Skip => "skipped",
-                Effect::Overridden(_) => "overridden",
-                Effect::WouldDeny => "would_deny",
-                Effect::Warn => "warned",
-            };
+            let decision = finding.effect.label();
             let (rule, reason) =
                 (("rule", finding.reason.rule().into()), ("reason", finding.reason.name()));
             self.decisions.get_or_create(&[rule, reason, ("decision", decision), dry_run]).inc();

@@ -74,6 +74,7 @@ pub struct Note {
     first: Timestamp,
     last: Timestamp,
     count: u64,
+    denials: u64,
     pub end: Option<(Outcome, Timestamp)>,
     /// It is news in itself, so it is written at once, with an Event.
     urgent: bool,
@@ -106,6 +107,7 @@ impl Note {
             first: now,
             last: now,
             count: 1,
+            denials: (ruling == Ruling::Denied).into(),
             end,
             urgent: false,
         }
@@ -114,6 +116,7 @@ impl Note {
     pub fn handover(node: &Name, message: &str, end: Option<(Outcome, Timestamp)>) -> Self {
         Self {
             count: 0,
+            denials: 0,
             end,
             urgent: true,
             ..Self::request(node, true, Ruling::Denied, Outlook::Wait, message, None, Verdict::Deny)
@@ -137,6 +140,7 @@ impl Note {
             first_time: self.first,
             last_time: self.last,
             count: self.count,
+            denials: self.denials,
             outcome,
             end_time,
         };
@@ -145,10 +149,11 @@ impl Note {
             stored.first_time.min(own.first_time),
             stored.last_time.max(own.last_time),
             stored.count.saturating_add(own.count),
+            stored.denials.saturating_add(own.denials),
         );
         let is_news = self.urgent || self.last >= stored.end_time.unwrap_or(stored.last_time);
         let mut merged = if is_news { own } else { stored };
-        (merged.first_time, merged.last_time, merged.count) = totals;
+        (merged.first_time, merged.last_time, merged.count, merged.denials) = totals;
         merged
     }
 }
@@ -195,7 +200,12 @@ impl Slot {
         }
         match self.notes.last_mut() {
             Some(last) if !last.urgent && !note.urgent => {
-                *last = Note { first: last.first, count: last.count + note.count, ..note };
+                *last = Note {
+                    first: last.first,
+                    count: last.count + note.count,
+                    denials: last.denials + note.denials,
+                    ..note
+                };
             }
             _ => self.notes.push(note),
         }

@@ -1,12 +1,20 @@
 //! The command line. One module a command.
 
+mod allow;
+mod audit;
+mod check;
+mod dump;
+mod load;
+mod output;
 mod serve;
+mod status;
+mod values;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster;
 use crate::model::text::plain;
@@ -14,9 +22,16 @@ use crate::model::text::plain;
 /// The exit code of a command that could not do its work.
 const ERROR: u8 = 2;
 
+const EXAMPLES: &str = "\
+Examples:
+  drainguard check node-1                  # what would a drain meet? Needs no install
+  drainguard status                        # is this cluster guarded?
+  drainguard audit --since 12h --summary   # what held the upgrade up?
+  drainguard allow pod pg-0 -n db --reason \"planned downtime\"";
+
 /// Stops a node drain from causing an outage.
 #[derive(Parser)]
-#[command(name = "drainguard", version)]
+#[command(name = "drainguard", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(flatten)]
     connection: Connection,
@@ -45,15 +60,50 @@ impl Connection {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what a drain or a delete of nodes would meet
+    #[command(after_help = check::EXAMPLES)]
+    Check(check::Args),
+    /// Show whether the cluster is guarded, and which groups are
+    #[command(after_help = status::EXAMPLES)]
+    Status(status::Args),
+    /// List past denials, skips and overrides
+    #[command(after_help = audit::EXAMPLES)]
+    Audit(audit::Args),
+    /// Set or remove an override on a pod or a node
+    #[command(after_help = allow::EXAMPLES)]
+    Allow(allow::Args),
     /// Run the admission webhook
+    #[command(after_help = serve::EXAMPLES)]
     Serve(serve::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(drainguard completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
-/// A name becomes part of a URL, so anything else is refused first.
-fn object_name(text: &str) -> Result<String, &'static str> {
-    crate::model::text::is_name(text)
-        .then(|| text.to_owned())
-        .ok_or("a Kubernetes name has only letters, digits, '-' and '.'")
+/// 0 if the answer is yes, and 1 if it is no.
+fn exit_code(yes: bool) -> ExitCode {
+    ExitCode::from(u8::from(!yes))
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "drainguard", &mut script);
+    output::print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    tokio::runtime::Runtime::new()?.block_on(command)
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    let as_plugin = program.file_stem().is_some_and(|name| name == "kubectl-drainguard");
+    let command =
+        Cli::command().bin_name(if as_plugin { "kubectl drainguard" } else { "drainguard" });
+    Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
 fn fail(message: &str) -> ExitCode {
@@ -63,7 +113,7 @@ fn fail(message: &str) -> ExitCode {
 
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(error)
             if !error.use_stderr()
@@ -85,7 +135,12 @@ pub fn main() -> ExitCode {
     };
     let _ = crate::webhook::tls::provider().install_default();
     let outcome = match cli.command {
+        Command::Check(args) => block_on(check::run(&args, &cli.connection)),
+        Command::Status(args) => block_on(status::run(&args, &cli.connection)),
+        Command::Audit(args) => block_on(audit::run(&args, &cli.connection)),
+        Command::Allow(args) => block_on(allow::run(&args, &cli.connection)),
         Command::Serve(args) => serve::run(&args, &cli.connection),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| fail(&format!("{error:#}")))
 }

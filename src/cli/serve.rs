@@ -39,6 +39,13 @@ const API_PATIENCE: Duration = Duration::from_secs(15);
 const LAME_DUCK: Duration = Duration::from_secs(5);
 const LAST_AUDIT_WRITES: Duration = Duration::from_secs(8);
 
+pub const EXAMPLES: &str = "\
+It logs JSON lines to standard output. RUST_LOG sets the level.
+
+Examples:
+  drainguard serve
+  drainguard serve --tls-cert tls.crt --tls-key tls.key --client-ca apiserver-ca.crt";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Address of the TLS listener
@@ -48,7 +55,7 @@ pub struct Args {
     #[arg(long, default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
     ops_listen: SocketAddr,
     /// Where its Secret and Leases live
-    #[arg(long, default_value = "drainguard", value_parser = super::object_name)]
+    #[arg(long, default_value = "drainguard", value_parser = super::values::name)]
     namespace: String,
     /// PEM certificate, reloaded on change. The registration is then left alone
     #[arg(long, requires = "tls_key", value_name = "FILE")]
@@ -63,6 +70,10 @@ pub struct Args {
 
 pub fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let (_flush_log, dropped_log_lines) = start_log();
+    // At the usual soft limit, idle connections could leave none for probes and the API server.
+    if let Err(error) = rlimit::increase_nofile_limit(1 << 16) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
     // A relist parses for many seconds. On a thread of its own it cannot hold up a request.
     let background = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)

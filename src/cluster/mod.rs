@@ -13,7 +13,7 @@ pub mod watch;
 
 pub use api::{ApiError, bounded, configure};
 pub use cache::{Cache, Stale, View};
-pub use reader::Reader;
+pub use reader::{Change, Reader};
 
 /// The name of the Service and the registration, and of the writer of everything drainguard stores.
 pub const NAME: &str = "drainguard";

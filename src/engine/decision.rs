@@ -29,6 +29,19 @@ pub enum Effect {
     WouldDeny,
 }
 
+impl Effect {
+    /// Its name in metrics and JSON.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Deny => "denied",
+            Self::Skip => "skipped",
+            Self::Warn => "warned",
+            Self::Overridden(_) => "overridden",
+            Self::WouldDeny => "would_deny",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub reason: Reason,
@@ -139,6 +152,12 @@ impl Decision {
         } else {
             Verdict::Allow
         }
+    }
+
+    /// The findings that make it a denial or a skip.
+    pub fn deciding(&self) -> impl Iterator<Item = &Finding> {
+        let effect = if self.verdict() == Verdict::Skip { Effect::Skip } else { Effect::Deny };
+        self.findings.iter().filter(move |finding| finding.effect == effect)
     }
 
     pub fn messages(&self) -> Vec<String> {

@@ -22,7 +22,7 @@ pub use decision::{Decision, Effect, Exemption, Finding, Verdict};
 pub use eviction::judge_eviction;
 pub use ledger::{Action, Attempt, GroupId, Ledger, Ledgers, Reservation};
 pub use node::judge_node;
-pub use plan::{Fate, Plan};
+pub use plan::{Fate, Plan, Step};
 pub use policy::{DrainPolicy, Handover, Mode, Policy, PolicyStatus};
 pub use profiles::{Group, Query, Scope, guards};
 pub use request::{Caller, Eviction, NodeChange, NodeRequest};

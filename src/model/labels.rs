@@ -209,6 +209,42 @@ impl fmt::Display for Selector {
     }
 }
 
+/// The form that `kubectl -l` takes.
+impl std::str::FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut in_list = false;
+        let parts = text.split(move |c| {
+            in_list = (in_list || c == '(') && c != ')';
+            c == ',' && !in_list
+        });
+        let selector: Self = parts.map(|part| Requirement::parse(part.trim())).collect();
+        selector.fault().map_or(Ok(selector), Err)
+    }
+}
+
+impl Requirement {
+    /// What fits no form becomes a key, and is refused as one.
+    fn parse(text: &str) -> Self {
+        let listed = |word: &str| {
+            let (head, list) = text.strip_suffix(')')?.split_once('(')?;
+            Some((head.trim_end().strip_suffix(word)?.trim(), super::text::list(list).into_vec()))
+        };
+        let compared = |sign: &str| {
+            text.split_once(sign).map(|(key, value)| (key.trim(), vec![value.trim().into()]))
+        };
+        let forms = [
+            (Operator::NotIn, listed(" notin").or_else(|| compared("!="))),
+            (Operator::In, listed(" in").or_else(|| compared("==")).or_else(|| compared("="))),
+            (Operator::DoesNotExist, text.strip_prefix('!').map(|key| (key.trim(), Vec::new()))),
+        ];
+        let found = forms.into_iter().find_map(|(operator, parts)| Some((operator, parts?)));
+        let (operator, (key, values)) = found.unwrap_or((Operator::Exists, (text, Vec::new())));
+        Self { key: key.into(), operator, values }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -239,6 +275,26 @@ mod tests {
         for (key, operator, values, matches, query) in table {
             let selector = selector(key, operator, values);
             assert_eq!((selector.matches(&labels), selector.to_string()), (matches, query.into()));
+        }
+    }
+
+    #[test]
+    fn kubectl_selectors_are_parsed() {
+        let table = [
+            ("a=x, b==y,c!=z", Some("a=x,b=y,c notin (z)")),
+            ("a in (x, y),!b,c,d notin(z)", Some("a in (x,y),!b,c,d notin (z)")),
+            ("a=", Some("a=")),
+            ("", None),
+            ("a in (x", None),
+            ("a=b=c", None),
+            ("a b", None),
+        ];
+        for (text, parsed) in table {
+            assert_eq!(
+                text.parse::<Selector>().ok().map(|selector| selector.to_string()).as_deref(),
+                parsed,
+                "{text}"
+            );
         }
     }
 

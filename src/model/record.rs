@@ -39,6 +39,7 @@ pub struct DrainRecordSpec {
     /// As rule/Reason.
     #[schemars(with = "String")]
     pub reason: Reason,
+    /// Of the last request.
     pub decision: Ruling,
     pub outlook: Outlook,
     /// The message of the last request.
@@ -52,6 +53,10 @@ pub struct DrainRecordSpec {
     pub last_time: Timestamp,
     #[schemars(with = "i64")]
     pub count: u64,
+    /// How many of those requests were denied.
+    #[serde(default)]
+    #[schemars(with = "i64")]
+    pub denials: u64,
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
@@ -102,7 +107,18 @@ pub enum SubjectKind {
 
 /// What a finding did to the request. WouldDeny is a denial in Warn mode.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, Serialize, Deserialize, JsonSchema,
+    PartialOrd,
+    Ord,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    strum::Display,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 pub enum Ruling {
     Denied,

@@ -8,8 +8,8 @@ use tokio::sync::{Mutex, Notify, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use super::body::Bodies;
-use super::reply;
 use super::review::Envelope;
+use super::{probe, reply};
 use crate::audit::{Audit, Report};
 use crate::cluster::admission::{self, Unverified, Verifier};
 use crate::cluster::leases::Leases;
@@ -67,6 +67,12 @@ impl Gate {
         deadline: Instant,
     ) -> Vec<u8> {
         let mut view = self.cache.view();
+        if eviction.dry_run
+            && eviction.pod.name == probe::POD
+            && view.snapshot.pods().get(&eviction.pod).is_none()
+        {
+            return reply::unjudged(envelope, Some(self.about_itself().to_warning()));
+        }
         let (mut decision, doubt) =
             admission::from_cache(&view, Timestamp::now(), eviction, self.cache.pods_are_silent());
         if let Some(doubt) = doubt {
@@ -178,6 +184,17 @@ impl Gate {
             settles: settles.unwrap_or(|_| false),
         };
         self.answer(envelope, &report, began)
+    }
+
+    fn about_itself(&self) -> probe::Answer {
+        probe::Answer {
+            version: env!("CARGO_PKG_VERSION").into(),
+            certificate_expires: Timestamp::from_second(
+                self.audit.metrics.certificate_expiry.get(),
+            )
+            .unwrap_or_default(),
+            stale: self.cache.stale().is_some(),
+        }
     }
 
     fn answer(&self, envelope: &Envelope, report: &Report, began: Instant) -> Vec<u8> {

@@ -4,6 +4,7 @@ mod body;
 mod gate;
 pub mod listener;
 pub mod ops;
+pub mod probe;
 mod reply;
 mod review;
 pub mod tls;

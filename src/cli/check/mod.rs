@@ -1,0 +1,160 @@
+//! `drainguard check`: what a drain or a delete would meet, by the webhook's own engine and policy.
+
+mod report;
+mod text;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::bail;
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::Instant;
+
+use self::report::Report;
+use super::load::{self, Failed, Loaded};
+use super::output::{self, Format};
+use super::{Connection, dump, values};
+use crate::engine::{Caller, Policy, World};
+use crate::model::text::{plain, quoted};
+use crate::model::{Name, Selector, Snapshot};
+
+const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
+
+pub const EXAMPLES: &str = "\
+Exits with 0 when clear, 1 when blocked, and 2 on an error.
+
+Examples:
+  drainguard check node-1
+  drainguard check -l pool=old                 # cordon them all, then drain in turn
+  drainguard check --all -o json               # each node on its own
+  drainguard check --all --from cluster.json   # from a dump, with no cluster at hand
+  drainguard check node-1 --delete --wait --timeout 10m && destroy-the-machine";
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("which").required(true))]
+pub struct Args {
+    /// The nodes. As with kubectl drain, all are cordoned first and then drained in turn
+    #[arg(group = "which", value_name = "NODE")]
+    nodes: Vec<String>,
+    /// The nodes with these labels
+    #[arg(group = "which", short = 'l', long)]
+    selector: Option<Selector>,
+    /// Every node, each as if it were the only one to be drained
+    #[arg(group = "which", long)]
+    all: bool,
+    /// Read a kubectl dump in YAML or JSON instead of the cluster. Repeatable; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "wait")]
+    from: Vec<PathBuf>,
+    /// Judge deleting the node instead of draining it
+    #[arg(long)]
+    delete: bool,
+    /// Look again until the answer is clear
+    #[arg(long)]
+    wait: bool,
+    /// Give up waiting after this long, such as 10m
+    #[arg(long, requires = "wait", value_parser = values::duration, value_name = "DURATION")]
+    timeout: Option<SignedDuration>,
+    /// Judge as if this user asked, such as system:serviceaccount:kube-system:kured
+    #[arg(long, value_name = "USER")]
+    caller: Option<String>,
+    /// Output format
+    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+}
+
+impl Args {
+    /// `known` says that the nodes were there at an earlier look. One that has gone since is clear.
+    fn targets(&self, snapshot: &Snapshot, known: bool) -> anyhow::Result<Vec<Name>> {
+        let mut named: Vec<Name> = Vec::new();
+        for name in
+            self.nodes.iter().map(|name| Name::from(name.strip_prefix("node/").unwrap_or(name)))
+        {
+            match snapshot.node(&name) {
+                None if !known => {
+                    bail!("there is no node {}. List them with: kubectl get nodes", quoted(&name))
+                }
+                Some(_) if !named.contains(&name) => named.push(name),
+                _ => {}
+            }
+        }
+        if !self.nodes.is_empty() {
+            return Ok(named);
+        }
+        let selected = snapshot.nodes.iter().filter(|node| {
+            self.selector.as_ref().is_none_or(|selector| selector.matches(&node.labels))
+        });
+        let selected: Vec<Name> = selected.map(|node| node.name().clone()).collect();
+        if selected.is_empty() && !known {
+            bail!("no node matches. List them with: kubectl get nodes --show-labels");
+        }
+        Ok(selected)
+    }
+
+    fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
+        let nodes = self.targets(&loaded.snapshot, known)?;
+        let policy = Policy::of(&loaded.snapshot);
+        let world = World::new(&loaded.snapshot, &policy, Timestamp::now());
+        let caller =
+            Caller { user: self.caller.as_deref().unwrap_or_default().into(), pod_uid: None };
+        let nodes = match (self.delete, self.all) {
+            (true, _) => report::deletes(world, &caller, &nodes),
+            (false, true) => {
+                nodes.chunks(1).flat_map(|node| report::drains(world, &caller, node)).collect()
+            }
+            (false, false) => report::drains(world, &caller, &nodes),
+        };
+        Ok(Report::new(nodes, &policy, loaded))
+    }
+
+    async fn judge_live(&self, connection: &Connection) -> anyhow::Result<Report> {
+        let client = connection.client().await?;
+        let deadline =
+            self.timeout.and_then(|timeout| Instant::now().checked_add(timeout.unsigned_abs()));
+        let mut began = Instant::now();
+        let mut report = self.judge(&load::cluster(&client).await?, false)?;
+        let mut told = String::new();
+        while self.wait && !report.clear {
+            if told != report.blockers() {
+                told = report.blockers();
+                eprintln!("Waiting for: {}", plain(&told));
+            }
+            let look = async {
+                // A large cluster is read less often, to spare its API server.
+                tokio::time::sleep(BETWEEN_LOOKS.max(began.elapsed() * 2)).await;
+                began = Instant::now();
+                load::cluster(&client).await
+            };
+            let loaded = match deadline {
+                Some(deadline) => tokio::time::timeout_at(deadline, look).await,
+                None => Ok(look.await),
+            };
+            match loaded {
+                Ok(Err(error))
+                    if error.downcast_ref::<Failed>().is_some_and(|failed| failed.passing) =>
+                {
+                    eprintln!("{}", plain(&error.to_string()))
+                }
+                Ok(loaded) => report = self.judge(&loaded?, true)?,
+                Err(_) => {
+                    eprintln!("Timed out.");
+                    break;
+                }
+            }
+        }
+        Ok(report)
+    }
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let report = if args.from.is_empty() {
+        args.judge_live(connection).await?
+    } else {
+        args.judge(&dump::read(&args.from)?, false)?
+    };
+    output::print(&match args.output {
+        Format::Text => text::render(&report, args.all),
+        Format::Json => output::json(&report)?,
+    })?;
+    Ok(super::exit_code(report.clear))
+}

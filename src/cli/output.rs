@@ -1,0 +1,54 @@
+//! Printing. Colour and wrapping are for terminals only.
+
+use std::io::Write;
+
+use comfy_table::{ContentArrangement, Table, presets};
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use crate::model::text::plain;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// A reader that stops early, such as `head`, is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(anyhow::anyhow!("cannot write the output: {error}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Columns as kubectl prints them.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.iter().map(|cell| plain(cell).into_owned()).collect::<Vec<_>>()),
+    );
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    if header.last() == Some(&"MESSAGE") {
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+    }
+    table.trim_fmt() + "\n"
+}
+
+/// The two largest units, such as `3h12m`.
+pub fn duration(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
+    }
+}

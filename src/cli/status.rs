@@ -1,0 +1,216 @@
+//! `drainguard status`: whether the cluster is really guarded, and what is.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use axum::http::header::WARNING;
+use console::style;
+use jiff::Timestamp;
+use kube::Client;
+use kube::api::EvictParams;
+use kube::core::Request;
+use kube::core::params::PostParams;
+use serde::Serialize;
+
+use super::output::{self, Format};
+use super::{Connection, load, values};
+use crate::cluster::{ApiError, bounded};
+use crate::engine::{Group, Handover, Mode, Policy, World, guards};
+use crate::model::text::plain;
+use crate::model::{Name, Rule};
+use crate::webhook::probe::{self, Answer};
+
+pub const EXAMPLES: &str = "\
+Exits with 0 when all is well, 1 when it found a problem, and 2 on an error.
+
+Examples:
+  drainguard status
+  drainguard status -o json";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The namespace in which to try the dry-run eviction. No pod is touched
+    #[arg(short, long, default_value = "default", value_parser = values::name)]
+    namespace: String,
+    /// Output format
+    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+}
+
+/// Also the JSON output, so a field is never removed.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    healthy: bool,
+    problems: Vec<String>,
+    /// Whether the API server got an answer from the webhook.
+    reached: bool,
+    webhook: Option<Answer>,
+    mode: Mode,
+    policy_errors: Vec<String>,
+    handover: Vec<Handover>,
+    handover_without_access: Vec<Handover>,
+    groups: Vec<GroupStatus>,
+}
+
+#[derive(Serialize)]
+struct GroupStatus {
+    namespace: Name,
+    name: String,
+    rule: Rule,
+    profile: Option<String>,
+    mode: Mode,
+    ready: usize,
+    size: usize,
+}
+
+/// A failed call to the webhook is ignored without a word, so only its own warning proves one.
+async fn ask(client: &Client, namespace: &str) -> Result<Result<Answer, String>, ApiError> {
+    let params = EvictParams {
+        post_options: PostParams { dry_run: true, ..PostParams::default() },
+        ..EvictParams::default()
+    };
+    let request =
+        Request::new(format!("/api/v1/namespaces/{namespace}/pods")).evict(probe::POD, &params)?;
+    let response = bounded(client.send(request.map(Into::into))).await?;
+    let mut warnings =
+        response.headers().get_all(WARNING).iter().filter_map(|header| header.to_str().ok());
+    if let Some(answer) = warnings.find_map(Answer::from_header) {
+        return Ok(Ok(answer));
+    }
+    let code = response.status().as_u16();
+    let status: kube::core::Status =
+        serde_json::from_slice(&bounded(response.into_body().collect_bytes()).await?)?;
+    match code {
+        404 if status.details.is_none_or(|details| details.kind != "namespaces") => {
+            Ok(Err("the API server does not reach drainguard, so evictions pass unguarded".into()))
+        }
+        500 => Ok(Err(format!("the API server does not reach drainguard: {}", status.message))),
+        _ => Err(ApiError::Refused { code, message: status.message }),
+    }
+}
+
+fn groups(world: World) -> Vec<GroupStatus> {
+    let mut groups = BTreeMap::new();
+    for pod in world.snapshot.pods().iter().filter(|pod| pod.is_active()) {
+        for guard in guards(world, pod) {
+            groups.entry((guard.id.clone(), guard.rule.to_string())).or_insert_with(|| {
+                let Group { guard, members, size } = Group::of(world, guard, pod);
+                GroupStatus {
+                    mode: guard.mode(world),
+                    namespace: guard.id.namespace,
+                    name: guard.title,
+                    rule: guard.rule,
+                    profile: guard.profile.map(|profile| profile.name.clone()),
+                    ready: members
+                        .iter()
+                        .filter(|member| member.is_ready() && member.is_active())
+                        .count(),
+                    size,
+                }
+            });
+        }
+    }
+    groups.into_values().collect()
+}
+
+impl Status {
+    fn new(world: World, answer: Result<Answer, String>) -> Self {
+        let policy = world.policy;
+        let mut problems = Vec::new();
+        match &answer {
+            Err(why) => problems.push(format!(
+                "{why}. Look at: kubectl get pods,validatingwebhookconfigurations -n drainguard"
+            )),
+            Ok(answer) if answer.stale => problems.push(
+                "drainguard's cache is stale, so it approves no guarded pod. Its log has the cause"
+                    .into(),
+            ),
+            Ok(_) => {}
+        }
+        problems.extend(
+            policy
+                .errors
+                .iter()
+                .map(|error| format!("the policy has an error, and this part is ignored: {error}")),
+        );
+        problems.extend(policy.handover_without_access.iter().map(|action| {
+            format!("hand-over {action} is switched on, but drainguard lacks the RBAC for it. Apply manifests/handover, or set the Helm value handover.enabled")
+        }));
+        Self {
+            healthy: problems.is_empty(),
+            problems,
+            reached: answer.is_ok(),
+            webhook: answer.ok(),
+            mode: policy.mode,
+            policy_errors: policy.errors.clone(),
+            handover: policy.handover.clone(),
+            handover_without_access: policy.handover_without_access.clone(),
+            groups: groups(world),
+        }
+    }
+
+    fn text(&self, now: Timestamp) -> String {
+        let mut lines = match &self.webhook {
+            Some(Answer { version, certificate_expires: end, .. }) => vec![
+                format!(
+                    "Webhook:      {} by the API server (version {})",
+                    style("reached").green(),
+                    plain(version)
+                ),
+                format!(
+                    "Certificate:  expires {end}, in {}",
+                    output::duration(end.duration_since(now))
+                ),
+            ],
+            None => vec![format!("Webhook:      {}", style("not reached").red())],
+        };
+        let actions: Vec<String> = self.handover.iter().map(ToString::to_string).collect();
+        lines.push(format!("Mode:         {}", self.mode));
+        lines.push(format!(
+            "Hand-over:    {}",
+            if actions.is_empty() { "off".into() } else { actions.join(", ") }
+        ));
+        lines.extend(
+            self.problems
+                .iter()
+                .map(|problem| format!("{}      {}", style("Problem:").red(), plain(problem))),
+        );
+        let row = |group: &GroupStatus| {
+            let profile = group.profile.clone().unwrap_or("-".into());
+            let ready = format!("{}/{}", group.ready, group.size);
+            vec![
+                group.namespace.to_string(),
+                group.name.clone(),
+                group.rule.to_string(),
+                profile,
+                group.mode.to_string(),
+                ready,
+            ]
+        };
+        let groups = if self.groups.is_empty() {
+            "No pod is guarded.\n".into()
+        } else {
+            output::table(
+                &["NAMESPACE", "GROUP", "RULE", "PROFILE", "MODE", "READY"],
+                self.groups.iter().map(row),
+            )
+        };
+        format!("{}\n\n{groups}", lines.join("\n"))
+    }
+}
+
+pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let client = connection.client().await?;
+    let doing = format!("try a dry-run eviction in namespace {}", args.namespace);
+    let answer =
+        ask(&client, &args.namespace).await.map_err(|error| load::explain(doing, error))?;
+    let snapshot = load::cluster(&client).await?.snapshot;
+    let (policy, now) = (Policy::of(&snapshot), Timestamp::now());
+    let status = Status::new(World::new(&snapshot, &policy, now), answer);
+    output::print(&match args.output {
+        Format::Text => status.text(now),
+        Format::Json => output::json(&status)?,
+    })?;
+    Ok(super::exit_code(status.healthy))
+}

@@ -1,0 +1,56 @@
+//! Values on the command line.
+
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+
+/// A name becomes part of a URL, so anything else is refused first.
+pub fn name(text: &str) -> Result<String, &'static str> {
+    crate::model::text::is_name(text)
+        .then(|| text.to_owned())
+        .ok_or("a Kubernetes name has only letters, digits, '-' and '.'")
+}
+
+pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let span =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    span.ok()
+        .filter(SignedDuration::is_positive)
+        .ok_or("expected a duration above zero, such as 90s, 30m, 12h or 7d")
+}
+
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse().map_err(|_| "expected a time with its zone, such as 2030-01-31T22:00:00Z")
+}
+
+/// A time, or how long ago it was.
+pub fn past(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = duration(text).ok().and_then(|ago| Timestamp::now().checked_sub(ago).ok());
+    ago.or(time(text).ok())
+        .ok_or("expected a duration such as 12h, or a time such as 2030-01-31T22:00:00Z")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_written_as_people_do() {
+        let table = [
+            ("90s", Some(90)),
+            ("1h30m", Some(5400)),
+            ("7d", Some(604_800)),
+            ("0s", None),
+            ("-1h", None),
+            ("5", None),
+            ("1mo", None),
+        ];
+        for (text, seconds) in table {
+            assert_eq!(duration(text).ok().map(|duration| duration.as_secs()), seconds, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_without_a_zone_is_refused() {
+        assert!(past("2030-01-31T22:00:00").is_err());
+        assert_eq!(past("2030-01-31T23:00:00+01:00").unwrap().to_string(), "2030-01-31T22:00:00Z");
+    }
+}
