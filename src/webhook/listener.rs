@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::Router;
@@ -13,16 +12,19 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, Id, JoinSet};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::{Audit, Refusal};
 
 const CONNECTIONS: usize = 1024;
+/// Up to this many that have sent no request are spared, as the API server's may be among them.
+const NEWCOMERS: usize = 256;
 const HANDSHAKE: Duration = Duration::from_secs(5);
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// Longer than the API server's own 90 s. A request that crossed our close would fail open.
@@ -39,13 +41,26 @@ pub struct Shutdown {
     pub closing: CancellationToken,
 }
 
+/// What a connection is doing, and since when. The least is the first to be closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Unused(Instant),
+    Idle(Instant),
+    /// Closing it would turn a denial into an approval.
+    Answering(Instant),
+}
+
+fn least_needed<T: Copy>(open: &[(T, Stage)]) -> Option<T> {
+    let unused = open.iter().filter(|(_, stage)| matches!(stage, Stage::Unused(_))).count();
+    let spared = |stage: &Stage| unused <= NEWCOMERS && matches!(stage, Stage::Unused(_));
+    open.iter().min_by_key(|(_, stage)| (spared(stage), *stage)).map(|(id, _)| *id)
+}
+
 pub struct Listener {
     routes: Router,
     tls: Option<TlsAcceptor>,
     audit: Arc<Audit>,
     shutdown: Shutdown,
-    /// Counts connections and requests, to tell which connection has been unused the longest.
-    turn: AtomicU64,
 }
 
 impl Listener {
@@ -55,16 +70,12 @@ impl Listener {
         audit: Arc<Audit>,
         shutdown: Shutdown,
     ) -> Arc<Self> {
-        Arc::new(Self { routes, tls, audit, shutdown, turn: AtomicU64::new(0) })
-    }
-
-    fn next_turn(&self) -> u64 {
-        self.turn.fetch_add(1, Ordering::Relaxed)
+        Arc::new(Self { routes, tls, audit, shutdown })
     }
 
     pub async fn run(self: Arc<Self>, socket: TcpListener) {
         let mut tasks = JoinSet::new();
-        let mut open: HashMap<Id, (AbortHandle, Arc<AtomicU64>)> = HashMap::new();
+        let mut open: HashMap<Id, (AbortHandle, Arc<Mutex<Stage>>)> = HashMap::new();
         loop {
             let accepted = tokio::select! {
                 accepted = socket.accept() => accepted,
@@ -76,20 +87,18 @@ impl Listener {
             };
             // Turning the newcomer away instead would let idle connections lock the API server out.
             if accepted.is_err() || open.len() >= CONNECTIONS {
-                let unused = open
-                    .iter()
-                    .min_by_key(|(_, (_, used))| used.load(Ordering::Relaxed))
-                    .map(|(id, _)| *id);
-                if let Some((task, _)) = unused.and_then(|id| open.remove(&id)) {
+                let stages: Vec<(Id, Stage)> =
+                    open.iter().map(|(id, (_, stage))| (*id, *stage.lock())).collect();
+                if let Some((task, _)) = least_needed(&stages).and_then(|id| open.remove(&id)) {
                     self.audit.metrics.refused(Refusal::TooManyConnections);
                     task.abort();
                 }
             }
             match accepted {
                 Ok((stream, _)) => {
-                    let used = Arc::new(AtomicU64::new(self.next_turn()));
-                    let task = tasks.spawn(self.clone().connection(stream, used.clone()));
-                    open.insert(task.id(), (task, used));
+                    let stage = Arc::new(Mutex::new(Stage::Unused(Instant::now())));
+                    let task = tasks.spawn(self.clone().connection(stream, stage.clone()));
+                    open.insert(task.id(), (task, stage));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -101,11 +110,11 @@ impl Listener {
         let _ = timeout(LAST_REQUESTS, async { while tasks.join_next().await.is_some() {} }).await;
     }
 
-    async fn connection(self: Arc<Self>, stream: TcpStream, used: Arc<AtomicU64>) {
+    async fn connection(self: Arc<Self>, stream: TcpStream, stage: Arc<Mutex<Stage>>) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.serve(stream, &used).await };
+        let Some(tls) = &self.tls else { return self.serve(stream, &stage).await };
         match timeout(HANDSHAKE, tls.accept(stream)).await {
-            Ok(Ok(stream)) => self.serve(stream, &used).await,
+            Ok(Ok(stream)) => self.serve(stream, &stage).await,
             // A port probe, or a spare connection that its caller did not need.
             Ok(Err(error))
                 if matches!(
@@ -123,13 +132,14 @@ impl Listener {
     async fn serve(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        used: &AtomicU64,
+        stage: &Mutex<Stage>,
     ) {
-        let (routes, opened) =
-            (TowerToHyperService::new(self.routes.clone()), used.load(Ordering::Relaxed));
+        let routes = TowerToHyperService::new(self.routes.clone());
         let service = service_fn(|request| {
-            used.store(self.next_turn(), Ordering::Relaxed);
-            routes.call(request).map_ok(|mut response| {
+            let began = Instant::now();
+            *stage.lock() = Stage::Answering(began);
+            routes.call(request).map_ok(move |mut response| {
+                *stage.lock() = Stage::Idle(began);
                 if self.shutdown.leaving.is_cancelled() {
                     response
                         .headers_mut()
@@ -143,7 +153,7 @@ impl Listener {
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         let never_used = async {
             sleep(FIRST_REQUEST).await;
-            if used.load(Ordering::Relaxed) != opened {
+            if !matches!(*stage.lock(), Stage::Unused(_)) {
                 std::future::pending::<()>().await;
             }
         };
@@ -156,5 +166,22 @@ impl Listener {
                 let _ = connection.await;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_closes_its_own_connections_before_the_api_servers() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut open = vec![("answering", Stage::Answering(at(0))), ("new", Stage::Unused(at(9)))];
+        assert_eq!(least_needed(&open), Some("answering"));
+        open.push(("idle", Stage::Idle(at(1))));
+        assert_eq!(least_needed(&open), Some("idle"));
+        open.extend([("flood", Stage::Unused(at(2))); NEWCOMERS]);
+        assert_eq!(least_needed(&open), Some("flood"));
     }
 }
