@@ -104,6 +104,7 @@ impl Worker {
 
         let (outcome, message) = match progress(world, attempt) {
             Progress::Moot | Progress::Unwanted(_) if young => return Ok(()),
+            Progress::UnderWay => return Ok(()),
             Progress::Wanted if attempt.failed => return Ok(()),
             Progress::Wanted => {
                 let start = match (&attempt.action, &request) {

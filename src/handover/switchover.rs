@@ -13,12 +13,17 @@ use crate::engine::{Action, Attempt, World, patroni_store};
 /// Patroni clears only its own annotations, so this one shows that an attempt has been made.
 const MARK: &str = "drainguard.dev/attempt";
 
+/// Patroni drops a request that it cannot meet at that moment, so it is made again this often.
+const ASK_AGAIN_SECONDS: i64 = 60;
+
 pub struct Request<'a> {
     api: Api<DynamicObject>,
     blank: DynamicObject,
     attempt: &'a Attempt,
     candidate: &'a str,
-    mark: String,
+    /// Names the attempt. The mark adds the round.
+    id: String,
+    round: i64,
 }
 
 impl<'a> Request<'a> {
@@ -39,21 +44,20 @@ impl<'a> Request<'a> {
             blank,
             attempt,
             candidate,
-            mark: format!("{}/{}", attempt.uid, attempt.started.as_millisecond()),
+            id: format!("{}/{}", attempt.uid, attempt.started.as_millisecond()),
+            round: world.now.duration_since(attempt.started).as_secs().max(0) / ASK_AGAIN_SECONDS,
         })
     }
 
     pub async fn submit(&self) -> Result<Start, ApiError> {
+        let mark = format!("{}/{}", self.id, self.round);
         // Without `leader` Patroni takes it as a failover, which may promote a lagging member.
-        let wanted = [
-            ("leader", self.attempt.pod.name.as_str()),
-            ("member", self.candidate),
-            (MARK, &self.mark),
-        ];
+        let wanted =
+            [("leader", self.attempt.pod.name.as_str()), ("member", self.candidate), (MARK, &mark)];
         let wanted: BTreeMap<String, String> =
             wanted.map(|(key, value)| (key.into(), value.into())).into();
         match bounded(self.api.get_opt(&self.blank.name_any())).await? {
-            Some(object) if self.is_marked(&object) || is_pending(&object) => {
+            Some(object) if self.last_round(&object) >= Some(self.round) || is_pending(&object) => {
                 return Ok(Start::Waiting);
             }
             Some(object) => self.annotate(&object, json!(wanted)).await?,
@@ -77,7 +81,7 @@ impl<'a> Request<'a> {
             let has = |key: &str, value: &str| {
                 object.annotations().get(key).is_some_and(|found| found == value)
             };
-            self.is_marked(object)
+            self.last_round(object).is_some()
                 && has("leader", &self.attempt.pod.name)
                 && has("member", self.candidate)
                 && !object.annotations().contains_key("scheduled_at")
@@ -88,8 +92,9 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn is_marked(&self, object: &DynamicObject) -> bool {
-        object.annotations().get(MARK) == Some(&self.mark)
+    fn last_round(&self, object: &DynamicObject) -> Option<i64> {
+        let (id, round) = object.annotations().get(MARK)?.rsplit_once('/')?;
+        round.parse().ok().filter(|_| id == self.id)
     }
 
     async fn annotate(&self, object: &DynamicObject, annotations: Value) -> Result<(), ApiError> {

@@ -15,6 +15,8 @@ pub struct PatroniStatus {
     pub has_api: bool,
     pub position: Option<u64>,
     pub timeline: Option<u64>,
+    /// A healthy standby may not say so.
+    pub streaming: bool,
     pub nofailover: bool,
     pub paused: bool,
 }
@@ -64,6 +66,7 @@ impl PatroniStatus {
                 .max(number("receive_lsn")?)
                 .max(number("replay_lsn")?),
             timeline: number("timeline")?,
+            streaming: status["replication_state"] == "streaming",
             nofailover: match &tags["nofailover"] {
                 Value::Null => integer(&tags["failover_priority"]).is_some_and(|rank| rank <= 0),
                 nofailover => truthy(nofailover),

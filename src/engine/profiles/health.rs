@@ -34,6 +34,8 @@ pub enum Shortfall {
     NotRunning(Name),
     #[error("lags by {bytes} bytes, over the limit of {limit}")]
     Lagging { bytes: u64, limit: i64 },
+    #[error("is not streaming from the primary, and is behind it")]
+    NotStreaming,
     #[error("is on an old timeline")]
     OldTimeline,
     #[error("is tagged nofailover")]

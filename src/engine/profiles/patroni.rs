@@ -40,6 +40,8 @@ pub struct Cluster<'a> {
     synchronous: &'a [Name],
     quorum: usize,
     position: Option<u64>,
+    /// The position that the primary last wrote to its lock.
+    recorded: Option<u64>,
     timeline: Option<u64>,
 }
 
@@ -55,6 +57,7 @@ impl<'a> Cluster<'a> {
             config: Ok(PatroniConfig::default()),
             synchronous: &[],
             quorum: 0,
+            recorded: None,
             position: statuses.clone().filter_map(|status| status.position).max(),
             timeline: statuses.filter_map(|status| status.timeline).max(),
         };
@@ -70,7 +73,8 @@ impl<'a> Cluster<'a> {
                     (cluster.synchronous, cluster.quorum) = (standbys, *quorum)
                 }
                 PatroniState::Leader { position } => {
-                    cluster.position = cluster.position.max(*position)
+                    (cluster.position, cluster.recorded) =
+                        (cluster.position.max(*position), *position)
                 }
             }
         }
@@ -79,6 +83,14 @@ impl<'a> Cluster<'a> {
 
     pub fn lag(&self, status: &PatroniStatus) -> Option<u64> {
         Some(self.position?.saturating_sub(status.position?))
+    }
+
+    /// A primary that stops sends its last writes to the standbys that stream. Patroni would
+    /// promote any other as well, if its lag is small, and those writes would be lost.
+    pub fn will_catch_up(&self, pod: &Pod) -> Result<(), Shortfall> {
+        let status = running(pod)?;
+        let behind = status.position.zip(self.recorded).is_some_and(|(own, primary)| own < primary);
+        if behind && !status.streaming { Err(Shortfall::NotStreaming) } else { Ok(()) }
     }
 
     pub fn is_voter(&self, pod: &Pod) -> bool {

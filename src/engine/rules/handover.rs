@@ -160,6 +160,12 @@ fn group_of<'a>(world: World<'a>, pod: &'a Pod) -> Option<Group<'a>> {
     guards(world, pod).into_iter().next().map(|guard| Group::of(world, guard, pod))
 }
 
+fn is_primary(world: World, pod: &Pod) -> bool {
+    guards(world, pod)
+        .iter()
+        .any(|guard| guard.profile.is_some_and(|profile| profile.is_primary(pod)))
+}
+
 fn has_succeeded(world: World, attempt: &Attempt) -> bool {
     let Some(pod) = subject(world, attempt) else { return false };
     let Some(group) =
@@ -167,8 +173,7 @@ fn has_succeeded(world: World, attempt: &Attempt) -> bool {
     else {
         return false;
     };
-    let demoted = group.guard.profile.is_some_and(|profile| !profile.is_primary(pod));
-    demoted
+    !is_primary(world, pod)
         && Succession::new(world, &group, pod)
             .is_some_and(|succession| succession.primary_beside(pod).is_some())
 }
@@ -178,6 +183,8 @@ fn has_succeeded(world: World, attempt: &Attempt) -> bool {
 pub enum Progress {
     /// It should be begun, if it has not been.
     Wanted,
+    /// The primary has stepped down, and no other leads yet.
+    UnderWay,
     /// It should not be begun any more, for this reason.
     Unwanted(&'static str),
     Succeeded,
@@ -196,8 +203,14 @@ pub fn progress(world: World, attempt: &Attempt) -> Progress {
             });
             pods.unwrap_or_default().into_iter().any(|pod| health::serving(world, pod).is_ok())
         };
+        // The drain's next retry may take the old primary before anyone has looked.
+        let leads = |name| {
+            let pod = world.snapshot.pods().get(&attempt.pod.sibling(Clone::clone(name)));
+            pod.is_some_and(|pod| is_primary(world, pod))
+        };
         return match &attempt.action {
             Action::Surge { deployment } if replaced(deployment) => Progress::Succeeded,
+            Action::Switchover { candidate, .. } if leads(candidate) => Progress::Succeeded,
             _ => Progress::Moot,
         };
     };
@@ -214,6 +227,8 @@ pub fn progress(world: World, attempt: &Attempt) -> Progress {
         Progress::Unwanted("its node is no longer draining")
     } else if !enforced || !world.policy.handover.contains(&attempt.action.kind()) {
         Progress::Unwanted("the policy no longer asks for it")
+    } else if attempt.action.kind() == Handover::Switchover && !is_primary(world, pod) {
+        Progress::UnderWay
     } else {
         Progress::Wanted
     }

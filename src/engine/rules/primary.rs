@@ -62,6 +62,7 @@ impl<'a> Succession<'a> {
     /// Whether this standby could take over from the primary in `case`.
     pub fn heir(&self, standby: &Pod, case: &Case) -> Result<(), Shortfall> {
         self.promotable(standby, case.pod)?;
+        self.patroni.iter().try_for_each(|cluster| cluster.will_catch_up(standby))?;
         if standby.node == case.pod.node {
             Err(Shortfall::SameNode { leaving: case.node.is_draining() })
         } else {
