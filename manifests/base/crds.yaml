@@ -439,13 +439,18 @@ spec:
                 format: int64
                 type: integer
               decision:
-                description: What a finding did to the request. WouldDeny is a denial in Warn mode.
+                description: Of the last request.
                 enum:
                 - Denied
                 - Skipped
                 - Overridden
                 - WouldDeny
                 type: string
+              denials:
+                default: 0
+                description: How many of those requests were denied.
+                format: int64
+                type: integer
               draining:
                 description: Whether the node was draining at the last request.
                 type: boolean
