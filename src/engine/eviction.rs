@@ -1,5 +1,8 @@
 //! Judges an Eviction: the exemptions, then every rule in order, then modes and overrides.
 
+#[cfg(test)]
+mod tests;
+
 use super::case::Case;
 use super::policy::HealthReader;
 use super::rules::{budget, controller, handover, mon_failover, primary, quorum, replacement};

@@ -1,6 +1,9 @@
 //! Plays a whole drain through on a copy of the snapshot, pod by pod, in an order that works.
 //! Each pod that goes is replaced where its successor fits, and so uses up that room.
 
+#[cfg(test)]
+mod tests;
+
 use serde::Serialize;
 
 use super::case::Case;

@@ -1,1 +1,251 @@
+//! A small cluster for the rules' tables.
 
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::*;
+pub use crate::model::fixtures::*;
+use crate::model::{Key, Node};
+
+pub struct Scene {
+    pub objects: Vec<Value>,
+    pub ledgers: Ledgers,
+    pub caller: Caller,
+    pub dry_run: bool,
+}
+
+/// A name, a change to the scene, the findings in short, and a part of their text.
+pub type Row = (&'static str, fn(&mut Scene) -> &mut Scene, &'static [&'static str], &'static str);
+
+pub fn check(start: fn() -> Scene, ask: impl Fn(&Scene) -> Decision, rows: &[Row]) {
+    for (name, change, expected, text) in rows {
+        let decision = ask(change(&mut start()));
+        let messages = decision.messages().join("\n");
+        assert_eq!(summary(&decision.findings), *expected, "{name}: {messages}");
+        assert!(messages.contains(text), "{name}: {text:?} is not in {messages}");
+    }
+}
+
+/// Such as `wait NoReadyStandby` or `warned PinnedMon`.
+pub fn summary(findings: &[Finding]) -> Vec<String> {
+    let short = |finding: &Finding| match finding.effect {
+        Effect::Deny => format!("{} {}", finding.outlook, finding.reason.name()),
+        _ => format!("{} {}", finding.effect.label(), finding.reason.name()),
+    };
+    findings.iter().map(short).collect()
+}
+
+impl Scene {
+    /// Nodes `n1` and up.
+    pub fn new(nodes: usize) -> Self {
+        let objects = (1..=nodes).map(|index| node(&format!("n{index}"))).collect();
+        Self {
+            objects,
+            ledgers: Ledgers::new(),
+            caller: Caller { user: "admin".into(), pod_uid: None },
+            dry_run: false,
+        }
+    }
+
+    pub fn built(mut self, build: impl FnOnce(&mut Self) -> &mut Self) -> Self {
+        build(&mut self);
+        self
+    }
+
+    pub fn add(&mut self, object: Value) -> &mut Self {
+        self.objects.push(object);
+        self
+    }
+
+    /// `name` may be `Kind/name`, where two kinds share it.
+    fn position(&self, name: &str) -> usize {
+        let (kind, name) =
+            name.split_once('/').map_or((None, name), |(kind, name)| (Some(kind), name));
+        let named = |object: &Value| {
+            object["metadata"]["name"] == name && kind.is_none_or(|kind| object["kind"] == kind)
+        };
+        self.objects.iter().position(named).unwrap_or_else(|| panic!("no object {name}"))
+    }
+
+    pub fn patch(&mut self, name: &str, patch: Value) -> &mut Self {
+        let at = self.position(name);
+        merge(&mut self.objects[at], &patch);
+        self
+    }
+
+    pub fn remove(&mut self, name: &str) -> &mut Self {
+        self.objects.remove(self.position(name));
+        self
+    }
+
+    pub fn policy(&mut self, spec: Value) -> &mut Self {
+        self.add(object("drainguard.dev/v1alpha1", "DrainPolicy", "default", json!({"spec": spec})))
+    }
+
+    pub fn called_by(&mut self, user: &str, pod_uid: Option<&str>) -> &mut Self {
+        self.caller = Caller { user: user.into(), pod_uid: pod_uid.map(Into::into) };
+        self
+    }
+
+    pub fn reserve_until(&mut self, pod: &str, expires: &str) -> &mut Self {
+        let held = Reservation {
+            uid: format!("uid-{pod}").into(),
+            pod: pod.into(),
+            caller: "kured".into(),
+            expires: expires.parse().unwrap(),
+        };
+        self.ledgers
+            .entry(GroupId { namespace: "any".into(), name: "any".into() })
+            .or_default()
+            .reservations
+            .push(held);
+        self
+    }
+
+    pub fn reserve(&mut self, pod: &str) -> &mut Self {
+        self.reserve_until(pod, "2030-01-01T12:00:01Z")
+    }
+
+    /// Zalando's `db/pg`, with one member on each of the first nodes. `pg-0` leads.
+    pub fn postgres(&mut self, members: usize) -> &mut Self {
+        let shared = json!({"application": "spilo", "cluster-name": "pg"});
+        for index in 0..members {
+            let own = with(
+                shared.clone(),
+                json!({"spilo-role": if index == 0 { "master" } else { "replica" }}),
+            );
+            let member = pod(&format!("db/pg-{index}"), &format!("n{}", index + 1), own);
+            self.add(with(with(member, owner("StatefulSet", "pg")), patroni(json!({}))));
+        }
+        self.add(workload("StatefulSet", "db/pg", members, &shared, &json!({})))
+    }
+
+    /// The ConfigMap `pg<suffix>`.
+    pub fn patroni_state(&mut self, suffix: &str, annotations: Value) -> &mut Self {
+        let metadata = json!({"labels": {"application": "spilo", "cluster-name": "pg"}, "annotations": annotations});
+        self.add(object(
+            "v1",
+            "ConfigMap",
+            &format!("db/pg{suffix}"),
+            json!({"metadata": metadata}),
+        ))
+    }
+
+    pub fn patroni_config(&mut self, config: Value) -> &mut Self {
+        self.patroni_state("-config", json!({"config": config.to_string()}))
+    }
+
+    /// The Deployment `app/<name>`, with pods `<name>-0` and up on these nodes.
+    pub fn deployment(
+        &mut self,
+        name: &str,
+        nodes: &[&str],
+        labels: Value,
+        spec: Value,
+    ) -> &mut Self {
+        let (labels, set) = (with(labels, json!({"app": name})), format!("{name}-v1"));
+        for (index, node) in nodes.iter().enumerate() {
+            let replica = with(
+                pod(&format!("app/{name}-{index}"), node, labels.clone()),
+                json!({"spec": spec}),
+            );
+            self.add(with(replica, owner("ReplicaSet", &set)));
+        }
+        self.add(with(
+            workload("ReplicaSet", &format!("app/{set}"), nodes.len(), &labels, &spec),
+            owner("Deployment", name),
+        ));
+        self.add(workload("Deployment", &format!("app/{name}"), nodes.len(), &labels, &spec))
+    }
+
+    pub fn protected(&mut self, nodes: &[&str], spec: Value) -> &mut Self {
+        self.deployment("web", nodes, json!({"drainguard.dev/protect": "true"}), spec)
+    }
+
+    /// Mons `rook/mon-a` and up, each pinned to one of the first nodes.
+    pub fn mons(&mut self, ids: &[&str]) -> &mut Self {
+        for (index, id) in ids.iter().enumerate() {
+            let node = format!("n{}", index + 1);
+            let mon =
+                pod(&format!("rook/mon-{id}"), &node, json!({"app": "rook-ceph-mon", "mon": id}));
+            self.add(with(mon, json!({"spec": pinned(&node)})));
+        }
+        let list: Vec<String> = ids.iter().map(|id| format!("{id}=127.0.0.1:6789")).collect();
+        self.add(object(
+            "v1",
+            "ConfigMap",
+            "rook/rook-ceph-mon-endpoints",
+            json!({"data": {"data": list.join(",")}}),
+        ))
+    }
+
+    pub fn ceph(&mut self, body: Value) -> &mut Self {
+        self.add(object("ceph.rook.io/v1", "CephCluster", "rook/ceph", body))
+    }
+
+    /// A claim `<namespace>/data`, bound to the volume `pv`.
+    pub fn volume(&mut self, namespace: &str, local_to: Option<&str>) -> &mut Self {
+        let only = |node| json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}]}});
+        self.add(object(
+            "v1",
+            "PersistentVolume",
+            "pv",
+            json!({"spec": {"nodeAffinity": local_to.map(only)}}),
+        ));
+        let spec = json!({"volumeName": "pv", "accessModes": ["ReadWriteOnce"]});
+        self.add(object(
+            "v1",
+            "PersistentVolumeClaim",
+            &format!("{namespace}/data"),
+            json!({"spec": spec}),
+        ))
+    }
+
+    pub fn with_world<T>(&self, ask: impl FnOnce(World) -> T) -> T {
+        let snapshot = crate::testing::snapshot(&self.objects).unwrap();
+        let now: Timestamp = NOW.parse().unwrap();
+        ask(World {
+            snapshot: &snapshot,
+            policy: &Policy::of(&snapshot),
+            ledgers: &self.ledgers,
+            now,
+        })
+    }
+
+    pub fn eviction(&self, id: &str) -> Eviction {
+        let (namespace, name) = id.split_once('/').unwrap();
+        Eviction {
+            pod: Key::new(namespace, name),
+            uid: None,
+            caller: self.caller.clone(),
+            dry_run: self.dry_run,
+        }
+    }
+
+    pub fn evict(&self, id: &str) -> Decision {
+        self.with_world(|world| judge_eviction(world, &self.eviction(id)))
+    }
+
+    /// Updates the node with a patch, or without one deletes it.
+    pub fn change_node(&self, name: &str, patch: Option<Value>) -> Decision {
+        let read = |object: Value| serde_json::from_value::<Node>(object).unwrap();
+        let old = self.objects[self.position(name)].clone();
+        let (node, change) = match patch {
+            Some(patch) => {
+                (read(with(old.clone(), patch)), NodeChange::Update { old: Box::new(read(old)) })
+            }
+            None => (read(old), NodeChange::Delete),
+        };
+        self.with_world(|world| {
+            judge_node(
+                world,
+                &NodeRequest { node, change, caller: self.caller.clone(), dry_run: false },
+            )
+        })
+    }
+}
+
+/// A spec that mounts the claim `data`.
+pub fn mounting() -> Value {
+    json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]})
+}

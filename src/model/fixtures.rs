@@ -1,1 +1,134 @@
+//! Objects for tests, in the API server's own JSON.
 
+use serde_json::{Value, json};
+
+pub const NOW: &str = "2030-01-01T12:00:00Z";
+
+/// A JSON merge patch.
+pub fn merge(target: &mut Value, patch: &Value) {
+    let Some(fields) = patch.as_object() else { return *target = patch.clone() };
+    if !target.is_object() {
+        *target = json!({});
+    }
+    for (key, value) in fields {
+        match value {
+            Value::Null => drop(target.as_object_mut().unwrap().remove(key)),
+            _ => merge(&mut target[key], value),
+        }
+    }
+}
+
+pub fn with(mut object: Value, patch: Value) -> Value {
+    merge(&mut object, &patch);
+    object
+}
+
+/// `id` is `name` or `namespace/name`.
+pub fn object(api_version: &str, kind: &str, id: &str, body: Value) -> Value {
+    let (namespace, name) = id.split_once('/').unwrap_or(("", id));
+    let metadata = json!({"namespace": namespace, "name": name, "uid": format!("uid-{name}")});
+    with(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}), body)
+}
+
+pub fn ready(ready: bool) -> Value {
+    let status = if ready { "True" } else { "False" };
+    json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "2030-01-01T00:00:00Z"}]}})
+}
+
+pub fn labels(labels: Value) -> Value {
+    json!({"metadata": {"labels": labels}})
+}
+
+pub fn annotations(annotations: Value) -> Value {
+    json!({"metadata": {"annotations": annotations}})
+}
+
+pub fn owner(kind: &str, name: &str) -> Value {
+    json!({"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}]}})
+}
+
+pub fn terminating() -> Value {
+    json!({"metadata": {"deletionTimestamp": NOW}})
+}
+
+pub fn pending() -> Value {
+    json!({"spec": {"nodeName": null}, "status": {"phase": "Pending", "conditions": []}})
+}
+
+pub fn cordoned() -> Value {
+    json!({"spec": {"unschedulable": true}})
+}
+
+pub fn tainted(key: &str, effect: &str) -> Value {
+    json!({"spec": {"taints": [{"key": key, "effect": effect}]}})
+}
+
+pub fn node(name: &str) -> Value {
+    let body = json!({
+        "metadata": {"labels": {"kubernetes.io/hostname": name}},
+        "status": {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"}},
+    });
+    with(object("v1", "Node", name, body), ready(true))
+}
+
+pub fn pod(id: &str, node: &str, labels: Value) -> Value {
+    let body = json!({"metadata": {"labels": labels}, "spec": {"nodeName": node}, "status": {"phase": "Running"}});
+    with(object("v1", "Pod", id, body), ready(true))
+}
+
+pub fn workload(kind: &str, id: &str, replicas: usize, labels: &Value, spec: &Value) -> Value {
+    let template = json!({"metadata": {"labels": labels}, "spec": spec});
+    let body = json!({
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+        "status": {"replicas": replicas, "updatedReplicas": replicas},
+    });
+    object("apps/v1", kind, id, body)
+}
+
+/// A spec that keeps pods with these labels on different nodes.
+pub fn apart(labels: Value) -> Value {
+    let term =
+        json!({"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"});
+    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+pub fn pinned(node: &str) -> Value {
+    json!({"nodeSelector": {"kubernetes.io/hostname": node}})
+}
+
+/// Annotations with the status of a healthy Patroni member, changed by `patch`.
+pub fn patroni(patch: Value) -> Value {
+    let status = json!({"api_url": "http://pod:8008/patroni", "state": "running", "xlog_location": 50_000_000, "timeline": 2});
+    annotations(json!({"status": with(status, patch).to_string()}))
+}
+
+pub fn budget(id: &str, selector: Value, healthy: i32, desired: i32, expected: i32) -> Value {
+    let status = json!({"disruptionsAllowed": healthy - desired, "currentHealthy": healthy, "desiredHealthy": desired, "expectedPods": expected});
+    object(
+        "policy/v1",
+        "PodDisruptionBudget",
+        id,
+        json!({"spec": {"selector": {"matchLabels": selector}}, "status": status}),
+    )
+}
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
+
+/// A DrainRecord about `db/pg-0` that has been blocked for an hour, changed by `patch`.
+pub fn record(name: &str, patch: Value) -> Value {
+    let spec = json!({
+        "object": {"kind": "Pod", "namespace": "db", "name": "pg-0", "uid": "uid-pg-0"}, "node": "n1", "draining": true, "caller": "admin",
+        "reason": "primary/SolePrimary", "decision": "Denied", "outlook": "action", "message": "no", "count": 2, "denials": 2, "outcome": "Blocked",
+        "firstTime": "2030-01-01T11:00:00Z", "lastTime": "2030-01-01T11:58:00Z",
+    });
+    object("drainguard.dev/v1alpha1", "DrainRecord", name, json!({"spec": with(spec, patch)}))
+}

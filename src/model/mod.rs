@@ -26,7 +26,7 @@ mod workload;
 #[cfg(test)]
 pub mod fixtures;
 #[cfg(test)]
-mod properties;
+pub mod properties;
 
 pub use budget::Budget;
 pub use ceph::{CephCluster, CephSettings, MON_LIST, MonList};

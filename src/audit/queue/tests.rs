@@ -1,1 +1,77 @@
+use super::*;
 
+fn key(pod: &str) -> RecordKey {
+    RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)
+}
+
+fn denial(message: &str) -> Note {
+    Note::request(&"n1".into(), true, Ruling::Denied, Outlook::Action, message, None, Verdict::Deny)
+}
+
+fn at(seconds: i64, note: Note) -> Note {
+    let time = Timestamp::from_second(seconds).unwrap();
+    Note { first: time, last: time, end: note.end.map(|(outcome, _)| (outcome, time)), ..note }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_day_of_retries_makes_one_record_and_few_writes() {
+    const RETRIES: u64 = 24 * 3600 / 5;
+    let (queue, mut record, mut writes, mut events) = (Queue::default(), None, 0, 0);
+    for retry in 1..=RETRIES {
+        assert!(queue.push(key("pg-0"), denial("no")));
+        let until = Instant::now() + if retry == RETRIES { LONGEST_WAIT } else { Duration::ZERO };
+        for write in queue.take(until, 10) {
+            record = write
+                .notes
+                .iter()
+                .fold(record, |record, note| Some(note.apply(&write.key, record)));
+            (writes, events) = (writes + 1, events + write.events.len());
+        }
+        tokio::time::advance(Duration::from_secs(5)).await;
+    }
+    assert_eq!(record.unwrap().count, RETRIES);
+    assert!(writes < 60 && (24..writes).contains(&events), "{writes} writes, {events} events");
+}
+
+#[test]
+fn a_full_queue_refuses_new_records_but_still_counts_retries() {
+    let queue = Queue::default();
+    assert!((0..CAPACITY).all(|index| queue.push(key(&index.to_string()), denial("no"))));
+    assert!(!queue.push(key("one more"), denial("no")));
+    assert!(queue.push(key("0"), denial("no")));
+}
+
+#[test]
+fn a_failed_write_loses_nothing() {
+    let queue = Queue::default();
+    queue.push(key("pg-0"), denial("first"));
+    let failed = queue.take(Instant::now(), 1).remove(0);
+    queue.push(key("pg-0"), denial("second"));
+    queue.retry(failed);
+    let again = queue.take(Instant::now() + LONGEST_WAIT, 1).remove(0);
+    assert_eq!(
+        (again.notes[0].count, again.notes[0].message.as_str(), again.events.len()),
+        (2, "second", 1)
+    );
+}
+
+#[test]
+fn late_news_from_another_replica_adds_up_and_reopens_nothing() {
+    let key = key("pg-0");
+    let mut record = at(20, denial("new")).apply(&key, None);
+    close(&mut record, Outcome::Gone, Timestamp::from_second(30).unwrap());
+    close(&mut record, Outcome::Allowed, Timestamp::from_second(31).unwrap());
+    close(&mut record, Outcome::Abandoned, Timestamp::from_second(32).unwrap());
+
+    let late = at(10, denial("old")).apply(&key, Some(record));
+    assert_eq!((late.count, late.first_time.as_second(), late.last_time.as_second()), (2, 10, 20));
+    assert_eq!((late.message.as_str(), late.outcome), ("new", Outcome::Allowed));
+
+    let reopened = at(40, denial("again")).apply(&key, Some(late));
+    assert_eq!((reopened.count, reopened.outcome, reopened.end_time), (3, Outcome::Blocked, None));
+}
+
+#[test]
+fn a_records_name_never_changes() {
+    assert_eq!(key("pg-0").name(), "soleprimary-63988686a935dc2c0800");
+}

@@ -1,1 +1,83 @@
+use serde_json::{Value, json};
 
+use super::*;
+use crate::model::Outlook;
+
+fn reply(kind: SubjectKind, findings: Vec<Finding>) -> Value {
+    let envelope = Envelope { api_version: "admission.k8s.io/v1".into(), uid: "1".into() };
+    let decision = Decision { findings, ..Decision::default() };
+    serde_json::from_slice::<Value>(&judged(&envelope, kind, &decision, &decision.messages()))
+        .unwrap()["response"]
+        .take()
+}
+
+fn denial(reason: Reason) -> Finding {
+    Finding::deny(reason, Outlook::Wait, "risk".into(), "exit")
+}
+
+#[test]
+fn a_denial_joins_its_findings_and_asks_for_no_silent_retry() {
+    let findings = vec![
+        denial(Reason::NoReadyStandby),
+        Finding::warn(Reason::NoOwner, "mind".into()),
+        denial(Reason::BudgetExhausted),
+    ];
+    let (first, second) = (
+        "primary/NoReadyStandby: risk. Waiting helps: exit",
+        "budget/BudgetExhausted: risk. Waiting helps: exit",
+    );
+    let expected = json!({
+        "uid": "1",
+        "allowed": false,
+        "status": {
+            "status": "Failure", "code": 429, "reason": "TooManyRequests", "message": format!("{first} # also: {second}"),
+            "details": {"causes": [{"reason": "primary/NoReadyStandby", "message": first}, {"reason": "budget/BudgetExhausted", "message": second}]},
+        },
+        "warnings": ["replacement/NoOwner: mind."],
+        "auditAnnotations": {"decision": "deny", "reasons": "primary/NoReadyStandby,budget/BudgetExhausted"},
+    });
+    assert_eq!(reply(SubjectKind::Pod, findings), expected);
+}
+
+#[test]
+fn each_verdict_has_its_code() {
+    assert_eq!(reply(SubjectKind::Pod, vec![]), json!({"uid": "1", "allowed": true}));
+    assert_eq!(reply(SubjectKind::Node, vec![denial(Reason::Held)])["status"]["code"], 403);
+
+    let skipped = reply(
+        SubjectKind::Pod,
+        vec![
+            denial(Reason::SolePrimary),
+            Finding::skip(Reason::SkippedOwnPod, "own".into(), "It stays"),
+        ],
+    );
+    assert_eq!(
+        (&skipped["status"]["code"], &skipped["warnings"]),
+        (&json!(404), &json!(["self/SkippedOwnPod: own. It stays"]))
+    );
+
+    let overridden = reply(
+        SubjectKind::Pod,
+        vec![Finding { effect: Effect::Overridden("CHG-1".into()), ..denial(Reason::SolePrimary) }],
+    );
+    assert_eq!(
+        overridden["auditAnnotations"],
+        json!({"decision": "allow", "reasons": "primary/SolePrimary", "override": "CHG-1"})
+    );
+}
+
+#[test]
+fn many_warnings_keep_to_the_api_servers_limits_and_say_what_is_left_out() {
+    let warning = Finding {
+        exit: "kubectl annotate".into(),
+        ..Finding::warn(Reason::SolePrimary, "é".repeat(200))
+    };
+    let warnings: Vec<String> =
+        serde_json::from_value(reply(SubjectKind::Node, vec![warning; 250])["warnings"].take())
+            .unwrap();
+    assert!(
+        warnings.concat().len() <= 4096
+            && warnings.iter().all(|text| text.len() <= 256 && !text.contains("kubectl"))
+    );
+    assert!(warnings.last().unwrap().starts_with(&format!("and {} more", 251 - warnings.len())));
+}
