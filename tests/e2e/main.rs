@@ -2,10 +2,23 @@
 
 #[path = "../harness/mod.rs"]
 mod harness;
+#[path = "../demo/stories/mod.rs"]
+mod stories;
 
+mod decision_log;
+mod drain_controllers;
 mod faults;
 mod handover;
+mod mons;
+mod node_pool;
+mod ordinary_drains;
 mod packaging;
 mod placement;
+mod primary;
 mod races;
+mod replacement;
+mod replies;
+mod start_up;
+mod taints;
+mod teardown;
 mod test_cluster;

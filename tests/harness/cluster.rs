@@ -40,6 +40,7 @@ pub struct ClusterOptions {
     /// With none, the controller manager is not started.
     pub controllers: &'static [&'static str],
     pub scheduler: bool,
+    pub scheduler_flags: &'static [&'static str],
     pub kubelet: bool,
     /// Added last, so they win. A relative path names one of `files`.
     pub api_server_flags: Vec<String>,
@@ -63,6 +64,7 @@ impl ClusterOptions {
         ClusterOptions {
             controllers: &[],
             scheduler: false,
+            scheduler_flags: &[],
             kubelet: true,
             api_server_flags: Vec::new(),
             files: Vec::new(),
@@ -143,7 +145,7 @@ impl Cluster {
             cluster.start_component("kube-controller-manager", &[&controllers]);
         }
         if options.scheduler {
-            cluster.start_component("kube-scheduler", &[]);
+            cluster.start_component("kube-scheduler", options.scheduler_flags);
         }
         if options.kubelet {
             cluster.kubelet.start(&cluster.api);

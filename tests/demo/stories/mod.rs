@@ -1,0 +1,8 @@
+//! Narrated drains that check their own outcome. The demo shows them and the tests run them.
+
+pub mod controllers;
+pub mod mons;
+pub mod postgres;
+pub mod routers;
+mod terminal;
+pub mod volumes;
