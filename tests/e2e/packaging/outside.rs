@@ -22,6 +22,15 @@ fn run(folder: &Path, script: &str) {
     shell
         .env("CARGO_TARGET_DIR", TARGET)
         .env("CHECKOUT", PROJECT);
+    // Build scripts watch these, which `cargo test` sets. They would cause needless rebuilds.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|it| name.to_string_lossy().starts_with(it))
+        {
+            shell.env_remove(name);
+        }
+    }
     let output = shell.output().expect("run a shell");
     assert!(
         output.status.success(),
@@ -116,7 +125,6 @@ fn the_image_guards_a_drain_as_a_user_who_is_not_root() {
     // As in a pod: no kubeconfig, only the ServiceAccount's files and the API server's address.
     let cluster = stage::cluster();
     let mut guard = Guard::install(&cluster, GuardOptions::default());
-    let sandbox = &cluster.sandbox;
     let published = cluster.kubectl.paste(
         "kubectl config view --raw -o 'jsonpath={..certificate-authority-data}' | base64 -d",
     );
@@ -136,7 +144,7 @@ fn the_image_guards_a_drain_as_a_user_who_is_not_root() {
     );
     let mut command = Command::new("sh");
     command.args(["-c", &script, "sh"]).env_remove("KUBECONFIG");
-    command.env("TMPDIR", sandbox.folder());
+    command.env("TMPDIR", cluster.sandbox.folder());
     guard.spawn_command(&cluster, command);
     guard.wait_until_reached(&cluster);
     stage::expect_guarded_drain(&cluster);
