@@ -8,6 +8,21 @@ use crate::harness::{
     Cluster, ClusterOptions, Guard, GuardOptions, Install, Verdict, manual, node_path, wait_until,
 };
 
+fn failing_closed(pods: u32) -> GuardOptions {
+    GuardOptions {
+        pods,
+        install: Install::Kustomize(&["manifests/components/fail-closed"]),
+        ..GuardOptions::default()
+    }
+}
+
+#[track_caller]
+fn wait_for_evictions_to_fail(cluster: &Cluster) {
+    wait_until("evictions to fail", || {
+        cluster.api.evict_dry_run(SOLE_PRIMARY).code == 500
+    });
+}
+
 #[track_caller]
 fn expect_nodes_to_work(cluster: &Cluster) {
     cluster.add_nodes(&["new"]);
@@ -44,6 +59,12 @@ fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
         assert!(cluster.api_server_metric(counter, &[&name]) > 0.0);
     }
 
+    // Applying the manifests without the component is the way out of failing closed.
+    let _closed = Guard::install(&cluster, failing_closed(0));
+    wait_for_evictions_to_fail(&cluster);
+    guard.apply_manifests(&cluster);
+    cluster.expect_eviction(SOLE_PRIMARY, Verdict::Untouched);
+
     guard.replicas[0].restart();
     stage::expect_guarded_drain(&cluster);
 }
@@ -55,12 +76,7 @@ fn failing_closed_cannot_lock_the_cluster_out() {
         ..ClusterOptions::default()
     });
     stage::add_pod(&cluster, &pod("shop/web", "node-2", &json!({})));
-    let options = GuardOptions {
-        pods: 2,
-        install: Install::Kustomize(&["manifests/components/fail-closed"]),
-        ..GuardOptions::default()
-    };
-    let mut guard = Guard::install(&cluster, options);
+    let mut guard = Guard::install(&cluster, failing_closed(2));
     // The harness points only the base's webhooks at its stand-in for the Service.
     let registration = cluster.api.get(Guard::REGISTRATION);
     let client = &registration["webhooks"][0]["clientConfig"];
@@ -70,9 +86,7 @@ fn failing_closed_cannot_lock_the_cluster_out() {
 
     // Nothing has ever answered, and yet its pods start and can be moved.
     let own_pods = cluster.wait_for_ready("drainguard/*", 2);
-    wait_until("evictions to fail", || {
-        cluster.api.evict_dry_run("shop/web").code == 500
-    });
+    wait_for_evictions_to_fail(&cluster);
     let refusal = cluster.api.evict(SOLE_PRIMARY);
     assert!(refusal.message().contains("failed calling webhook"));
     let counter = "apiserver_admission_webhook_rejection_count";
