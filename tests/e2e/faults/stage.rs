@@ -53,7 +53,9 @@ pub fn expect_guarded_drain(cluster: &Cluster) {
     let mut drain = cluster
         .kubectl
         .spawn(&format!("drain node-1 {only_databases}"));
-    drain.wait_for_line("primary/SolePrimary");
+    // The cordon's warning names the reason too, before any eviction is sent.
+    let denial = drain.wait_for_line("error when evicting");
+    assert!(denial.contains("primary/SolePrimary"), "{denial}");
     drain.kill();
     assert!(cluster.living_uid(SOLE_PRIMARY).is_some());
     cluster.uncordon("node-1");
