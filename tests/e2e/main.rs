@@ -5,6 +5,7 @@ mod harness;
 #[path = "../demo/stories/mod.rs"]
 mod stories;
 
+mod database;
 mod decision_log;
 mod drain_controllers;
 mod faults;

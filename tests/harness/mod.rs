@@ -18,6 +18,7 @@ mod availability;
 mod balancer;
 mod cluster;
 mod credentials;
+pub mod database;
 pub mod fixtures;
 mod guard;
 mod handover;

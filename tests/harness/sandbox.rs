@@ -157,6 +157,7 @@ impl Output {
 #[derive(Clone, Copy, Debug)]
 #[repr(i32)]
 pub enum Signal {
+    Hangup = libc::SIGHUP,
     Interrupt = libc::SIGINT,
     Terminate = libc::SIGTERM,
     Kill = libc::SIGKILL,

@@ -5,6 +5,7 @@
 use std::env;
 use std::fs::{self, File};
 use std::io::{Write, stderr};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -78,6 +79,31 @@ pub fn python_environment(name: &str, requirements: &[&str]) -> PathBuf {
     prefix.join("bin")
 }
 
+/// The `bin` folders of PostgreSQL and of a Python with these requirements, for any user to run.
+///
+/// The Python on PATH may be in root's home, so this one comes from conda-forge.
+pub fn database(name: &str, requirements: &[&str], as_root: bool) -> [PathBuf; 2] {
+    let mut cache = cache_folder();
+    let is_private = |folder: &Path| folder.metadata().is_ok_and(|it| it.mode() & 1 == 0);
+    if as_root && cache.ancestors().any(is_private) {
+        // Postgres has its folder built in, so a copy elsewhere would not run.
+        cache = PathBuf::from("/var/cache/drainguard/tools");
+    }
+    let Package(package, version) = POSTGRESQL;
+    let postgres = install_once_in(&cache, &format!("{package}-{version}"), |prefix| {
+        conda_install(&format!("{package}=={version}"), prefix);
+    });
+    let python = install_once_in(&cache, name, |prefix| {
+        conda_install("python==3.12.15", prefix);
+        let python = prefix.join("bin/python3");
+        run(Command::new(&python).args(["-m", "ensurepip"]));
+        run(Command::new(&python)
+            .args(["-m", "pip", "install"])
+            .args(requirements));
+    });
+    [postgres.join("bin"), python.join("bin")]
+}
+
 /// The binary under test. Cargo builds it for tests and benchmarks, but not for examples.
 pub fn drainguard() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -134,10 +160,13 @@ fn cache_folder() -> PathBuf {
 
 /// Runs `install` unless an earlier run finished. Tests that race for it wait on a file lock.
 fn install_once(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
-    let cache = cache_folder();
+    install_once_in(&cache_folder(), name, install)
+}
+
+fn install_once_in(cache: &Path, name: &str, install: impl FnOnce(&Path)) -> PathBuf {
     let prefix = cache.join(name);
     let finished = prefix.join(".finished");
-    fs::create_dir_all(&cache).expect("create the tools folder");
+    fs::create_dir_all(cache).expect("create the tools folder");
     let lock = File::create(cache.join(format!("{name}.lock"))).expect("create a lock file");
     lock.lock().expect("lock the tools folder");
     if !finished.exists() {
