@@ -8,7 +8,7 @@ mod stories;
 
 use console::style;
 
-use stories::{controllers, mons, postgres, routers, volumes};
+use stories::{controllers, handover, mons, postgres, routers, volumes};
 
 const STORIES: &[(&str, fn())] = &[
     ("A database with one instance", postgres::sole_primary),
@@ -26,6 +26,10 @@ const STORIES: &[(&str, fn())] = &[
     ("drainguard goes last", controllers::drainguard_goes_last),
     ("A router with nowhere to go", routers::nowhere_to_go),
     ("A node that still holds a volume", volumes::attached_volume),
+    (
+        "A single replica is handed over",
+        handover::successor_comes_first,
+    ),
 ];
 
 fn main() {
