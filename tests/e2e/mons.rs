@@ -31,6 +31,18 @@ fn the_command_in_the_warning_stops_the_evicted_mon() {
 }
 
 #[test]
+fn a_denied_mon_comes_with_no_advice_to_stop_it() {
+    let (cluster, rook) = mons_and_a_spare_node();
+    cluster.kubelet.hold_unready(&rook.mons[1]);
+    cluster.wait_for_ready("rook-ceph/*", 2);
+
+    let reply = cluster.expect_eviction(&rook.mons[0], QUORUM_AT_RISK);
+
+    // Scaling it down would bypass the webhook and cost the quorum.
+    assert_eq!(reply.warning("kubectl scale"), None);
+}
+
+#[test]
 fn a_mon_on_a_node_that_is_coming_back_needs_no_failover_target() {
     let nodes = ["node-1", "node-2", "node-3"];
     let cluster = Scene::start(&nodes);
