@@ -60,9 +60,10 @@ fn warnings_and_events_keep_to_the_limits_of_the_api() {
     cluster
         .api
         .annotate(&node, "drainguard.dev/allow", Some(&why));
-    let reply = cluster.expect_node_change("node-1", &taint["spec"], Verdict::Allowed);
+    let reply = cluster.expect_node_deletion("node-1", Verdict::Warned(&["GuardedPods"]));
     expect_whole_warnings(&reply);
-    cluster.api.patch(&node, &taint);
+    cluster.expect_eviction(&id(1), Verdict::Allowed);
+    expect_whole_warnings(&cluster.api.evict(&id(1)));
 
     let events = eventually("an Event for each of the four requests", || {
         let events = cluster.api.list("/api/v1/events");
