@@ -4,6 +4,7 @@ mod checker;
 mod drains;
 mod groups;
 
+use std::ops::Range;
 use std::thread;
 use std::time::Duration;
 
@@ -45,7 +46,7 @@ fn raced_evictions_never_take_a_group_down() {
             );
         }
     }
-    assert!(run.kills > 0, "no replica was killed");
+    assert!(!run.kills.is_empty(), "no replica was killed");
     assert!(
         run.shared_waves > 0,
         "the replicas never approved side by side"
@@ -121,7 +122,8 @@ struct Run {
     waves: usize,
     /// Waves in which both replicas approved an eviction.
     shared_waves: usize,
-    kills: usize,
+    /// For each kill, the evictions of its wave.
+    kills: Vec<Range<usize>>,
 }
 
 impl Run {
@@ -171,6 +173,7 @@ impl Run {
         if killer.is_some() {
             replicas.iter_mut().for_each(Replica::wait_until_ready);
         }
+        let own = self.evictions.len()..self.evictions.len() + members.len();
         let before: Vec<u64> = replicas.iter().map(approvals).collect();
         self.evictions.extend(drains::wave(cluster, members, || {
             if let Some(random) = killer {
@@ -178,7 +181,7 @@ impl Run {
                 let victim = &mut replicas[random.usize(0..2)];
                 victim.process.assert_running();
                 victim.restart();
-                self.kills += 1;
+                self.kills.push(own);
             }
         }));
         self.waves += 1;
@@ -226,7 +229,24 @@ impl Run {
             self.evictions.len(),
             self.answered()
         );
-        println!("{kills} kills; both replicas approved in {shared_waves} waves");
+        println!(
+            "{} kills; both replicas approved in {shared_waves} waves",
+            kills.len()
+        );
+        let unanswered = |evictions: &[Eviction]| {
+            evictions
+                .iter()
+                .filter(|it| it.outcome == Outcome::Unanswered)
+                .count()
+        };
+        let at_kills: usize = kills
+            .iter()
+            .map(|wave| unanswered(&self.evictions[wave.clone()]))
+            .sum();
+        println!(
+            "{} unanswered, {at_kills} of them in a wave with a kill",
+            unanswered(&self.evictions)
+        );
         let row = |name: &str, count: &dyn Fn(Rule) -> usize| {
             let [primary, quorum, replacement] = RULES.map(count);
             println!("{name:<28}{primary:>8}{quorum:>8}{replacement:>12}");
