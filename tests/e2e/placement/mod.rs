@@ -8,6 +8,8 @@ mod scheduler;
 mod terms;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::mpsc;
+use std::thread;
 
 use drainguard::testing::place;
 use serde_json::{Value, json};
@@ -28,19 +30,28 @@ fn placement_agrees_with_the_scheduler() {
     let clusters = setting("DRAINGUARD_PLACEMENT_CLUSTERS", 60);
     let scheduler = Scheduler::start();
     let mut tally = Tally::default();
-    for seed in first..first + clusters {
-        let case = Case::new(seed);
-        let objects = scheduler.load(&case);
-        for (pod, answer) in case.pods.iter().zip(scheduler.ask(&case.pods)) {
-            if let Err(difference) = compare(&objects, pod, &answer) {
-                let said = &answer.message;
-                tally.disagreements.push(format!(
-                    "seed {seed}: {difference}\n  scheduler: {said}\n  pod: {pod}"
-                ));
+    let (sender, answered) = mpsc::sync_channel(4);
+    thread::scope(|scope| {
+        // The scheduler works on the next case while placement works on this one.
+        scope.spawn(move || {
+            for case in (first..first + clusters).map(Case::new) {
+                let objects = scheduler.load(&case);
+                let answers = scheduler.ask(&case.pods);
+                sender.send((case, objects, answers)).expect("a receiver");
             }
-            tally.count(&objects, pod, &answer);
+        });
+        for (case, objects, answers) in answered {
+            for (pod, answer) in case.pods.iter().zip(answers) {
+                if let Err(difference) = compare(&objects, pod, &answer) {
+                    let (seed, said) = (case.seed, &answer.message);
+                    tally.disagreements.push(format!(
+                        "seed {seed}: {difference}\n  scheduler: {said}\n  pod: {pod}"
+                    ));
+                }
+                tally.count(&objects, pod, &answer);
+            }
         }
-    }
+    });
     tally.print(clusters);
     tally.check();
 }

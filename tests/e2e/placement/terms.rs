@@ -149,17 +149,19 @@ impl Dice {
                 spread["labelSelector"] = self.pick(&[usual, self.pod_selector()]);
                 self.maybe(35, &mut spread, "matchLabelKeys", ["revision"]);
             }
+            // A policy seldom decides, so most are the one that is not the default.
+            let policy = |other, default| if self.chance(85) { other } else { default };
             self.maybe(
-                60,
+                80,
                 &mut spread,
                 "nodeAffinityPolicy",
-                self.pick(&["Ignore", "Ignore", "Honor"]),
+                policy("Ignore", "Honor"),
             );
             self.maybe(
-                60,
+                80,
                 &mut spread,
                 "nodeTaintsPolicy",
-                self.pick(&["Honor", "Honor", "Ignore"]),
+                policy("Honor", "Ignore"),
             );
             if self.chance(35) {
                 spread["minDomains"] = json!(self.number(2..=4));
