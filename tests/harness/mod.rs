@@ -16,6 +16,7 @@
 mod api;
 mod availability;
 mod balancer;
+mod cli;
 mod cluster;
 mod credentials;
 pub mod database;

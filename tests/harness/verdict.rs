@@ -54,10 +54,12 @@ impl Verdict<'_> {
 }
 
 impl Cluster {
-    /// Waits until a server dry run of the eviction gets this verdict.
+    /// Waits until a server dry run of the eviction gets this verdict, and `check` agrees.
     #[track_caller]
     pub fn expect_eviction(&self, pod: &str, verdict: Verdict) -> Reply {
-        self.expect_eviction_by(&self.api, pod, verdict)
+        let reply = self.expect_eviction_by(&self.api, pod, verdict);
+        self.assert_check_agrees_on_eviction(pod);
+        reply
     }
 
     #[track_caller]
@@ -67,13 +69,14 @@ impl Cluster {
         })
     }
 
-    /// Waits until a server dry run of the node's DELETE gets this verdict.
+    /// Waits until a server dry run of the node's DELETE gets this verdict, and `check` agrees.
     #[track_caller]
     pub fn expect_node_deletion(&self, node: &str, verdict: Verdict) -> Reply {
         let path = format!("{}?dryRun=All", node_path(node));
-        verdict.wait(&format!("deleting {node}"), 403, || {
-            self.api.send("DELETE", &path, &Value::Null)
-        })
+        let dry_run = || self.api.send("DELETE", &path, &Value::Null);
+        let reply = verdict.wait(&format!("deleting {node}"), 403, dry_run);
+        self.assert_check_agrees_on_deletion(node, dry_run);
+        reply
     }
 
     /// Waits until a server dry run of this merge patch to the node's `spec` gets this verdict.
