@@ -5,6 +5,7 @@ mod harness;
 #[path = "../demo/stories/mod.rs"]
 mod stories;
 
+mod cli;
 mod database;
 mod decision_log;
 mod drain_controllers;
