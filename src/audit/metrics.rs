@@ -166,8 +166,15 @@ impl Metrics {
         }
         self.cache_stale.set(cache.stale().is_some().into());
         self.policy_errors.set(view.policy.errors.len() as i64);
-        let oldest = view.snapshot.blocked_records().map(|record| record.spec.first_time).min();
-        self.oldest_blocked.set(oldest.map_or(0, |since| now.duration_since(since).as_secs()));
+        let ages = view.snapshot.blocked_records().map(|record| {
+            // Retries are written at doubling intervals. Past the next one, the caller has given up.
+            let (retried, age) = (
+                record.spec.last_time.duration_since(record.spec.first_time),
+                now.duration_since(record.spec.first_time),
+            );
+            if age.as_secs() <= 2 * retried.as_secs() + 60 { age } else { retried }
+        });
+        self.oldest_blocked.set(ages.max().map_or(0, |age| age.as_secs()));
         let log = self.dropped.get_or_create_owned(&[("sink", Sink::Log.into())]);
         log.inner().fetch_max(dropped_log_lines as u64, std::sync::atomic::Ordering::Relaxed);
 

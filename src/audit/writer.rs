@@ -19,8 +19,8 @@ use crate::model::text::clipped;
 use crate::model::{DrainRecord, DrainRecordSpec, Key, Outcome, Record, Snapshot, SubjectKind};
 
 const TICK: Duration = Duration::from_millis(250);
-/// So at most 40 records a second.
-const WRITES_PER_TICK: usize = 10;
+/// So at most 20 records a second.
+const WRITES_PER_TICK: usize = 5;
 const TICKS_PER_SWEEP: u64 = 4;
 const TICKS_PER_PRUNE: u64 = 40;
 const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);

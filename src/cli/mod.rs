@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod dump;
 mod load;
+mod log;
 mod output;
 mod serve;
 mod status;

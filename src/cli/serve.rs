@@ -17,8 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::EnvFilter;
+use tracing_appender::non_blocking::ErrorCounter;
 
 use super::Connection;
 use crate::audit::{Audit, Writer};
@@ -69,7 +68,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (_flush_log, dropped_log_lines) = start_log();
+    let (_flush_log, dropped_log_lines) = super::log::start();
     // At the usual soft limit, idle connections could leave none for probes and the API server.
     if let Err(error) = rlimit::increase_nofile_limit(1 << 16) {
         tracing::warn!(%error, "cannot raise the limit on open files");
@@ -95,25 +94,6 @@ pub fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     background.shutdown_background();
     requests.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
-}
-
-/// A reader that stalls costs log lines, which are counted, and never an answer.
-fn start_log() -> (WorkerGuard, ErrorCounter) {
-    let (writer, guard) = NonBlockingBuilder::default()
-        .buffered_lines_limit(8192)
-        .finish(std::io::BufWriter::with_capacity(1 << 16, std::io::stdout()));
-    let dropped = writer.error_counter();
-    let filter = EnvFilter::try_from_default_env()
-        .unwrap_or_else(|_| EnvFilter::new("info,kube_client=off,kube_runtime=error"));
-    tracing_subscriber::fmt()
-        .json()
-        .flatten_event(true)
-        .with_current_span(false)
-        .with_span_list(false)
-        .with_env_filter(filter)
-        .with_writer(writer)
-        .init();
-    (guard, dropped)
 }
 
 async fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {

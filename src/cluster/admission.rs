@@ -4,7 +4,7 @@
 //! nobody else has. So of two approvals that race, the second sees the first's reservation, or
 //! else its pod already terminating.
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use super::{ApiError, Stale, View};
@@ -189,9 +189,12 @@ impl<'a, L: Live> Verifier<'a, L> {
     /// The ledgers must be read before the pods.
     async fn read(&mut self, scopes: &[Scope]) -> Result<Vec<(GroupId, Stored)>, ApiError> {
         let groups = distinct(scopes.iter().map(|scope| &scope.id));
-        let stored = try_join_all(groups.iter().map(|group| self.live.read_ledger(group))).await?;
+        let stored =
+            a_few_at_once(groups.iter().map(|group| self.live.read_ledger(group)).collect())
+                .await?;
         let queries = distinct(scopes.iter().flat_map(|scope| &scope.queries));
-        let lists = try_join_all(queries.iter().map(|query| self.live.list(query))).await?;
+        let lists =
+            a_few_at_once(queries.iter().map(|query| self.live.list(query)).collect()).await?;
         for (query, objects) in queries.into_iter().zip(lists) {
             replace(&mut self.view.snapshot, query, objects);
         }
@@ -218,8 +221,15 @@ impl<'a, L: Live> Verifier<'a, L> {
             }
             self.live.write_ledger(&group, &stored).await
         });
-        Ok(try_join_all(writes).await?.into_iter().all(|written| written))
+        Ok(a_few_at_once(writes.collect()).await?.into_iter().all(|written| written))
     }
+}
+
+/// A taint can touch hundreds of groups, and each call at once would need its own connection.
+async fn a_few_at_once<T>(
+    calls: Vec<impl Future<Output = Result<T, ApiError>>>,
+) -> Result<Vec<T>, ApiError> {
+    stream::iter(calls).buffered(16).try_collect().await
 }
 
 fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {

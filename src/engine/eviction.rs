@@ -43,6 +43,16 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     let reservable = refusal.is_none();
     findings.extend(refusal);
 
+    // A pod that stays, or whose future is already told, needs no word on where it would land.
+    let leniency = case.leniency();
+    let stays =
+        findings.iter().any(|finding| finding.blocks() && leniency.enforces(finding.reason));
+    let told = findings.iter().any(|finding| finding.reason.rule() == Rule::MonFailover)
+        || groups.iter().any(|group| group.guard.rule == Rule::Replacement);
+    if !stays && !told && leniency.mode(Reason::NowhereToGo) != Mode::Disabled {
+        findings.extend(replacement::advise(&case));
+    }
+
     let mut decision = conclude(&case, &groups, findings);
     decision.attempt = attempt.filter(|_| !eviction.dry_run);
     if !reservable {
@@ -73,15 +83,6 @@ pub(super) fn disruption(case: &Case, groups: &[Group]) -> Vec<Finding> {
             findings.extend(mon_failover::judge(case, group));
         }
     }
-    // A pod that stays, or whose future is already told, needs no word on where it would land.
-    let leniency = case.leniency();
-    let stays =
-        findings.iter().any(|finding| finding.blocks() && leniency.enforces(finding.reason));
-    let told = findings.iter().any(|finding| finding.reason.rule() == Rule::MonFailover)
-        || groups.iter().any(|group| group.guard.rule == Rule::Replacement);
-    if !stays && !told && leniency.mode(Reason::NowhereToGo) != Mode::Disabled {
-        findings.extend(replacement::advise(case));
-    }
     findings
 }
 
@@ -92,13 +93,28 @@ pub(super) fn conclude(case: &Case, groups: &[Group], mut findings: Vec<Finding>
         .iter()
         .any(|finding| matches!(finding.effect, Effect::Overridden(_) | Effect::WouldDeny));
     let blocked = findings.iter().any(Finding::blocks);
+    if blocked {
+        // These presume that the pod goes. One even gives the command that stops it.
+        let presumes = |reason| {
+            matches!(
+                reason,
+                Reason::PinnedMon
+                    | Reason::NowhereToGo
+                    | Reason::ClusterUnguarded
+                    | Reason::PrimaryNotReady
+            )
+        };
+        findings.retain(|finding| finding.effect != Effect::Warn || !presumes(finding.reason));
+    }
+    // A denial is final, unless a ledger may hold a hand-over.
+    let verified = groups.iter().filter(|_| !blocked || !world.policy.handover.is_empty());
     let enforced = groups.iter().any(|group| group.guard.mode(world) == Mode::Enforce);
     let reservation = |group: &Group| {
         (group.guard.id.clone(), Reservation::new(case.pod, case.caller, world.now))
     };
     Decision {
         lenient: !blocked && (waived || !enforced || !leniency.enforces(Reason::Unverified)),
-        scopes: groups.iter().map(|group| group.guard.scope(world, case.pod)).collect(),
+        scopes: verified.map(|group| group.guard.scope(world, case.pod)).collect(),
         reservations: groups.iter().filter(|_| !blocked).map(reservation).collect(),
         findings,
         ..Decision::default()

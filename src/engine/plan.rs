@@ -146,12 +146,15 @@ impl<'a> Plan<'a> {
     fn replace(&mut self, key: &Key) -> Option<Name> {
         let pod = self.snapshot.pods().get(key)?.clone();
         let template = successor(&self.snapshot, &pod);
-        self.snapshot.remove_pod(key);
+        if !pod.is_active() || pod.owner.is_none() {
+            self.snapshot.remove_pod(key);
+        }
         if !pod.is_active() {
             return None;
         }
-        let search =
-            Search::new(&self.snapshot, &key.namespace, &template).closing(pod.node_name());
+        let search = Search::new(&self.snapshot, &key.namespace, &template)
+            .without(self.snapshot.pods().get(key))
+            .closing(pod.node_name());
         let node = pod.owner.as_ref().and_then(|_| search.run().found.ok());
         if node.is_none() && pod.is_ready() {
             for mut budget in

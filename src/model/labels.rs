@@ -1,7 +1,9 @@
 //! Labels, and the selectors that match them.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,9 +30,26 @@ impl Labels {
     }
 }
 
+/// A cluster has few label keys, and they are long. One copy of each stays in the CPU's cache.
+fn pooled(key: Name) -> Name {
+    const POOL_SIZE: usize = 1024;
+    thread_local!(static POOL: RefCell<HashSet<Name>> = RefCell::default());
+    if !key.is_heap_allocated() || key.len() > 317 {
+        return key;
+    }
+    POOL.with_borrow_mut(|pool| {
+        if pool.len() >= POOL_SIZE {
+            pool.clear();
+        }
+        let key = pool.get(&key).cloned().unwrap_or(key);
+        pool.insert(key.clone());
+        key
+    })
+}
+
 impl From<BTreeMap<Name, Name>> for Labels {
     fn from(labels: BTreeMap<Name, Name>) -> Self {
-        Self(labels.into_iter().collect())
+        Self(labels.into_iter().map(|(key, value)| (pooled(key), value)).collect())
     }
 }
 
@@ -62,14 +81,14 @@ pub struct Requirement {
     pub key: Name,
     #[schemars(with = "String", length(max = 12), extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist"]))]
     operator: Operator,
-    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "<[Name]>::is_empty")]
     #[schemars(with = "Vec<String>", length(max = 256))]
-    values: Vec<Name>,
+    values: Arc<[Name]>,
 }
 
 impl Requirement {
     pub fn equal(key: impl Into<Name>, value: impl Into<Name>) -> Self {
-        Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
+        Self { key: key.into(), operator: Operator::In, values: [value.into()].into() }
     }
 
     pub fn unequal(key: impl Into<Name>, value: impl Into<Name>) -> Self {
@@ -77,7 +96,7 @@ impl Requirement {
     }
 
     pub fn absent(key: Name) -> Self {
-        Self { key, operator: Operator::DoesNotExist, values: Vec::new() }
+        Self { key, operator: Operator::DoesNotExist, values: Arc::default() }
     }
 
     /// The values of which the label must have one, if it is that kind of requirement.
@@ -151,8 +170,10 @@ pub struct Selector(Box<[Requirement]>);
 
 impl From<SelectorSpec> for Selector {
     fn from(spec: SelectorSpec) -> Self {
-        let equal =
-            spec.match_labels.into_iter().map(|(key, value)| Requirement::equal(key, value));
+        let equal = spec
+            .match_labels
+            .into_iter()
+            .map(|(key, value)| Requirement::equal(pooled(key), value));
         equal.chain(spec.match_expressions).collect()
     }
 }
@@ -170,6 +191,13 @@ impl Selector {
 
     pub fn requirements(&self) -> &[Requirement] {
         &self.0
+    }
+
+    /// The labels that every match has, each with the values of which it has one.
+    pub fn required(&self) -> impl Iterator<Item = (&str, &[Name])> {
+        self.0
+            .iter()
+            .filter_map(|requirement| Some((requirement.key.as_str(), requirement.one_of()?)))
     }
 
     pub fn and(&self, more: impl IntoIterator<Item = Requirement>) -> Self {
@@ -241,7 +269,7 @@ impl Requirement {
         ];
         let found = forms.into_iter().find_map(|(operator, parts)| Some((operator, parts?)));
         let (operator, (key, values)) = found.unwrap_or((Operator::Exists, (text, Vec::new())));
-        Self { key: key.into(), operator, values }
+        Self { key: key.into(), operator, values: values.into() }
     }
 }
 

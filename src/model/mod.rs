@@ -5,10 +5,12 @@
 mod budget;
 mod ceph;
 mod cnpg;
+mod index;
 mod kind;
 mod labels;
 mod meta;
 mod node;
+mod nodes;
 mod overrides;
 mod patroni;
 mod pod;

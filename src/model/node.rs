@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default, ready};
-use super::table::Row;
+use super::table::{Row, Tag};
 use super::{ALLOW, ALLOW_UNTIL, Key, Labels, Name, Override, Resources, Shared};
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -100,6 +100,10 @@ impl Node {
 impl Row for Node {
     fn key(&self) -> &Key {
         &self.key
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        Tag::labels("", &self.labels)
     }
 }
 

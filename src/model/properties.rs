@@ -23,7 +23,8 @@ fn assert_indexed(snapshot: &Snapshot, pods: &BTreeMap<Key, Pod>) {
     let kept = |found: Vec<&Pod>, keep: &dyn Fn(&Pod) -> bool| {
         names(found.into_iter().filter(|pod| keep(pod)).collect())
     };
-    assert!(snapshot.pods().iter().eq(pods.values()));
+    assert!(table::sorted(snapshot.pods().iter()).into_iter().eq(pods.values()));
+    assert!(pods.iter().all(|(key, pod)| snapshot.pods().get(key) == Some(pod)));
 
     let mut rebuilt = Snapshot::default();
     pods.values().for_each(|pod| rebuilt.insert_pod(pod.clone()));
@@ -82,6 +83,25 @@ fn random_pod(id: &str, [node, app, cpu, port, shuns, state]: [u8; 6]) -> Pod {
 
 proptest! {
     #![proptest_config(seeded(24))]
+
+    #[test]
+    fn the_node_indexes_match_a_scan(events in prop::collection::vec(("n[0-7]", prop::option::of(prop::option::of("[abc]"))), 1..60)) {
+        let (mut nodes, mut zones) = (Snapshot::default().nodes, BTreeMap::new());
+        for (name, zone) in events {
+            if let Some(zone) = zone {
+                nodes.insert(serde_json::from_value(with(node(&name), labels(json!({"zone": zone})))).unwrap());
+                zones.insert(name, zone);
+            } else {
+                nodes.remove(&Key::global(&name));
+                zones.remove(&name);
+            }
+            let (before, from): (Vec<_>, Vec<_>) = zones.keys().map(String::as_str).partition(|name| *name < "n4");
+            prop_assert!(nodes.around("n4").map(|node| node.name().as_str()).eq(from.into_iter().chain(before)));
+            let values: std::collections::BTreeSet<&str> = zones.values().flatten().map(String::as_str).collect();
+            prop_assert!(nodes.values_of("zone").map(Name::as_str).eq(values));
+            prop_assert_eq!(nodes.labelled("zone", "a").count(), zones.values().flatten().filter(|zone| *zone == "a").count());
+        }
+    }
 
     #[test]
     fn the_indexes_match_a_rebuild(events in prop::collection::vec(("[ab]/p[0-4][0-9]", prop::option::weighted(0.8, prop::array::uniform6(0..3_u8))), 1..200)) {

@@ -167,7 +167,7 @@ impl Row for Record {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        let about = Tag::about(&self.spec.object.key());
+        let about = Tag::about(&self.spec.object.namespace, &self.spec.object.name);
         if self.spec.outcome == Outcome::Blocked { vec![about, Tag::BLOCKED] } else { vec![about] }
     }
 }

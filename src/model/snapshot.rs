@@ -1,21 +1,32 @@
 //! The cluster at one moment. A clone is cheap, so the engine tries out changes on its own copy.
 
-use imbl::OrdMap;
-
-use super::table::{Row, Tag};
+use super::nodes::Nodes;
+use super::table::{Row, Tag, sorted};
 use super::{
     Attachment, Budget, CephCluster, Claim, CnpgCluster, Key, Kind, Labels, MonList, Name,
     Namespace, Node, Object, Outcome, Owner, OwnerKind, PatroniObject, Pod, Record, Resources,
     Selector, StoredPolicy, Table, Volume, Workload,
 };
 
+/// What the pods on a node request.
+#[derive(Clone, Debug, PartialEq)]
+struct Load {
+    node: Key,
+    requests: Resources,
+}
+
+impl Row for Load {
+    fn key(&self) -> &Key {
+        &self.node
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     /// Private, as `loads` must change with it.
     pods: Table<Pod>,
-    /// What the pods on each node request.
-    loads: OrdMap<Name, Resources>,
-    pub nodes: Table<Node>,
+    loads: Table<Load>,
+    pub nodes: Nodes,
     pub namespaces: Table<Namespace>,
     pub deployments: Table<Workload>,
     pub replica_sets: Table<Workload>,
@@ -81,45 +92,38 @@ tables! {
     Policy => policies,
 }
 
-fn keys<T: Row>(table: &Table<T>, namespace: Option<&str>) -> Vec<Key> {
+fn keys<T: Row + Clone>(table: &Table<T>, namespace: Option<&str>) -> Vec<Key> {
     match namespace {
-        Some(namespace) => table.in_namespace(namespace).map(|row| row.key().clone()).collect(),
+        Some(namespace) => {
+            table.in_namespace(namespace).into_iter().map(|row| row.key().clone()).collect()
+        }
         None => table.iter().map(|row| row.key().clone()).collect(),
     }
 }
 
-/// In the order of their keys, so that no message depends on the order of events.
-fn sorted<'a, T: Row>(rows: impl IntoIterator<Item = &'a T>) -> Vec<&'a T> {
-    let mut rows: Vec<&T> = rows.into_iter().collect();
-    rows.sort_unstable_by(|a, b| a.key().cmp(b.key()));
-    rows
+fn change_load(loads: &mut Table<Load>, pod: Option<&Pod>, change: fn(&mut Resources, &Resources)) {
+    let Some((pod, node)) = pod.and_then(|pod| Some((pod, Key::global(pod.occupies()?.clone()))))
+    else {
+        return;
+    };
+    let mut requests = loads.get(&node).map(|load| load.requests.clone()).unwrap_or_default();
+    change(&mut requests, &pod.spec.requests);
+    if requests.is_empty() { loads.remove(&node) } else { loads.insert(Load { node, requests }) }
 }
 
 impl Snapshot {
     pub fn insert_pod(&mut self, pod: Pod) {
         let same_load = |old: &Pod| old.occupies() == pod.occupies() && old.spec == pod.spec;
         if !self.pods.get(&pod.key).is_some_and(same_load) {
-            self.unload(&pod.key);
-            if let Some(node) = pod.occupies() {
-                self.loads.entry(node.clone()).or_default().add(&pod.spec.requests);
-            }
+            change_load(&mut self.loads, self.pods.get(&pod.key), Resources::subtract);
+            change_load(&mut self.loads, Some(&pod), Resources::add);
         }
         self.pods.insert(pod);
     }
 
     pub fn remove_pod(&mut self, key: &Key) {
-        self.unload(key);
+        change_load(&mut self.loads, self.pods.get(key), Resources::subtract);
         self.pods.remove(key);
-    }
-
-    fn unload(&mut self, key: &Key) {
-        let Some(pod) = self.pods.get(key) else { return };
-        let Some(node) = pod.occupies() else { return };
-        let Some(load) = self.loads.get_mut(node) else { return };
-        load.subtract(&pod.spec.requests);
-        if load.is_empty() {
-            self.loads.remove(node);
-        }
     }
 
     /// The keys that a list with this selector should give. Only kinds with labels heed it.
@@ -148,11 +152,11 @@ impl Snapshot {
     }
 
     pub fn load(&self, node: &Name) -> Option<&Resources> {
-        self.loads.get(node)
+        self.loads.find("", node).map(|load| &load.requests)
     }
 
     pub fn node(&self, name: &Name) -> Option<&Node> {
-        self.nodes.get(&Key::global(name.clone()))
+        self.nodes.find("", name)
     }
 
     pub fn node_of(&self, pod: &Pod) -> Option<&Node> {
@@ -160,7 +164,7 @@ impl Snapshot {
     }
 
     pub fn namespace_labels(&self, name: &Name) -> Option<&Labels> {
-        self.namespaces.get(&Key::global(name.clone())).map(|namespace| &namespace.labels)
+        self.namespaces.find("", name).map(|namespace| &namespace.labels)
     }
 
     pub fn pods_on(&self, node: &Name) -> Vec<&Pod> {
@@ -196,11 +200,11 @@ impl Snapshot {
     }
 
     pub fn claim(&self, namespace: &Name, claim: &Name) -> Option<&Claim> {
-        self.claims.get(&Key::new(namespace.clone(), claim.clone()))
+        self.claims.find(namespace, claim)
     }
 
     pub fn volume_of(&self, namespace: &Name, claim: &Name) -> Option<&Volume> {
-        self.volumes.get(&Key::global(self.claim(namespace, claim)?.volume.clone()?))
+        self.volumes.find("", self.claim(namespace, claim)?.volume.as_ref()?)
     }
 
     pub fn workload(&self, namespace: &Name, owner: &Owner) -> Option<&Workload> {
@@ -210,7 +214,7 @@ impl Snapshot {
             OwnerKind::StatefulSet => &self.stateful_sets,
             _ => return None,
         };
-        table.get(&Key::new(namespace.clone(), owner.name.clone()))
+        table.find(namespace, &owner.name)
     }
 
     /// The pod's Deployment, or else its own controller.
@@ -237,7 +241,7 @@ impl Snapshot {
     pub fn records_about(&self, object: &Key) -> Vec<&Record> {
         sorted(
             self.records
-                .tagged(Tag::about(object))
+                .tagged(Tag::about(&object.namespace, &object.name))
                 .filter(|record| record.spec.object.key() == *object),
         )
     }

@@ -1,60 +1,12 @@
 //! The objects of one kind, with an index. Cloning is cheap, and a clone never sees later changes.
 
-use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet, Vector};
+use imbl::Vector;
 
+pub use super::index::Tag;
+use super::index::{Index, Slot};
 use super::{Key, Labels, Selector};
-
-/// A hash of something that rows have in common. Hashes collide, so a lookup by tag gives
-/// candidates, which the caller must still test.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Tag(u32);
-
-impl Tag {
-    pub const ANY_NAMESPACE: &str = "";
-    pub const BLOCKED: Self = Self(0);
-
-    fn of(parts: impl Hash) -> Self {
-        Self(rustc_hash::FxBuildHasher.hash_one(parts) as u32)
-    }
-
-    pub fn node(name: &str) -> Self {
-        Self::of((1, name))
-    }
-
-    pub fn host_port(node: &str, port: u16) -> Self {
-        Self::of((2, node, port))
-    }
-
-    pub fn about(key: &Key) -> Self {
-        Self::of((3, key))
-    }
-
-    fn label(namespace: &str, key: &str, value: &str) -> Self {
-        Self::of((4, namespace, key, value))
-    }
-
-    pub fn labels(namespace: &str, labels: &Labels) -> Vec<Self> {
-        labels.iter().map(|(key, value)| Self::label(namespace, key, value)).collect()
-    }
-
-    fn selector(namespace: &str, label: Option<(&str, &str)>) -> Self {
-        Self::of((5, namespace, label))
-    }
-
-    /// For a row that holds a selector: a label that every match must have, if there is one.
-    pub fn selecting(namespace: &str, selector: &Selector) -> Vec<Self> {
-        let mut requirements = selector.requirements().iter();
-        match requirements.find_map(|requirement| Some((&requirement.key, requirement.one_of()?))) {
-            Some((key, values)) => {
-                values.iter().map(|value| Self::selector(namespace, Some((key, value)))).collect()
-            }
-            None => vec![Self::selector(namespace, None)],
-        }
-    }
-}
 
 pub trait Row: PartialEq {
     fn key(&self) -> &Key;
@@ -64,76 +16,67 @@ pub trait Row: PartialEq {
     }
 }
 
-type Slot = u32;
+/// In the order of their keys, so that no message depends on the order of events.
+pub fn sorted<'a, T: Row>(rows: impl IntoIterator<Item = &'a T>) -> Vec<&'a T> {
+    let mut rows: Vec<&T> = rows.into_iter().collect();
+    rows.sort_unstable_by(|a, b| a.key().cmp(b.key()));
+    rows
+}
 
-#[derive(Debug)]
-pub struct Table<T> {
-    slots: OrdMap<Key, Slot>,
+#[derive(Clone, Debug)]
+pub struct Table<T: Clone> {
     rows: Vector<Option<Arc<T>>>,
     free: Vector<Slot>,
     /// Points at slots, so that a change of status, which keeps the tags, leaves it alone.
-    index: OrdSet<(Tag, Slot)>,
+    index: Index,
 }
 
-impl<T> Default for Table<T> {
+impl<T: Clone> Default for Table<T> {
     fn default() -> Self {
-        Self {
-            slots: OrdMap::new(),
-            rows: Vector::new(),
-            free: Vector::new(),
-            index: OrdSet::new(),
-        }
+        Self { rows: Vector::new(), free: Vector::new(), index: Index::default() }
     }
 }
 
-impl<T> Clone for Table<T> {
-    fn clone(&self) -> Self {
-        Self {
-            slots: self.slots.clone(),
-            rows: self.rows.clone(),
-            free: self.free.clone(),
-            index: self.index.clone(),
-        }
-    }
-}
-
-impl<T: Row> Table<T> {
-    fn row(&self, slot: Slot) -> Option<&T> {
+impl<T: Row + Clone> Table<T> {
+    pub(super) fn row(&self, slot: Slot) -> Option<&T> {
         self.rows.get(slot as usize)?.as_deref()
     }
 
+    pub(super) fn locate(&self, namespace: &str, name: &str) -> Option<(Slot, &T)> {
+        let mut candidates = self
+            .index
+            .get(Tag::key(namespace, name))
+            .iter()
+            .filter_map(|(_, slot)| Some((*slot, self.row(*slot)?)));
+        candidates.find(|(_, row)| row.key().name == name && row.key().namespace == namespace)
+    }
+
+    pub fn find(&self, namespace: &str, name: &str) -> Option<&T> {
+        self.locate(namespace, name).map(|(_, row)| row)
+    }
+
     pub fn get(&self, key: &Key) -> Option<&T> {
-        self.row(*self.slots.get(key)?)
+        self.find(&key.namespace, &key.name)
     }
 
-    /// In the order of their keys.
+    /// In no set order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.slots.values().filter_map(|slot| self.row(*slot))
+        self.rows.iter().filter_map(Option::as_deref)
     }
 
-    /// Every row, beginning at `key` and wrapping round.
-    pub fn around(&self, key: &Key) -> impl Iterator<Item = &T> {
-        let slots = self.slots.range(key.clone()..).chain(self.slots.range(..key.clone()));
-        slots.filter_map(|(_, slot)| self.row(*slot))
-    }
-
-    pub fn in_namespace<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        let first = Key::new(namespace, "");
-        let slots = self.slots.range(first.clone()..);
-        slots
-            .take_while(move |(key, _)| key.namespace == first.namespace)
-            .filter_map(|(_, slot)| self.row(*slot))
-    }
-
-    fn slots_tagged(&self, tag: Tag) -> impl Iterator<Item = Slot> + use<'_, T> {
-        self.index.range((tag, Slot::MIN)..=(tag, Slot::MAX)).map(|(_, slot)| *slot)
+    pub fn in_namespace(&self, namespace: &str) -> Vec<&T> {
+        sorted(
+            self.tagged(Tag::namespace(namespace)).filter(|row| row.key().namespace == namespace),
+        )
     }
 
     pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = &T> {
-        self.slots_tagged(tag).filter_map(|slot| self.row(slot))
+        self.index.get(tag).iter().filter_map(|(_, slot)| self.row(*slot))
     }
 
-    fn rows_in(&self, mut slots: Vec<Slot>) -> Vec<&T> {
+    fn tagged_any(&self, tags: impl Iterator<Item = Tag>) -> Vec<&T> {
+        let mut slots: Vec<Slot> = Vec::new();
+        tags.for_each(|tag| slots.extend(self.index.get(tag).iter().map(|(_, slot)| *slot)));
         slots.sort_unstable();
         slots.dedup();
         slots.into_iter().filter_map(|slot| self.row(slot)).collect()
@@ -146,80 +89,74 @@ impl<T: Row> Table<T> {
         selector: &Selector,
         labels: impl Fn(&T) -> &Labels,
     ) -> Vec<&T> {
-        let mut rows = match self.rarest(namespace, selector) {
-            Some(slots) => self.rows_in(slots),
-            None => self.in_namespace(namespace).collect(),
+        let tags = |(key, values)| {
+            <[_]>::iter(values).map(move |value: &super::Name| Tag::label(namespace, key, value))
         };
-        rows.retain(|row| row.key().namespace == namespace && selector.matches(labels(row)));
+        let rarest = selector
+            .required()
+            .min_by_key(|label| tags(*label).map(|tag| self.index.get(tag).len()).sum::<usize>());
+        let mut rows = match rarest {
+            Some(label) => self.tagged_any(tags(label)),
+            None => self.tagged(Tag::namespace(namespace)).collect(),
+        };
+        // Replicas share one copy of their labels, so one test speaks for a run of them.
+        let mut last: Option<(&Labels, bool)> = None;
+        rows.retain(|row| {
+            let own = labels(row);
+            let known = last.filter(|(earlier, _)| std::ptr::eq(*earlier, own));
+            let (_, matches) = *last.insert(known.unwrap_or_else(|| (own, selector.matches(own))));
+            matches && row.key().namespace == namespace
+        });
         rows
-    }
-
-    /// The candidates under whichever required label has few. A common one is not walked far.
-    fn rarest(&self, namespace: &str, selector: &Selector) -> Option<Vec<Slot>> {
-        let requirements = selector.requirements().iter().rev();
-        let required =
-            requirements.filter_map(|requirement| Some((&requirement.key, requirement.one_of()?)));
-        required.clone().next()?;
-        let mut limit = 16;
-        loop {
-            for (key, values) in required.clone() {
-                let tagged = values
-                    .iter()
-                    .flat_map(|value| self.slots_tagged(Tag::label(namespace, key, value)));
-                let slots: Vec<Slot> = tagged.take(limit).collect();
-                if slots.len() < limit {
-                    return Some(slots);
-                }
-            }
-            limit *= 8;
-        }
     }
 
     /// The rows whose selector, tagged with [`Tag::selecting`], may match these labels.
     pub fn selecting(&self, namespaces: &[&str], labels: &Labels) -> Vec<&T> {
         let anchors =
             || labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str()))).chain([None]);
-        let tags = namespaces
-            .iter()
-            .flat_map(|namespace| anchors().map(|label| Tag::selector(namespace, label)));
-        self.rows_in(tags.flat_map(|tag| self.slots_tagged(tag)).collect())
+        self.tagged_any(
+            namespaces
+                .iter()
+                .flat_map(|namespace| anchors().map(|label| Tag::selector(namespace, label))),
+        )
+    }
+
+    fn all_tags(row: &T) -> Vec<Tag> {
+        let Key { namespace, name } = row.key();
+        let mut tags = row.tags();
+        tags.push(Tag::key(namespace, name));
+        tags.extend((!namespace.is_empty()).then(|| Tag::namespace(namespace)));
+        tags
     }
 
     pub fn insert(&mut self, row: T) {
-        let known = self.slots.get(row.key()).copied();
-        let old = known.and_then(|slot| self.row(slot));
-        if old == Some(&row) {
-            return;
-        }
-        let (old_tags, tags) = (old.map(Row::tags).unwrap_or_default(), row.tags());
-        let slot = known.unwrap_or_else(|| self.claim_slot(row.key()));
-        if old_tags != tags {
-            self.untag(old_tags, slot);
-            self.index.extend(tags.into_iter().map(|tag| (tag, slot)));
-        }
+        let (slot, old_tags) = match self.locate(&row.key().namespace, &row.key().name) {
+            Some((_, old)) if *old == row => return,
+            Some((slot, old)) => (slot, Self::all_tags(old)),
+            None => (self.claim_slot(), Vec::new()),
+        };
+        let tags = Self::all_tags(&row);
+        old_tags
+            .iter()
+            .filter(|tag| !tags.contains(tag))
+            .for_each(|tag| self.index.remove(*tag, slot));
+        tags.iter()
+            .filter(|tag| !old_tags.contains(tag))
+            .for_each(|tag| self.index.insert(*tag, slot));
         self.rows.set(slot as usize, Some(Arc::new(row)));
     }
 
     pub fn remove(&mut self, key: &Key) {
-        let Some(slot) = self.slots.remove(key) else { return };
-        if let Some(row) = self.rows.set(slot as usize, None) {
-            self.untag(row.tags(), slot);
-        }
+        let Some((slot, row)) = self.locate(&key.namespace, &key.name) else { return };
+        Self::all_tags(row).into_iter().for_each(|tag| self.index.remove(tag, slot));
+        self.rows.set(slot as usize, None);
         self.free.push_back(slot);
     }
 
-    fn claim_slot(&mut self, key: &Key) -> Slot {
-        let slot = self.free.pop_back().unwrap_or_else(|| {
+    fn claim_slot(&mut self) -> Slot {
+        self.free.pop_back().unwrap_or_else(|| {
             self.rows.push_back(None);
             (self.rows.len() - 1) as Slot
-        });
-        self.slots.insert(key.clone(), slot);
-        slot
-    }
-
-    fn untag(&mut self, tags: Vec<Tag>, slot: Slot) {
-        for tag in tags {
-            self.index.remove(&(tag, slot));
-        }
+        })
     }
 }

@@ -81,7 +81,7 @@ impl Args {
         if !self.nodes.is_empty() {
             return Ok(named);
         }
-        let selected = snapshot.nodes.iter().filter(|node| {
+        let selected = snapshot.nodes.around("").filter(|node| {
             self.selector.as_ref().is_none_or(|selector| selector.matches(&node.labels))
         });
         let selected: Vec<Name> = selected.map(|node| node.name().clone()).collect();

@@ -24,14 +24,14 @@ fn load(bytes: &[u8]) -> anyhow::Result<Loaded> {
 #[test]
 fn a_dump_reads_the_same_however_it_was_saved() {
     let typed = |kind: &str| {
-        let items = objects().into_iter().filter(|object| object["kind"] == kind);
+        let mut items = objects().into_iter().filter(|object| object["kind"] == kind);
         let bare: Vec<Value> = items
             .clone()
             .map(|item| {
                 crate::model::fixtures::with(item, json!({"kind": null, "apiVersion": null}))
             })
             .collect();
-        json!({"apiVersion": items.last().unwrap()["apiVersion"], "kind": format!("{kind}List"), "items": bare}).to_string()
+        json!({"apiVersion": items.next_back().unwrap()["apiVersion"], "kind": format!("{kind}List"), "items": bare}).to_string()
     };
     let forms = [
         yaml(&list()),

@@ -41,7 +41,7 @@ async fn evict(sim: &Sim, replicas: &[Replica], member: usize) -> bool {
 async fn drain(sim: &Sim, replicas: &[Replica], member: usize) {
     sleep(sim.millis(2000)).await;
     while !sim.has_moved(member) {
-        while !evict(sim, replicas, member).await && !(sim.has_moved(member) && sim.one_in(3)) {
+        while !(evict(sim, replicas, member).await || (sim.has_moved(member) && sim.one_in(3))) {
             sleep(Duration::from_secs(5)).await;
         }
         sleep(Duration::from_secs(5)).await;

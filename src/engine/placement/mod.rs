@@ -8,15 +8,14 @@ mod spread;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-
 pub use causes::{Cause, Causes};
 pub use pins::{is_pinned, without_pins};
+use rustc_hash::FxHashSet;
 
 use self::pod_affinity::Neighbours;
 use self::spread::Skews;
 use crate::model::{
-    Key, Name, Node, OwnerKind, Pod, Shared, Snapshot, Taint, Template, Unmodelled, Volume,
+    Name, Node, OwnerKind, Pod, Shared, Snapshot, Taint, Template, Unmodelled, Volume,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,7 +67,7 @@ pub struct Search<'a> {
     namespace: &'a Name,
     template: &'a Template,
     gone: Vec<&'a Pod>,
-    gone_uids: HashSet<&'a Name, rustc_hash::FxBuildHasher>,
+    gone_rows: FxHashSet<*const Pod>,
     closed: Option<&'a Name>,
 }
 
@@ -79,14 +78,14 @@ impl<'a> Search<'a> {
             namespace,
             template,
             gone: Vec::new(),
-            gone_uids: HashSet::default(),
+            gone_rows: FxHashSet::default(),
             closed: None,
         }
     }
 
-    /// As if these pods had left.
+    /// As if these pods of the snapshot had left.
     pub fn without(mut self, pods: impl IntoIterator<Item = &'a Pod>) -> Self {
-        self.gone.extend(pods.into_iter().filter(|pod| self.gone_uids.insert(&pod.uid)));
+        self.gone.extend(pods.into_iter().filter(|pod| self.gone_rows.insert(*pod)));
         self
     }
 
@@ -106,9 +105,7 @@ impl<'a> Search<'a> {
         let (neighbours, skews) = (Neighbours::new(self), Skews::new(self));
         let mut causes = Causes::default();
         // Nodes with names close to the old one are likely to be in the same pool.
-        for node in
-            self.snapshot.nodes.around(&Key::global(self.closed.cloned().unwrap_or_default()))
-        {
+        for node in self.snapshot.nodes.around(self.closed.map_or("", Name::as_str)) {
             let fits = self
                 .is_open(node)
                 .and_then(|()| self.is_selected(node).then_some(()).ok_or(Cause::NotSelected))
@@ -120,7 +117,7 @@ impl<'a> Search<'a> {
                         .ok_or(Cause::Volume)
                 })
                 .and_then(|()| self.has_ports(node))
-                .and_then(|()| neighbours.admit(node))
+                .and_then(|()| neighbours.admit(self.snapshot, node))
                 .and_then(|()| skews.admit(node))
                 .and_then(|()| self.has_room(node));
             match fits {
@@ -131,9 +128,13 @@ impl<'a> Search<'a> {
         Placement { found: Err(causes), unmodelled }
     }
 
-    /// The node of a pod that the scheduler would count.
+    /// Where the scheduler would count the pod.
+    fn host_name<'p>(&self, pod: &'p Pod) -> Option<&'p Name> {
+        pod.occupies().filter(|_| !self.gone_rows.contains(&std::ptr::from_ref(pod)))
+    }
+
     fn host_of(&self, pod: &Pod) -> Option<&'a Node> {
-        self.snapshot.node(pod.occupies().filter(|_| !self.gone_uids.contains(&pod.uid))?)
+        self.snapshot.node(self.host_name(pod)?)
     }
 
     fn is_open(&self, node: &Node) -> Result<(), Cause> {
@@ -162,7 +163,7 @@ impl<'a> Search<'a> {
         let taken = self.template.spec.host_ports.iter().find(|wanted| {
             let mut users = self.snapshot.pods_on_port(node.name(), wanted.port);
             users.any(|pod| {
-                !self.gone_uids.contains(&pod.uid)
+                self.host_name(pod).is_some()
                     && pod.spec.host_ports.iter().any(|used| used.collides_with(wanted))
             })
         });

@@ -5,28 +5,49 @@ use rustc_hash::FxHashSet;
 use super::{Cause, Search};
 use crate::model::{Labels, Name, Node, Pod, PodTerm, Requirement, Selector, Snapshot};
 
-/// Topology domains, as a node label and its value.
-#[derive(Default)]
+/// The topology domains, under one node label, in which certain pods run.
 struct Domains<'a> {
-    keys: Vec<&'a Name>,
-    pairs: FxHashSet<(&'a Name, &'a Name)>,
+    key: &'a Name,
+    /// Where a domain is about one node, it is quicker to look up a candidate's few peers than
+    /// every pod's node.
+    by_node: bool,
+    /// The names of the pods' nodes, or else those nodes' values of the label.
+    occupied: FxHashSet<&'a Name>,
 }
 
 impl<'a> Domains<'a> {
-    fn add(&mut self, key: &'a Name, node: &'a Node) {
-        let Some(value) = node.labels.get(key) else { return };
-        self.pairs.insert((key, value));
-        if !self.keys.contains(&key) {
-            self.keys.push(key);
+    fn new(key: &'a Name, by_node: bool) -> Self {
+        Self { key, by_node, occupied: FxHashSet::default() }
+    }
+
+    fn of<'d>(all: &'d mut Vec<Self>, search: &Search, key: &'a Name) -> &'d mut Self {
+        let at = all.iter().position(|domains| domains.key == key).unwrap_or_else(|| {
+            all.push(Self::new(key, search.snapshot.nodes.is_narrow(key)));
+            all.len() - 1
+        });
+        &mut all[at]
+    }
+
+    fn add(&mut self, search: &Search<'a>, pods: &[&'a Pod]) {
+        let (key, by_node) = (self.key, self.by_node);
+        self.occupied.reserve(pods.len());
+        self.occupied.extend(pods.iter().filter_map(|pod| {
+            if by_node { search.host_name(pod) } else { search.host_of(pod)?.labels.get(key) }
+        }));
+    }
+
+    fn hold(&self, snapshot: &Snapshot, node: &Node) -> bool {
+        let Some(value) = node.labels.get(self.key).filter(|_| !self.occupied.is_empty()) else {
+            return false;
+        };
+        if !self.by_node {
+            return self.occupied.contains(value);
         }
-    }
-
-    fn holds(&self, key: &Name, node: &Node) -> bool {
-        node.labels.get(key).is_some_and(|value| self.pairs.contains(&(key, value)))
-    }
-
-    fn holds_any(&self, node: &Node) -> bool {
-        self.keys.iter().any(|key| self.holds(key, node))
+        self.occupied.contains(node.name())
+            || snapshot
+                .nodes
+                .labelled(self.key, value)
+                .any(|peer| self.occupied.contains(peer.name()))
     }
 }
 
@@ -96,12 +117,11 @@ impl<'a> OwnTerm<'a> {
 
 #[derive(Default)]
 pub struct Neighbours<'a> {
-    wanted_keys: Vec<&'a Name>,
-    wanted: Domains<'a>,
+    wanted: Vec<Domains<'a>>,
     /// No pod satisfies its affinity yet, but it does itself: it may found the group anywhere.
     founder: bool,
-    shunned: Domains<'a>,
-    barred: Domains<'a>,
+    shunned: Vec<Domains<'a>>,
+    barred: Vec<Domains<'a>>,
 }
 
 impl<'a> Neighbours<'a> {
@@ -115,50 +135,44 @@ impl<'a> Neighbours<'a> {
         let matches_all = |namespace: &Name, labels: &Labels| {
             terms.iter().all(|term| term.matches(search, namespace, labels))
         };
-        found.wanted_keys = spec.affinity.iter().map(|term| &term.topology_key).collect();
-        for pod in terms.first().map(|term| term.pods(search)).unwrap_or_default() {
-            if let Some(node) =
-                search.host_of(pod).filter(|_| matches_all(&pod.key.namespace, &pod.labels))
-            {
-                found.wanted_keys.iter().for_each(|key| found.wanted.add(key, node));
-            }
+        let mut friends = terms.first().map(|term| term.pods(search)).unwrap_or_default();
+        friends.retain(|pod| matches_all(&pod.key.namespace, &pod.labels));
+        for term in &spec.affinity {
+            found.wanted.push_mut(Domains::new(&term.topology_key, false)).add(search, &friends);
         }
-        found.founder = found.wanted.pairs.is_empty() && matches_all(search.namespace, labels);
+        found.founder = found.wanted.iter().all(|domains| domains.occupied.is_empty())
+            && matches_all(search.namespace, labels);
 
         for term in &spec.anti_affinity {
-            for node in OwnTerm::new(term, labels)
-                .pods(search)
-                .into_iter()
-                .filter_map(|pod| search.host_of(pod))
-            {
-                found.shunned.add(&term.topology_key, node);
-            }
+            Domains::of(&mut found.shunned, search, &term.topology_key)
+                .add(search, &OwnTerm::new(term, labels).pods(search));
         }
 
-        for pod in search.snapshot.pods_averse_to(search.namespace, labels) {
-            let objecting = pod.spec.anti_affinity.iter().filter(|term| {
+        // Replicas share one spec, so their terms are tested once.
+        let averse = search.snapshot.pods_averse_to(search.namespace, labels);
+        for alike in averse.chunk_by(|a, b| a.spec == b.spec && a.key.namespace == b.key.namespace)
+        {
+            let objecting = alike[0].spec.anti_affinity.iter().filter(|term| {
                 term.label_selector.as_ref().is_some_and(|selector| selector.matches(labels))
-                    && covers(search.snapshot, term, &pod.key.namespace, search.namespace)
+                    && covers(search.snapshot, term, &alike[0].key.namespace, search.namespace)
             });
-            for term in objecting {
-                search
-                    .host_of(pod)
-                    .into_iter()
-                    .for_each(|node| found.barred.add(&term.topology_key, node));
-            }
+            objecting.for_each(|term| {
+                Domains::of(&mut found.barred, search, &term.topology_key).add(search, alike)
+            });
         }
         found
     }
 
-    pub fn admit(&self, node: &Node) -> Result<(), Cause> {
-        let satisfied = |key: &&Name| {
-            self.wanted.holds(key, node) || (self.founder && node.labels.get(key).is_some())
+    pub fn admit(&self, snapshot: &Snapshot, node: &Node) -> Result<(), Cause> {
+        let hold = |domains: &Domains| domains.hold(snapshot, node);
+        let satisfy = |domains: &Domains| {
+            hold(domains) || (self.founder && node.labels.get(domains.key).is_some())
         };
-        if !self.wanted_keys.iter().all(satisfied) {
+        if !self.wanted.iter().all(satisfy) {
             Err(Cause::Affinity)
-        } else if self.shunned.holds_any(node) {
+        } else if self.shunned.iter().any(hold) {
             Err(Cause::AntiAffinity)
-        } else if self.barred.holds_any(node) {
+        } else if self.barred.iter().any(hold) {
             Err(Cause::ExistingAntiAffinity)
         } else {
             Ok(())

@@ -46,8 +46,7 @@ impl<'a> Skew<'a> {
                     && !(spread.honours_taints() && repels(node));
             node.labels.get(&spread.topology_key).filter(|_| eligible)
         };
-        let mut counts: FxHashMap<&Name, usize> =
-            search.snapshot.nodes.iter().filter_map(domain).map(|domain| (domain, 0)).collect();
+        let mut counts: FxHashMap<&Name, usize> = FxHashMap::default();
 
         let same = from_keys(&spread.match_label_keys, labels, Requirement::equal);
         let selector = spread.label_selector.as_ref().map(|selector| selector.and(same));
@@ -63,8 +62,15 @@ impl<'a> Skew<'a> {
             }
         }
 
-        let enough_domains = counts.len() >= spread.min_domains.unwrap_or(1);
-        let least = counts.values().copied().min().filter(|_| enough_domains).unwrap_or(0);
+        // One eligible domain without a matching pod settles it, so few nodes need a look.
+        let (nodes, key) = (&search.snapshot.nodes, &spread.topology_key);
+        let is_empty = |value: &'a Name| {
+            !counts.contains_key(value)
+                && nodes.labelled(key, value).any(|node| domain(node).is_some())
+        };
+        let all_hold_pods =
+            counts.len() >= spread.min_domains.unwrap_or(1) && !nodes.values_of(key).any(is_empty);
+        let least = counts.values().copied().min().filter(|_| all_hold_pods).unwrap_or(0);
         let counts_itself = selector.is_some_and(|selector| selector.matches(labels));
         let full =
             least.saturating_add(spread.max_skew).saturating_add(usize::from(!counts_itself));

@@ -152,6 +152,9 @@ impl Policy {
 
     /// The strictest mode among the reasons of a rule.
     pub fn strictest(&self, rule: Rule, namespace: Option<&Labels>) -> Mode {
+        if self.exceptions.is_empty() {
+            return self.mode;
+        }
         let reasons =
             <Reason as strum::IntoEnumIterator>::iter().filter(|reason| reason.rule() == rule);
         reasons.map(|reason| self.mode_of(reason, namespace)).min().unwrap_or(self.mode)

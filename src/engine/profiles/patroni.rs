@@ -26,11 +26,16 @@ pub fn object<'a>(
     scope: &str,
     suffix: &str,
 ) -> Option<(Kind, &'a PatroniObject)> {
-    let key = member.sibling(smol_str::format_smolstr!("{scope}{suffix}"));
-    let config_map =
-        snapshot.patroni_config_maps.get(&key).map(|found| (Kind::PatroniConfigMap, found));
+    let name = [scope, suffix].concat();
+    let config_map = snapshot
+        .patroni_config_maps
+        .find(&member.namespace, &name)
+        .map(|found| (Kind::PatroniConfigMap, found));
     config_map.or_else(|| {
-        snapshot.patroni_endpoints.get(&key).map(|found| (Kind::PatroniEndpoints, found))
+        snapshot
+            .patroni_endpoints
+            .find(&member.namespace, &name)
+            .map(|found| (Kind::PatroniEndpoints, found))
     })
 }
 

@@ -8,7 +8,7 @@ use crate::engine::case::Case;
 use crate::engine::placement::Search;
 use crate::engine::profiles::{health, patroni};
 use crate::engine::{Action, Attempt, Finding, Group, GroupId, Handover, World, guards};
-use crate::model::{Key, Kind, Labels, Outlook, OwnerKind, Pod, Reason, Rule};
+use crate::model::{Key, Kind, Labels, Outlook, Pod, Reason, Rule};
 
 fn reason(action: &Action) -> Reason {
     match action {
@@ -55,7 +55,10 @@ pub fn judge(
             findings.retain(|finding| finding.reason != Reason::ReplacementNotReady);
             findings.push(attempt.finding());
         }
-        if running || attempt.uid == pod.uid {
+        // A standby may recover, so a switchover is tried again. A second restart would not help.
+        let resting = attempt.action.kind() == Handover::Surge
+            || world.now.duration_since(attempt.started) < Attempt::LIMIT * 2;
+        if running || (attempt.uid == pod.uid && resting) {
             return None;
         }
     }
@@ -127,8 +130,7 @@ pub fn patroni_store<'a>(
 
 fn surge(case: &Case, group: &Group) -> Option<Action> {
     let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
-    let owner = snapshot.top_owner(case.pod).filter(|owner| owner.kind == OwnerKind::Deployment)?;
-    let deployment = snapshot.workload(namespace, &owner)?;
+    let deployment = super::replacement::deployment_of(case)?;
     let rollout = deployment.rollout;
     let shareable =
         |claim| snapshot.claim(namespace, claim).is_some_and(|claim| !claim.single_writer);
@@ -148,7 +150,7 @@ fn surge(case: &Case, group: &Group) -> Option<Action> {
     let placement =
         Search::new(snapshot, namespace, &template).closing(Some(case.node.name())).run();
     (placement.found.is_ok() && placement.unmodelled.is_none())
-        .then_some(Action::Surge { deployment: owner.name })
+        .then_some(Action::Surge { deployment: deployment.key.name.clone() })
 }
 
 /// The pod that the attempt is about, unless it has left.

@@ -33,7 +33,7 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     };
 
     let default = CephSettings::default();
-    let settings = match snapshot.ceph_clusters.in_namespace(namespace).next() {
+    let settings = match snapshot.ceph_clusters.in_namespace(namespace).first().copied() {
         None => &default,
         Some(cluster) => match &cluster.settings {
             Ok(settings) => settings,
@@ -160,7 +160,7 @@ fn pinned_mon(case: &Case, pinned: &str, timeout: Duration) -> Finding {
     };
     let deployment = case.pod.key.sibling(owner.map_or_else(by_id, |owner| owner.name));
     let exit = format!(
-        "For {} min, run: kubectl scale deployment {} --replicas=0",
+        "Once it has gone, cut that to {} min with: kubectl scale deployment {} --replicas=0",
         minutes(timeout),
         remedy::target(&deployment)
     );

@@ -84,7 +84,7 @@ fn mons(case: &Case, group: &Group) -> Result<Option<Census>, String> {
     let list = snapshot.mon_lists.get(&key).ok_or_else(|| format!("ConfigMap {key} is missing"))?;
     let mons =
         list.mons.as_ref().map_err(|cause| format!("ConfigMap {key} cannot be read ({cause})"))?;
-    let cluster = snapshot.ceph_clusters.in_namespace(&key.namespace).next();
+    let cluster = snapshot.ceph_clusters.in_namespace(&key.namespace).first().copied();
     let quorum = cluster.map(|cluster| {
         cluster.quorum.as_ref().map_err(|cause| {
             format!("the health of CephCluster {} cannot be read ({cause})", cluster.key)

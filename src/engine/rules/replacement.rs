@@ -8,7 +8,7 @@ use crate::engine::case::Case;
 use crate::engine::placement::{Placement, Search, is_pinned, successor};
 use crate::engine::profiles::health::{self, Shortfall};
 use crate::engine::{Finding, Group, remedy};
-use crate::model::{INTENT, Outlook, OwnerKind, Pod, Reason, Shared, Template};
+use crate::model::{INTENT, Outlook, OwnerKind, Pod, Reason, Shared, Template, Workload};
 
 /// How many missing siblings are given a node before this pod's successor looks for one.
 const RIVALS: usize = 16;
@@ -105,6 +105,12 @@ fn after_rivals(case: &Case, group: &Group, template: &Template) -> Placement {
     Search::new(&snapshot, namespace, template).without(leaving).closing(closed).run()
 }
 
+pub fn deployment_of<'a>(case: &Case<'a>) -> Option<&'a Workload> {
+    let snapshot = case.world.snapshot;
+    let owner = snapshot.top_owner(case.pod).filter(|owner| owner.kind == OwnerKind::Deployment)?;
+    snapshot.workload(&case.pod.key.namespace, &owner)
+}
+
 fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
     if group.size <= 1 || health::serving(case.world, case.pod).is_err() {
         return None;
@@ -115,12 +121,16 @@ fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
         case.pod.key, group.guard.title, absences.text
     );
     Some(if absences.may_clear {
-        Finding::deny(
-            Reason::ReplacementNotReady,
-            Outlook::Wait,
-            risk,
-            "it may go once another replica is up",
-        )
+        let mut exit = "it may go once another replica is up".to_owned();
+        if let Some(deployment) =
+            deployment_of(case).filter(|deployment| deployment.rollout.in_progress)
+        {
+            exit += &format!(
+                "; if the rollout is stuck, run: kubectl rollout undo deployment {}",
+                remedy::target(&deployment.key)
+            );
+        }
+        Finding::deny(Reason::ReplacementNotReady, Outlook::Wait, risk, exit)
     } else {
         case.act(
             Reason::ReplacementNotReady,
@@ -132,10 +142,8 @@ fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
 
 fn rollout_deadlocked(case: &Case, group: &Group) -> Option<Finding> {
     let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
-    let owner = snapshot.top_owner(case.pod).filter(|owner| owner.kind == OwnerKind::Deployment)?;
-    let deployment = snapshot
-        .workload(namespace, &owner)
-        .filter(|deployment| deployment.rollout.surges_first)?;
+    let owner = snapshot.top_owner(case.pod)?;
+    let deployment = deployment_of(case).filter(|deployment| deployment.rollout.surges_first)?;
     let replicas = || {
         group.members.iter().copied().filter(|pod| snapshot.top_owner(pod).as_ref() == Some(&owner))
     };

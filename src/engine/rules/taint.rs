@@ -49,7 +49,7 @@ pub fn judge(world: World, request: &NodeRequest, old: &Node) -> Decision {
         decision
             .reservations
             .extend(groups.iter().map(|group| (group.guard.id.clone(), reservation.clone())));
-        decision.scopes.extend(own.scopes);
+        decision.scopes.extend(groups.iter().map(|group| group.guard.scope(world, pod)));
         denials.extend(own.findings.into_iter().filter(|finding| finding.effect != Effect::Warn));
     }
 

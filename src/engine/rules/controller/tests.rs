@@ -3,7 +3,7 @@ use serde_json::json;
 use crate::engine::scene::*;
 
 const ACCOUNT: &str = "system:serviceaccount:app:default";
-const KEPT: &[&str] = &["warned NowhereToGo", "skipped SkippedOwnPod"];
+const KEPT: &[&str] = &["skipped SkippedOwnPod"];
 const LAST: &[&str] = &["wait ControllerGoesLast"];
 
 fn controller<'a>(scene: &'a mut Scene, nodes: &[&str]) -> &'a mut Scene {

@@ -47,6 +47,7 @@ fn a_switchover_moves_the_role_to_the_best_standby() {
         ("an override", |s| s.patch("pg-0", annotations(json!({"drainguard.dev/allow": "go"}))), &[], ""),
         ("no RBAC", |s| s.patch("default", json!({"status": {"handoverWithoutAccess": ["Switchover"]}})), &["warned HandoverUnavailable"], "RBAC"),
         ("five minutes have passed", |s| begun(s, "db/pg-0", "2030-01-01T11:55:00Z"), &[], ""),
+        ("ten minutes have", |s| begun(s, "db/pg-0", "2030-01-01T11:50:00Z"), SWITCHING, ""),
         ("stepped down, and nobody leads", |s| begun(s, "db/pg-0", NOW).patch("pg-0", role("replica")), SWITCHING, ""),
         ("the role has moved", |s| begun(s, "db/pg-0", NOW).patch("pg-0", role("replica")).patch("pg-1", role("master")), &[], ""),
     ]);

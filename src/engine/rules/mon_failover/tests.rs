@@ -19,7 +19,7 @@ fn health_check(scene: &mut Scene, check: serde_json::Value) -> &mut Scene {
 #[rustfmt::skip]
 fn a_pinned_mon_needs_a_node_to_fail_over_to() {
     check(|| Scene::new(4).built(|s| s.mons(&["a", "b", "c"])), |s| s.evict("rook/mon-a"), &[
-        ("a spare node", |s| s, GOES, "about 20 min. For 10 min, run: kubectl scale deployment -n rook rook-ceph-mon-a --replicas=0"),
+        ("a spare node", |s| s, GOES, "about 20 min. Once it has gone, cut that to 10 min with: kubectl scale deployment -n rook rook-ceph-mon-a --replicas=0"),
         ("no spare node", |s| s.remove("n4"), NO_TARGET, "0/3 nodes fit: 1 being drained (n1), 2 ruled out by its anti-affinity (n2, n3)"),
         ("spare is cordoned", |s| s.patch("n4", cordoned()), NO_TARGET, "1 cordoned (n4)"),
         ("spare is full", |s| s.patch("n4", json!({"status": {"allocatable": {"pods": "0"}}})), &["warned NowhereToGo", "warned PinnedMon"], "short of pods"),
@@ -39,6 +39,7 @@ fn a_pinned_mon_needs_a_node_to_fail_over_to() {
         ("timeout 0", |s| health_check(s, json!({"timeout": "0"})), DISABLED, ""),
         ("check disabled", |s| health_check(s, json!({"disabled": true})), DISABLED, ""),
         ("another mon is not reconciled", |s| s.add(with(workload("Deployment", "rook/rook-ceph-mon-b", 1, &json!({"app": "rook-ceph-mon"}), &json!({})), labels(json!({"ceph.rook.io/do-not-reconcile": ""})))), DISABLED, "rook/rook-ceph-mon-b"),
+        ("no advice to stop a mon that must stay", |s| s.patch("mon-b", ready(false)), &["wait QuorumAtRisk"], ""),
         ("every finding is given", |s| s.remove("n4").patch("mon-b", ready(false)), &["wait QuorumAtRisk", "action NoFailoverTarget"], ""),
     ]);
 }

@@ -57,6 +57,7 @@ fn the_last_replica_waits_for_another() {
     const WAIT: &[&str] = &["wait ReplacementNotReady"];
     check(|| Scene::new(2).built(|s| s.protected(&["n1", "n2"], json!({}))), |s| s.evict("app/web-0"), &[
         ("the other is not Ready", |s| s.patch("web-1", ready(false)), WAIT, "web-1 is not Ready"),
+        ("in a rollout", |s| s.patch("web-1", ready(false)).patch("web", json!({"status": {"updatedReplicas": 1}})), WAIT, "kubectl rollout undo deployment -n app web"),
         ("the other is reserved", |s| s.reserve("web-1"), WAIT, "reserved"),
         ("the other is missing", |s| s.remove("web-1"), WAIT, ""),
         ("the other cannot be placed", |s| s.patch("web-1", pending()).patch("web-1", json!({"spec": pinned("gone")})), &["action ReplacementNotReady"], "no node can take it"),
