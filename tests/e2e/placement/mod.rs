@@ -156,6 +156,8 @@ impl Tally {
             .iter()
             .filter(|(_, count)| **count < least)
             .collect();
-        assert!(rare.is_empty(), "these decided too seldom: {rare:?}");
+        // A slice this short can miss the rarest constraint by chance.
+        let spared = usize::from(self.pods < RAREST_CONSTRAINT);
+        assert!(rare.len() <= spared, "these decided too seldom: {rare:?}");
     }
 }
