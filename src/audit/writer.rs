@@ -39,7 +39,7 @@ fn is_gone(snapshot: &Snapshot, kind: SubjectKind, object: &Key, uid: &str) -> b
         SubjectKind::Pod => snapshot
             .pods()
             .get(object)
-            .is_none_or(|pod| pod.terminating || (pod.uid != uid && !uid.is_empty())),
+            .is_none_or(|pod| pod.terminating || (!pod.uid.is(uid) && !uid.is_empty())),
         SubjectKind::Node => snapshot.nodes.get(object).is_none_or(|node| node.uid != uid),
     }
 }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::{AsyncBufReadExt, StreamExt};
+use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt};
 use kube::Client;
 use kube::core::Request;
 use kube::core::params::{GetParams, ListParams, WatchParams};
@@ -111,15 +111,24 @@ impl Reader {
             limit: Some(PAGE),
             ..ListParams::default()
         };
+        let mut text = String::new();
         loop {
             let call = if only_metadata(kind) {
                 request.list_metadata(&params)
             } else {
                 request.list(&params)
             }?;
-            let text = match bounded(self.0.request_text(call)).await {
+            // Straight into one buffer: kube's own readers hold a page three times over.
+            text.clear();
+            let read = async {
+                pin!(self.0.request_stream(call).await?)
+                    .read_to_string(&mut text)
+                    .await
+                    .map_err(kube::Error::ReadEvents)
+            };
+            match bounded(read).await {
                 Err(error) if error.is_not_found() && kind.is_optional() => return Ok(None),
-                text => text?,
+                read => read?,
             };
             let Page { metadata, items } = serde_json::from_str(&text)?;
             page(

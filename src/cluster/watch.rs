@@ -1,7 +1,8 @@
 //! Keeps one kind of the cache current. kube's own watcher hides bookmarks and reconnects, which
 //! are the only way to tell a quiet cluster from a stalled connection.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
@@ -9,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::reader::Change;
 use super::{ApiError, Cache, Reader};
 use crate::engine::Query;
-use crate::model::{Key, Kind};
+use crate::model::Kind;
 
 const LOOK_FOR_CRD_EVERY: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -69,17 +70,20 @@ async fn follow(
 /// Updates the cache in place, as a second copy would double its memory. What the list lacks is
 /// removed at its end; a list that breaks off starts again from what the cache then holds.
 async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<Option<String>, ApiError> {
-    let mut unseen: BTreeSet<Key> = cache.view().snapshot.keys(kind, None).into_iter().collect();
+    // A sixth of the size of the keys themselves.
+    let (mut seen, hasher) = (HashSet::new(), RandomState::new());
     let page = |changes: Vec<Change>| {
         for change in &changes {
             if let Change::Put(object) = change {
-                unseen.remove(object.key());
+                seen.insert(hasher.hash_one(object.key()));
             }
         }
         cache.apply(kind, changes);
         cache.heard(kind);
     };
     let version = reader.list(&Query::all(kind), page).await?;
+    let unseen =
+        cache.view().snapshot.keys(kind, None, |key| !seen.contains(&hasher.hash_one(key)));
     if !unseen.is_empty() {
         cache.apply(kind, unseen.into_iter().map(Change::Remove));
     }

@@ -16,7 +16,7 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     let Some(pod) = world.snapshot.pods().get(&eviction.pod) else {
         return exempt(Exemption::Missing);
     };
-    if eviction.uid.as_ref().is_some_and(|uid| *uid != pod.uid) {
+    if eviction.uid.as_ref().is_some_and(|uid| !pod.uid.is(uid)) {
         return exempt(Exemption::OtherUid);
     }
     if !pod.is_active() || pod.node.is_none() {

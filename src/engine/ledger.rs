@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Handover};
-use crate::model::{Key, Name, Pod};
+use crate::model::{Key, Name, Pod, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct GroupId {
@@ -38,7 +38,7 @@ impl Reservation {
 
     pub fn new(pod: &Pod, caller: &Caller, now: Timestamp) -> Self {
         Self {
-            uid: pod.uid.clone(),
+            uid: pod.uid.to_name(),
             pod: pod.key.name.clone(),
             caller: crate::model::text::clipped(&caller.user, 253).into(),
             expires: now.saturating_add(Self::LIFE).unwrap_or(Timestamp::MAX),
@@ -139,10 +139,11 @@ impl Ledger {
     }
 
     /// Who holds this pod. A switchover holds its old primary for as long as it runs.
-    pub fn holder(&self, uid: &Name, now: Timestamp) -> Option<&Name> {
-        let reserved = self.reservations.iter().find(|held| held.uid == *uid && held.expires > now);
+    pub fn holder(&self, uid: &Uid, now: Timestamp) -> Option<&Name> {
+        let reserved =
+            self.reservations.iter().find(|held| uid.is(&held.uid) && held.expires > now);
         let switching = self.attempt.as_ref().filter(|attempt| {
-            attempt.uid == *uid
+            uid.is(&attempt.uid)
                 && attempt.action.kind() == Handover::Switchover
                 && attempt.is_running(now)
         });

@@ -12,6 +12,8 @@ use super::table::Row;
 use super::text::{list, quoted};
 use super::{Key, Name, Spec, Volume};
 
+/// On any mon, this label suspends Rook's health check, which is what starts a failover.
+pub const DO_NOT_RECONCILE: &str = "ceph.rook.io/do-not-reconcile";
 pub const MON_LIST: &str = "rook-ceph-mon-endpoints";
 
 /// The ConfigMap that lists a namespace's mons.

@@ -23,6 +23,7 @@ mod spec;
 mod storage;
 mod table;
 pub mod text;
+mod uid;
 mod workload;
 
 #[cfg(test)]
@@ -31,7 +32,7 @@ pub mod fixtures;
 pub mod properties;
 
 pub use budget::Budget;
-pub use ceph::{CephCluster, CephSettings, MON_LIST, MonList};
+pub use ceph::{CephCluster, CephSettings, DO_NOT_RECONCILE, MON_LIST, MonList};
 pub use cnpg::CnpgCluster;
 pub use kind::{Kind, Object};
 pub use labels::{Labels, Requirement, Selector, SelectorSpec};
@@ -48,4 +49,5 @@ pub use snapshot::Snapshot;
 pub use spec::{NodeSelector, PodTerm, Spec, Spread, Template, Unmodelled};
 pub use storage::{Attachment, Claim, Volume};
 pub use table::Table;
+pub use uid::Uid;
 pub use workload::Workload;

@@ -7,7 +7,9 @@ use serde::de::IgnoredAny;
 use super::meta::{Condition, Meta, or_default, ready};
 use super::spec::PodSpec;
 use super::table::{Row, Tag};
-use super::{Key, Labels, Name, Override, Owner, OwnerKind, PatroniStatus, Shared, Spec, Template};
+use super::{
+    Key, Labels, Name, Override, Owner, OwnerKind, PatroniStatus, Shared, Spec, Template, Uid,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum Phase {
@@ -24,7 +26,7 @@ pub enum Phase {
 #[serde(from = "Wire")]
 pub struct Pod {
     pub key: Key,
-    pub uid: Name,
+    pub uid: Uid,
     pub labels: Shared<Labels>,
     pub owner: Option<Shared<Owner>>,
     pub node: Option<Shared<Name>>,
@@ -89,7 +91,7 @@ impl Row for Pod {
             tags.push(Tag::node(node));
             tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
         }
-        for term in &self.spec.anti_affinity {
+        for term in self.spec.anti_affinity.iter() {
             let Some(selector) = &term.label_selector else { continue };
             if term.namespace_selector.is_some() {
                 tags.extend(Tag::selecting(Tag::ANY_NAMESPACE, selector));
@@ -138,7 +140,7 @@ impl From<Wire> for Pod {
         let daemon = owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::DaemonSet);
         Self {
             key,
-            uid: metadata.uid,
+            uid: metadata.uid.as_str().into(),
             labels: Shared::new(metadata.labels),
             owner: owner.map(Shared::new),
             node: (!spec.node_name.is_empty()).then(|| Shared::new(spec.node_name.clone())),

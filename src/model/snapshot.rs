@@ -62,11 +62,11 @@ macro_rules! tables {
                 }
             }
 
-            /// The keys of a kind, in one namespace or in all.
-            pub fn keys(&self, kind: Kind, namespace: Option<&str>) -> Vec<Key> {
+            /// The keys of a kind that pass a test, in one namespace or in all.
+            pub fn keys(&self, kind: Kind, namespace: Option<&str>, keep: impl Fn(&Key) -> bool) -> Vec<Key> {
                 match kind {
-                    Kind::Pod => keys(&self.pods, namespace),
-                    $(Kind::$kind => keys(&self.$table, namespace),)*
+                    Kind::Pod => keys(&self.pods, namespace, keep),
+                    $(Kind::$kind => keys(&self.$table, namespace, keep),)*
                 }
             }
         }
@@ -92,12 +92,15 @@ tables! {
     Policy => policies,
 }
 
-fn keys<T: Row + Clone>(table: &Table<T>, namespace: Option<&str>) -> Vec<Key> {
+fn keys<T: Row + Clone>(
+    table: &Table<T>,
+    namespace: Option<&str>,
+    keep: impl Fn(&Key) -> bool,
+) -> Vec<Key> {
+    let kept = |row: &T| keep(row.key()).then(|| row.key().clone());
     match namespace {
-        Some(namespace) => {
-            table.in_namespace(namespace).into_iter().map(|row| row.key().clone()).collect()
-        }
-        None => table.iter().map(|row| row.key().clone()).collect(),
+        Some(namespace) => table.in_namespace(namespace).into_iter().filter_map(kept).collect(),
+        None => table.iter().filter_map(kept).collect(),
     }
 }
 
@@ -138,7 +141,7 @@ impl Snapshot {
             }
             Kind::PatroniConfigMap => &self.patroni_config_maps,
             Kind::PatroniEndpoints => &self.patroni_endpoints,
-            _ => return self.keys(kind, Some(namespace)),
+            _ => return self.keys(kind, Some(namespace), |_| true),
         };
         patroni
             .select(namespace, selector, |object| &object.labels)

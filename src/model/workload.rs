@@ -6,17 +6,18 @@ use serde::Deserialize;
 use super::meta::{Meta, or_default};
 use super::spec::PodSpec;
 use super::table::{Row, Tag};
-use super::{Key, Labels, Name, Owner, Selector, Shared, Template};
+use super::{Key, Labels, Name, Owner, OwnerKind, Selector, Shared, Template};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
 pub struct Workload {
     pub key: Key,
-    pub labels: Shared<Labels>,
+    pub not_reconciled: bool,
     pub owner: Option<Shared<Owner>>,
     pub replicas: usize,
     /// The pods that its controller last counted.
     pub current: usize,
+    /// Empty for a Deployment's ReplicaSet, whose pods are found by the Deployment's.
     pub selector: Selector,
     pub template: Template,
     /// Means something only for a Deployment.
@@ -120,10 +121,14 @@ impl From<Wire> for Workload {
         Self {
             key: metadata.key(),
             owner: metadata.owner().map(Shared::new),
-            labels: Shared::new(metadata.labels),
+            not_reconciled: metadata.labels.get(super::DO_NOT_RECONCILE).is_some(),
             replicas: replicas as usize,
             current: status.replicas as usize,
-            selector: spec.selector,
+            selector: if metadata.owner().is_some_and(|owner| owner.kind == OwnerKind::Deployment) {
+                Selector::default()
+            } else {
+                spec.selector
+            },
             template: Template {
                 labels: Shared::new(spec.template.metadata.labels),
                 claims: spec.template.spec.claims(),

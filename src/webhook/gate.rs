@@ -109,7 +109,7 @@ impl Gate {
         let report = Report {
             kind: SubjectKind::Pod,
             object: &eviction.pod,
-            uid: pod.map(|pod| pod.uid.clone()).unwrap_or_default(),
+            uid: pod.map(|pod| pod.uid.to_name()).unwrap_or_default(),
             node: pod.and_then(|pod| pod.node_name().cloned()).unwrap_or_default(),
             draining: pod
                 .and_then(|pod| view.snapshot.node_of(pod))

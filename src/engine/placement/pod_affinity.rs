@@ -137,13 +137,13 @@ impl<'a> Neighbours<'a> {
         };
         let mut friends = terms.first().map(|term| term.pods(search)).unwrap_or_default();
         friends.retain(|pod| matches_all(&pod.key.namespace, &pod.labels));
-        for term in &spec.affinity {
+        for term in spec.affinity.iter() {
             found.wanted.push_mut(Domains::new(&term.topology_key, false)).add(search, &friends);
         }
         found.founder = found.wanted.iter().all(|domains| domains.occupied.is_empty())
             && matches_all(search.namespace, labels);
 
-        for term in &spec.anti_affinity {
+        for term in spec.anti_affinity.iter() {
             Domains::of(&mut found.shunned, search, &term.topology_key)
                 .add(search, &OwnTerm::new(term, labels).pods(search));
         }

@@ -18,7 +18,7 @@ const RETRY_WINDOW: SignedDuration = SignedDuration::from_mins(2);
 
 fn caller_is_pod(case: &Case, is_controller: bool) -> bool {
     if let Some(uid) = &case.caller.pod_uid {
-        return *uid == case.pod.uid;
+        return case.pod.uid.is(uid);
     }
     let own = Some(case.pod.spec.service_account.as_str())
         .filter(|name| !name.is_empty())
@@ -62,7 +62,7 @@ pub fn already_moved(case: &Case, eviction: &Eviction) -> Option<Finding> {
                 record.object.kind == SubjectKind::Pod
                     && record.decision == Ruling::Denied
                     && record.caller == case.caller.user
-                    && record.object.uid != case.pod.uid
+                    && !case.pod.uid.is(&record.object.uid)
                     && case.world.now.duration_since(record.last_time) <= RETRY_WINDOW
                     && snapshot
                         .node(&record.node.as_str().into())

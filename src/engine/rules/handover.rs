@@ -49,7 +49,7 @@ pub fn judge(
     let earlier = world.ledgers.get(&group.guard.id).and_then(|ledger| ledger.attempt.as_ref());
     if let Some(attempt) = earlier {
         let running = attempt.is_running(world.now) && !has_succeeded(world, attempt);
-        let involved = attempt.uid == pod.uid
+        let involved = pod.uid.is(&attempt.uid)
             || matches!(&attempt.action, Action::Switchover { candidate, .. } if *candidate == pod.key.name);
         if running && involved && reason(&attempt.action).rule() == group.guard.rule {
             findings.retain(|finding| finding.reason != Reason::ReplacementNotReady);
@@ -58,7 +58,7 @@ pub fn judge(
         // A standby may recover, so a switchover is tried again. A second restart would not help.
         let resting = attempt.action.kind() == Handover::Surge
             || world.now.duration_since(attempt.started) < Attempt::LIMIT * 2;
-        if running || (attempt.uid == pod.uid && resting) {
+        if running || (pod.uid.is(&attempt.uid) && resting) {
             return None;
         }
     }
@@ -86,7 +86,7 @@ pub fn judge(
     let attempt = Attempt {
         action,
         pod: pod.key.clone(),
-        uid: pod.uid.clone(),
+        uid: pod.uid.to_name(),
         node: case.node.name().clone(),
         caller: crate::model::text::clipped(&case.caller.user, 253).into(),
         started: world.now,
@@ -155,7 +155,11 @@ fn surge(case: &Case, group: &Group) -> Option<Action> {
 
 /// The pod that the attempt is about, unless it has left.
 fn subject<'a>(world: World<'a>, attempt: &Attempt) -> Option<&'a Pod> {
-    world.snapshot.pods().get(&attempt.pod).filter(|pod| pod.uid == attempt.uid && pod.is_active())
+    world
+        .snapshot
+        .pods()
+        .get(&attempt.pod)
+        .filter(|pod| pod.uid.is(&attempt.uid) && pod.is_active())
 }
 
 fn group_of<'a>(world: World<'a>, pod: &'a Pod) -> Option<Group<'a>> {

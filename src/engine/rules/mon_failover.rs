@@ -11,11 +11,9 @@ use crate::engine::placement::{Search, is_pinned, without_pins};
 use crate::engine::{Finding, Group, remedy};
 use crate::model::text::word;
 use crate::model::{
-    CephSettings, HOSTNAME, INTENT, NodeSelector, OwnerKind, PodTerm, Reason, Requirement,
-    Selector, Shared, Spec, Template,
+    CephSettings, DO_NOT_RECONCILE, HOSTNAME, INTENT, NodeSelector, OwnerKind, PodTerm, Reason,
+    Requirement, Selector, Shared, Spec, Template,
 };
-
-const DO_NOT_RECONCILE: &str = "ceph.rook.io/do-not-reconcile";
 
 pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     let (snapshot, pod) = (case.world.snapshot, case.pod);
@@ -92,7 +90,6 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     findings
 }
 
-/// A mon whose label suspends Rook's health check, which is what starts a failover.
 fn frozen(case: &Case, group: &Group) -> Option<String> {
     let snapshot = case.world.snapshot;
     let pod = group
@@ -103,11 +100,8 @@ fn frozen(case: &Case, group: &Group) -> Option<String> {
     let mons = Selector::from_iter([Requirement::equal("app", "rook-ceph-mon")]);
     let deployments =
         snapshot.deployments.select(&case.pod.key.namespace, &mons, |mon| &mon.template.labels);
-    let deployment = deployments
-        .into_iter()
-        .filter(|mon| mon.labels.get(DO_NOT_RECONCILE).is_some())
-        .map(|mon| &mon.key)
-        .min();
+    let deployment =
+        deployments.into_iter().filter(|mon| mon.not_reconciled).map(|mon| &mon.key).min();
     deployment.map(|key| format!("Deployment {key}")).or(pod.map(|key| format!("pod {key}")))
 }
 
@@ -129,7 +123,8 @@ fn new_mon(case: &Case, settings: &CephSettings) -> Template {
             Requirement::unequal("mon_canary", "true"),
         ]));
         let apart = PodTerm { label_selector, topology_key: HOSTNAME.into(), ..PodTerm::default() };
-        spec.anti_affinity = spec.anti_affinity.iter().cloned().chain([apart]).collect();
+        spec.anti_affinity =
+            Shared::new(spec.anti_affinity.iter().cloned().chain([apart]).collect());
     }
     if let Some(label) = &settings.stretch_label
         && let Some(zone) = case.node.labels.get(label)

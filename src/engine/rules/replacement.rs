@@ -95,7 +95,7 @@ fn after_rivals(case: &Case, group: &Group, template: &Template) -> Placement {
         let name = smol_str::format_smolstr!("rival {index}");
         snapshot.to_mut().insert_pod(Pod {
             key: case.pod.key.sibling(name.clone()),
-            uid: name,
+            uid: name.as_str().into(),
             node: Some(Shared::new(node)),
             labels: rival.labels.clone(),
             spec: rival.spec.clone(),

@@ -8,14 +8,15 @@ pub use wire::{Placement, PodSpec};
 use super::meta::or_default;
 use super::{Labels, Name, Node, Requirement, Resources, Selector, Shared, Taint, TaintEffect};
 
+/// Its larger parts are shared as well: a pod's spec differs a little from its template's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spec {
     pub node_selector: Labels,
     pub node_affinity: Option<NodeSelector>,
     pub tolerations: Shared<Vec<Toleration>>,
-    pub affinity: Box<[PodTerm]>,
-    pub anti_affinity: Box<[PodTerm]>,
-    pub spread: Box<[Spread]>,
+    pub affinity: Shared<Box<[PodTerm]>>,
+    pub anti_affinity: Shared<Box<[PodTerm]>>,
+    pub spread: Shared<Box<[Spread]>>,
     pub host_ports: Box<[HostPort]>,
     /// All that the pod takes of a node, its own place among `pods` included.
     pub requests: Shared<Resources>,

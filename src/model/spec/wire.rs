@@ -110,9 +110,11 @@ impl Placement {
         let numeric = self.tolerations.iter().any(|t| t.operator == TolerationOperator::Numeric);
         Spec {
             node_affinity: self.node_affinity.unwrap_or_default().required,
-            affinity: self.pod_affinity.unwrap_or_default().required,
-            anti_affinity: self.pod_anti_affinity.unwrap_or_default().required,
-            spread: spread.filter(|spread| spread.when_unsatisfiable == "DoNotSchedule").collect(),
+            affinity: Shared::new(self.pod_affinity.unwrap_or_default().required),
+            anti_affinity: Shared::new(self.pod_anti_affinity.unwrap_or_default().required),
+            spread: Shared::new(
+                spread.filter(|spread| spread.when_unsatisfiable == "DoNotSchedule").collect(),
+            ),
             tolerations: Shared::new(self.tolerations),
             unmodelled: numeric.then_some(Unmodelled::NumericToleration),
             ..Spec::default()
