@@ -168,13 +168,11 @@ impl Metrics {
         self.policy_errors.set(view.policy.errors.len() as i64);
         let ages = view.snapshot.blocked_records().map(|record| {
             // Retries are written at doubling intervals. Past the next one, the caller has given up.
-            let (retried, age) = (
-                record.spec.last_time.duration_since(record.spec.first_time),
-                now.duration_since(record.spec.first_time),
-            );
-            if age.as_secs() <= 2 * retried.as_secs() + 60 { age } else { retried }
+            let (retried, age) =
+                (record.spec.duration(record.spec.last_time), record.spec.duration(now));
+            if age <= retried.saturating_mul(2).saturating_add(60) { age } else { retried }
         });
-        self.oldest_blocked.set(ages.max().map_or(0, |age| age.as_secs()));
+        self.oldest_blocked.set(ages.max().unwrap_or(0));
         let log = self.dropped.get_or_create_owned(&[("sink", Sink::Log.into())]);
         log.inner().fetch_max(dropped_log_lines as u64, std::sync::atomic::Ordering::Relaxed);
 

@@ -67,6 +67,9 @@ impl Audit {
             return;
         }
 
+        // The API server refuses such a pod whatever drainguard answers, so its drain is still blocked.
+        let held = ruled.iter().any(|(finding, _)| finding.reason == Reason::BudgetExhausted);
+        let verdict = if held && verdict == Verdict::Allow { Verdict::Deny } else { verdict };
         for (finding, message) in ruled {
             let Some(ruling) = finding.ruling() else { continue };
             let key = RecordKey::new(

@@ -107,7 +107,7 @@ impl Note {
             first: now,
             last: now,
             count: 1,
-            denials: (ruling == Ruling::Denied).into(),
+            denials: (verdict == Verdict::Deny).into(),
             end,
             urgent: false,
         }
@@ -141,6 +141,7 @@ impl Note {
             last_time: self.last,
             count: self.count,
             denials: self.denials,
+            idle_seconds: 0,
             outcome,
             end_time,
         };
@@ -152,9 +153,16 @@ impl Note {
             stored.denials.saturating_add(own.denials),
         );
         let is_news = self.urgent || self.last >= stored.end_time.unwrap_or(stored.last_time);
+        let reopens = is_news && self.count > 0 && stored.outcome != Outcome::Blocked;
+        let gap = if reopens {
+            self.first.duration_since(stored.lasted_until(self.first)).as_secs().max(0)
+        } else {
+            0
+        };
+        let idle_seconds = stored.idle_seconds.saturating_add(gap);
         let mut merged = if is_news { own } else { stored };
         (merged.first_time, merged.last_time, merged.count, merged.denials) = totals;
-        merged
+        DrainRecordSpec { idle_seconds, ..merged }
     }
 }
 

@@ -96,15 +96,6 @@ struct Total {
     longest_blocked_seconds: i64,
 }
 
-/// Until when the record was live. Nobody was waiting any more once the retries stopped.
-fn lasted_until(record: &DrainRecordSpec, now: Timestamp) -> Timestamp {
-    match record.outcome {
-        Outcome::Blocked => now,
-        Outcome::Abandoned => record.last_time,
-        _ => record.end_time.unwrap_or(record.last_time).max(record.last_time),
-    }
-}
-
 impl Args {
     fn select(&self, records: Vec<DrainRecordSpec>, now: Timestamp) -> Vec<Entry> {
         let selected = records.into_iter().filter(|record| {
@@ -114,13 +105,12 @@ impl Args {
                     .as_ref()
                     .is_none_or(|namespace| *namespace == record.object.namespace)
                 && self.reason.as_ref().is_none_or(|reasons| reasons.0.contains(&record.reason))
-                && self.since.is_none_or(|since| lasted_until(record, now) >= since)
+                && self.since.is_none_or(|since| record.lasted_until(now) >= since)
                 && self.until.is_none_or(|until| record.first_time <= until)
         });
-        let entry = |record: DrainRecordSpec| {
-            let lasted =
-                lasted_until(&record, now).duration_since(record.first_time).as_secs().max(0);
-            Entry { blocked_seconds: if record.denials > 0 { lasted } else { 0 }, record }
+        let entry = |record: DrainRecordSpec| Entry {
+            blocked_seconds: if record.denials > 0 { record.duration(now) } else { 0 },
+            record,
         };
         let mut entries: Vec<Entry> = selected.map(entry).collect();
         entries.sort_by_key(|entry| entry.record.first_time);

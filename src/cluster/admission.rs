@@ -177,11 +177,11 @@ impl<'a, L: Live> Verifier<'a, L> {
             }
             let acts = decision.attempt.is_some()
                 || (decision.verdict() == Verdict::Allow && !decision.scopes.is_empty());
-            if let Some(stale) = self.stale.filter(|_| acts) {
-                return Err(stale.into());
-            }
-            if dry_run || self.commit(&decision, stored).await? {
-                return Ok((decision, true));
+            let stale = self.stale.filter(|_| acts);
+            // One that passes even unverified is still reserved.
+            let writes = !dry_run && (stale.is_none() || decision.lenient);
+            if !writes || self.commit(&decision, stored).await? {
+                return stale.map_or(Ok((decision, true)), |stale| Err(stale.into()));
             }
         }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use strum::IntoEnumIterator;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use super::reader::{Change, WATCH_SECONDS};
 use crate::engine::{Handover, Policy};
@@ -43,6 +43,13 @@ pub struct Cache {
     writer: Mutex<Vec<Handover>>,
     health: Mutex<BTreeMap<Kind, Health>>,
     pub policy_changed: Notify,
+    /// Each list holds a page in memory, so few run at once.
+    pub(super) listing: Semaphore,
+}
+
+/// An operator's broken CRD must not stop every drain, and no approval rests on the cached copy of one.
+pub(super) fn is_needed(kind: Kind) -> bool {
+    !kind.is_optional() || kind == Kind::Policy
 }
 
 impl Default for Cache {
@@ -53,6 +60,7 @@ impl Default for Cache {
             writer: Mutex::default(),
             health: Mutex::new(Kind::iter().map(|kind| (kind, health)).collect()),
             policy_changed: Notify::new(),
+            listing: Semaphore::new(2),
         }
     }
 }
@@ -108,7 +116,9 @@ impl Cache {
     }
 
     pub(super) fn fell_behind(&self, kind: Kind) {
-        self.update(kind, |health| health.following = false);
+        self.update(kind, |health| {
+            (health.following, health.synced) = (false, health.synced || !is_needed(kind))
+        });
     }
 
     /// A kind whose first list has not ended.
@@ -121,12 +131,10 @@ impl Cache {
         self.health.lock().iter().map(|(kind, health)| (*kind, health.heard.elapsed())).collect()
     }
 
-    /// A kind that may have missed changes. An operator's broken CRD must not stop every drain,
-    /// and no approval rests on the cached copy of one.
+    /// A kind that may have missed changes.
     pub fn stale(&self) -> Option<Stale> {
         let health = self.health.lock();
-        let mut needed =
-            health.iter().filter(|(kind, _)| !kind.is_optional() || **kind == Kind::Policy);
+        let mut needed = health.iter().filter(|(kind, _)| is_needed(**kind));
         needed
             .find(|(_, health)| !health.following || health.heard.elapsed() > SILENCE)
             .map(|(kind, _)| Stale { kind: *kind })
@@ -135,5 +143,30 @@ impl Cache {
     /// Nothing has been heard of pods for so long that even their labels are in doubt.
     pub fn pods_are_silent(&self) -> bool {
         self.health.lock().get(&Kind::Pod).is_some_and(|health| health.heard.elapsed() > SILENCE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_kind_that_approvals_rest_on_holds_them_or_the_start_up() {
+        for (broken, holds) in [
+            (Kind::CephCluster, false),
+            (Kind::Record, false),
+            (Kind::Policy, true),
+            (Kind::Node, true),
+        ] {
+            let cache = Cache::default();
+            Kind::iter().filter(|kind| *kind != broken).for_each(|kind| cache.caught_up(kind));
+            assert_eq!(cache.unsynced(), Some(broken));
+            cache.fell_behind(broken);
+            assert_eq!(
+                (cache.unsynced().is_some(), cache.stale().is_some()),
+                (holds, holds),
+                "{broken}"
+            );
+        }
     }
 }

@@ -18,7 +18,7 @@ use crate::model::{Key, Kind, MON_LIST, Object};
 
 /// A watch ends this often, which shows that a quiet connection is still alive.
 pub const WATCH_SECONDS: u32 = 20;
-const PAGE: u32 = 250;
+const PAGE: u32 = 200;
 
 pub enum Change {
     Put(Box<Object>),

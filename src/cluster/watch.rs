@@ -70,6 +70,8 @@ async fn follow(
 /// Updates the cache in place, as a second copy would double its memory. What the list lacks is
 /// removed at its end; a list that breaks off starts again from what the cache then holds.
 async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<Option<String>, ApiError> {
+    // A custom resource's list can hang on its conversion webhook, so it takes no turn.
+    let _turn = if kind.is_optional() { None } else { Some(cache.listing.acquire().await) };
     // A sixth of the size of the keys themselves.
     let (mut seen, hasher) = (HashSet::new(), RandomState::new());
     let page = |changes: Vec<Change>| {

@@ -89,9 +89,15 @@ pub(super) fn disruption(case: &Case, groups: &[Group]) -> Vec<Finding> {
 pub(super) fn conclude(case: &Case, groups: &[Group], mut findings: Vec<Finding>) -> Decision {
     let (world, leniency) = (case.world, case.leniency());
     leniency.apply(&mut findings);
-    let waived = findings
-        .iter()
-        .any(|finding| matches!(finding.effect, Effect::Overridden(_) | Effect::WouldDeny));
+    // Verifying protects what these would deny. With any other reason waived, it still matters.
+    let waived = findings.iter().any(|finding| {
+        use Reason::*;
+        finding.effect == Effect::WouldDeny
+            && matches!(
+                finding.reason,
+                SolePrimary | NoReadyStandby | LastStandby | QuorumAtRisk | ReplacementNotReady
+            )
+    });
     let blocked = findings.iter().any(Finding::blocks);
     if blocked {
         // These presume that the pod goes. One even gives the command that stops it.

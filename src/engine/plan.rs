@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::case::Case;
 use super::placement::{Search, successor};
-use super::rules::budget;
+use super::rules::{budget, mon_failover};
 use super::{Caller, Effect, Eviction, Finding, Verdict, World, eviction, guards, judge_eviction};
 use crate::model::{Key, Name, Node, Phase, Pod, Reason, Shared, Snapshot, Taint};
 
@@ -125,27 +125,37 @@ impl<'a> Plan<'a> {
         };
         step.findings = decision.findings;
         if !matches!(step.fate, Fate::Skipped | Fate::Blocked) {
-            step.room_on = self.replace(&step.pod);
+            step.room_on = self.replace(
+                &step.pod,
+                step.findings.iter().any(|finding| finding.reason == Reason::PinnedMon),
+            );
         }
     }
 
-    /// The API server applies a budget to any pod, whatever drainguard answers.
-    fn budget_refusal(&self, key: &Key) -> Option<Finding> {
+    fn case(&self, key: &Key) -> Option<Case<'_>> {
         let pod = self.snapshot.pods().get(key)?;
-        let case = Case {
+        Some(Case {
             world: self.world(),
             pod,
             node: self.snapshot.node_of(pod)?,
             caller: self.caller,
-        };
+        })
+    }
+
+    /// The API server applies a budget to any pod, whatever drainguard answers.
+    fn budget_refusal(&self, key: &Key) -> Option<Finding> {
+        let case = self.case(key)?;
         budget::judge(&case, eviction::groups(&case).first(), &[])
     }
 
     /// The successor inherits the pod's role and health: once it has caught up, the group is as
     /// strong as before, whichever member then leads.
-    fn replace(&mut self, key: &Key) -> Option<Name> {
+    fn replace(&mut self, key: &Key, fails_over: bool) -> Option<Name> {
         let pod = self.snapshot.pods().get(key)?.clone();
-        let template = successor(&self.snapshot, &pod);
+        let template = match self.case(key).filter(|_| fails_over) {
+            Some(case) => mon_failover::successor(&case),
+            None => successor(&self.snapshot, &pod),
+        };
         if !pod.is_active() || pod.owner.is_none() {
             self.snapshot.remove_pod(key);
         }

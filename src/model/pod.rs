@@ -1,6 +1,7 @@
 //! A pod.
 
-use jiff::Timestamp;
+use std::num::NonZeroU32;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -36,8 +37,8 @@ pub struct Pod {
     pub terminating: bool,
     /// A mirror or DaemonSet pod: a drain leaves it where it is.
     pub stays_on_node: bool,
-    /// `None` while it is not Ready.
-    pub ready_since: Option<Timestamp>,
+    /// In Unix seconds, as a `Timestamp` would make every pod a fifth larger. `None` while not Ready.
+    pub ready_since: Option<NonZeroU32>,
     pub waiver: Option<Box<Override>>,
     /// The `status` annotation, or why it could not be read.
     pub patroni: Option<Box<Result<PatroniStatus, String>>>,
@@ -149,8 +150,10 @@ impl From<Wire> for Pod {
             phase: status.phase,
             terminating: metadata.deletion_timestamp.is_some(),
             stays_on_node: daemon || annotations.mirror.is_some(),
-            ready_since: ready(&status.conditions)
-                .map(|ready| ready.last_transition_time.unwrap_or(Timestamp::UNIX_EPOCH)),
+            ready_since: ready(&status.conditions).and_then(|ready| {
+                let second = ready.last_transition_time.map_or(0, |time| time.as_second());
+                NonZeroU32::new(second.clamp(1, u32::MAX.into()) as u32)
+            }),
             waiver: Override::new(annotations.allow, annotations.allow_until).map(Box::new),
             patroni: annotations.status.map(|status| Box::new(PatroniStatus::parse(&status))),
         }

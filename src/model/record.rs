@@ -53,14 +53,37 @@ pub struct DrainRecordSpec {
     pub last_time: Timestamp,
     #[schemars(with = "i64")]
     pub count: u64,
-    /// How many of those requests were denied.
+    /// How many of those requests were denied, by drainguard or a budget.
     #[serde(default)]
     #[schemars(with = "i64")]
     pub denials: u64,
+    /// The time between separate drains, for a record that ended and was opened again.
+    #[serde(default)]
+    pub idle_seconds: i64,
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub end_time: Option<Timestamp>,
+}
+
+impl DrainRecordSpec {
+    pub fn lasted_until(&self, now: Timestamp) -> Timestamp {
+        match self.outcome {
+            Outcome::Blocked => now,
+            // Nobody was waiting any more once the retries stopped.
+            Outcome::Abandoned => self.last_time,
+            _ => self.end_time.unwrap_or(self.last_time).max(self.last_time),
+        }
+    }
+
+    /// The seconds for which it has been open.
+    pub fn duration(&self, now: Timestamp) -> i64 {
+        self.lasted_until(now)
+            .duration_since(self.first_time)
+            .as_secs()
+            .saturating_sub(self.idle_seconds)
+            .max(0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

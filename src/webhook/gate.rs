@@ -156,16 +156,15 @@ impl Gate {
             NodeChange::Update { .. } => None,
         };
         if decision.verdict() == Verdict::Allow && settles.is_some() {
-            let verified = match self.cache.stale() {
-                Some(stale) => Err(stale.into()),
-                None if decision.scopes.is_empty() => Ok(std::mem::take(&mut decision)),
-                None => {
-                    self.verify(
-                        deadline,
-                        Verifier::new(&self.leases, &self.cache.view(), None).node(&request),
-                    )
-                    .await
-                }
+            let stale = self.cache.stale();
+            let verified = if decision.scopes.is_empty() {
+                stale.map_or_else(|| Ok(std::mem::take(&mut decision)), |stale| Err(stale.into()))
+            } else {
+                self.verify(
+                    deadline,
+                    Verifier::new(&self.leases, &self.cache.view(), stale).node(&request),
+                )
+                .await
             };
             decision = verified.unwrap_or_else(|cause| decision.unverified(&node.key, cause));
         }

@@ -68,6 +68,11 @@ fn late_news_from_another_replica_adds_up_and_reopens_nothing() {
     assert_eq!((late.message.as_str(), late.outcome), ("new", Outcome::Allowed));
 
     let reopened = at(40, denial("again")).apply(&key, Some(late));
+    assert_eq!(
+        reopened.duration(Timestamp::from_second(41).unwrap()),
+        21 + 1,
+        "the gap is not counted"
+    );
     assert_eq!((reopened.count, reopened.outcome, reopened.end_time), (3, Outcome::Blocked, None));
 }
 

@@ -80,6 +80,14 @@ fn only_an_enforced_approval_fails_when_it_cannot_be_verified() {
 }
 
 #[test]
+fn an_exception_for_placement_does_not_let_an_unverified_replica_go() {
+    let mut scene = Scene::new(1).built(|s| s.protected(&["n1", "n1"], json!({})));
+    scene.policy(json!({"exceptions": [{"rules": ["replacement/NowhereToGo"], "mode": "Warn"}]}));
+    let decision = scene.evict("app/web-0").unverified("app/web-0", "no answer");
+    assert_eq!(summary(&decision.findings), ["wait Unverified"]);
+}
+
+#[test]
 fn an_override_still_reserves_and_a_disabled_rule_does_not() {
     assert_eq!(allow(&mut sole(), "pg-0", "go", None).evict("db/pg-0").reservations.len(), 1);
     assert!(sole().policy(json!({"mode": "Disabled"})).evict("db/pg-0").scopes.is_empty());

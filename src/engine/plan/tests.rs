@@ -16,7 +16,9 @@ fn drain(scene: &Scene, nodes: &[&str]) -> Vec<String> {
 #[rustfmt::skip]
 fn a_plan_finds_an_order_that_works() {
     type Case = (fn(&mut Scene) -> &mut Scene, &'static [&'static str], &'static [&'static str]);
-    let table: [Case; 7] = [
+    let table: [Case; 8] = [
+        // Rook fails each pinned mon over to a spare node, while there is one.
+        (|s| s.mons(&["a", "b", "c"]).add(node("n4")).add(node("n5")), &["n1", "n2", "n3"], &["mon-a Goes", "mon-b Goes", "mon-c Blocked"]),
         (|s| s.postgres(2).patch("pg-1", json!({"spec": {"nodeName": "n1"}})), &["n1"], &["pg-1 Goes", "pg-0 GoesLater"]),
         (|s| s.postgres(2), &["n1", "n2"], &["pg-0 Goes", "pg-1 Goes"]),
         // With no node left, the first successor stays Pending.

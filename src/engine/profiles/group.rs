@@ -1,12 +1,10 @@
 //! A group's members, and how many it should have.
 
-use std::collections::BTreeMap;
-
 use super::Guard;
 use super::scope::Membership;
 use crate::engine::World;
 use crate::engine::policy::Operator;
-use crate::model::{Key, Pod, Snapshot, Workload};
+use crate::model::{Pod, Snapshot, Workload};
 
 pub struct Group<'a> {
     pub guard: Guard<'a>,
@@ -36,8 +34,11 @@ impl<'a> Group<'a> {
                     Membership::Alone => true,
                 }
         });
-        let seen = members.iter().filter(|member| member.is_active()).count();
-        let size = declared_size(snapshot, &guard, &members).max(seen);
+        let size = match declared_size(snapshot, &guard, &members) {
+            // With nothing to declare it, the group must not shrink with each eviction.
+            0 => members.len(),
+            declared => declared.max(members.iter().filter(|member| member.is_active()).count()),
+        };
         Self { guard, members, size }
     }
 
@@ -46,38 +47,36 @@ impl<'a> Group<'a> {
     }
 }
 
+/// 0 if nothing declares one.
 fn declared_size(snapshot: &Snapshot, guard: &Guard, members: &[&Pod]) -> usize {
     let namespace = &guard.id.namespace;
-    let profile = match (&guard.membership, guard.profile) {
-        (Membership::Workload(owner), _) => {
-            return snapshot.workload(namespace, owner).map_or(0, |workload| workload.replicas);
-        }
-        (_, Some(profile)) => profile,
-        (_, None) => return 0,
-    };
-    if profile.operator == Some(Operator::CloudNativePG) {
+    if let Membership::Workload(owner) = &guard.membership
+        && let Some(workload) = snapshot.workload(namespace, owner)
+    {
+        return workload.replicas;
+    }
+    if guard.profile.is_some_and(|profile| profile.operator == Some(Operator::CloudNativePG)) {
         let name = members.first().and_then(|member| member.labels.get("cnpg.io/cluster"));
-        let cluster = name.and_then(|name| {
-            snapshot.cnpg_clusters.get(&Key::new(namespace.clone(), name.clone()))
-        });
-        return cluster.map_or(0, |cluster| cluster.instances);
+        return name
+            .and_then(|name| snapshot.cnpg_clusters.find(namespace, name))
+            .map_or(0, |cluster| cluster.instances);
     }
 
-    // Owners count as well as templates: an operator may add the labels once a pod runs.
-    let owners = members
-        .iter()
-        .filter_map(|member| snapshot.workload(namespace, &snapshot.top_owner(member)?));
+    // Owners count as well as templates: an operator may add the labels once a pod runs. Under an
+    // owner that is not watched, such as an Argo Rollout, the ReplicaSets do.
+    let owners = members.chunk_by(|a, b| a.owner == b.owner).filter_map(|alike| {
+        let own = || snapshot.workload(namespace, alike[0].owner.as_ref()?);
+        snapshot.workload(namespace, &snapshot.top_owner(alike[0])?).or_else(own)
+    });
     let mut workloads: Vec<&Workload> = owners.collect();
-    if !profile.require_status {
+    if guard.profile.is_some_and(|profile| !profile.require_status) {
         for table in [&snapshot.stateful_sets, &snapshot.deployments] {
             workloads.extend(
                 table.select(namespace, &guard.selector, |workload| &workload.template.labels),
             );
         }
     }
-    let distinct: BTreeMap<_, _> = workloads
-        .into_iter()
-        .map(|workload| (std::ptr::from_ref(workload), workload.replicas))
-        .collect();
-    distinct.values().sum()
+    workloads.sort_unstable_by_key(|workload| std::ptr::from_ref(*workload));
+    workloads.dedup_by_key(|workload| std::ptr::from_ref(*workload));
+    workloads.iter().map(|workload| workload.replicas).sum()
 }

@@ -136,7 +136,10 @@ fn sibling_can_come_up(case: &Case, group: &Group) -> bool {
 
 fn needs_guarding(case: &Case, pod: &Pod) -> bool {
     let guards = guards(case.world, pod);
+    // The caller's own pod is skipped, so it will never have gone.
+    let is_callers = case.caller.pod_uid.as_ref().is_some_and(|uid| pod.uid.is(uid));
     pod.is_active()
+        && !is_callers
         && !pod.stays_on_node
         && !guards.is_empty()
         && guards.iter().all(|guard| guard.rule != Rule::Controller)

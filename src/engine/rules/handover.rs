@@ -7,7 +7,7 @@ use super::primary::Succession;
 use crate::engine::case::Case;
 use crate::engine::placement::Search;
 use crate::engine::profiles::{health, patroni};
-use crate::engine::{Action, Attempt, Finding, Group, GroupId, Handover, World, guards};
+use crate::engine::{Action, Attempt, Caller, Finding, Group, GroupId, Handover, World, guards};
 use crate::model::{Key, Kind, Labels, Outlook, Pod, Reason, Rule};
 
 fn reason(action: &Action) -> Reason {
@@ -172,6 +172,18 @@ fn is_primary(world: World, pod: &Pod) -> bool {
         .any(|guard| guard.profile.is_some_and(|profile| profile.is_primary(pod)))
 }
 
+fn can_switch(world: World, primary: &Pod, candidate: &str) -> Option<bool> {
+    let group = group_of(world, primary).filter(|_| is_primary(world, primary))?;
+    let candidate = group.others(primary).find(|other| other.key.name == candidate)?;
+    let case = Case {
+        world,
+        pod: primary,
+        node: world.snapshot.node_of(primary)?,
+        caller: &Caller::default(),
+    };
+    Some(Succession::new(world, &group, primary)?.heir(candidate, &case).is_ok())
+}
+
 fn has_succeeded(world: World, attempt: &Attempt) -> bool {
     let Some(pod) = subject(world, attempt) else { return false };
     let Some(group) =
@@ -189,7 +201,7 @@ fn has_succeeded(world: World, attempt: &Attempt) -> bool {
 pub enum Progress {
     /// It should be begun, if it has not been.
     Wanted,
-    /// The primary has stepped down, and no other leads yet.
+    /// Nothing is to be asked for now: the primary has stepped down, or its candidate is unfit.
     UnderWay,
     /// It should not be begun any more, for this reason.
     Unwanted(&'static str),
@@ -233,7 +245,8 @@ pub fn progress(world: World, attempt: &Attempt) -> Progress {
         Progress::Unwanted("its node is no longer draining")
     } else if !enforced || !world.policy.handover.contains(&attempt.action.kind()) {
         Progress::Unwanted("the policy no longer asks for it")
-    } else if attempt.action.kind() == Handover::Switchover && !is_primary(world, pod) {
+    } else if matches!(&attempt.action, Action::Switchover { candidate, .. } if can_switch(world, pod, candidate) != Some(true))
+    {
         Progress::UnderWay
     } else {
         Progress::Wanted

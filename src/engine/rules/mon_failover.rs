@@ -105,6 +105,18 @@ fn frozen(case: &Case, group: &Group) -> Option<String> {
     deployment.map(|key| format!("Deployment {key}")).or(pod.map(|key| format!("pod {key}")))
 }
 
+/// What takes the place of a pinned mon, once Rook has failed it over.
+pub fn successor(case: &Case) -> Template {
+    let cluster =
+        case.world.snapshot.ceph_clusters.in_namespace(&case.pod.key.namespace).first().copied();
+    new_mon(
+        case,
+        cluster
+            .and_then(|cluster| cluster.settings.as_ref().ok())
+            .unwrap_or(&CephSettings::default()),
+    )
+}
+
 /// The mon that Rook would start. It gets a new volume, so the old one does not bind it.
 fn new_mon(case: &Case, settings: &CephSettings) -> Template {
     let own = without_pins(&case.pod.spec, case.node);

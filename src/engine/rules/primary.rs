@@ -59,10 +59,14 @@ impl<'a> Succession<'a> {
         self.up(pod).and_then(|()| self.eligible(pod, leaving))
     }
 
+    fn will_catch_up(&self, standby: &Pod) -> Result<(), Shortfall> {
+        self.patroni.iter().try_for_each(|cluster| cluster.will_catch_up(standby))
+    }
+
     /// Whether this standby could take over from the primary in `case`.
     pub fn heir(&self, standby: &Pod, case: &Case) -> Result<(), Shortfall> {
         self.promotable(standby, case.pod)?;
-        self.patroni.iter().try_for_each(|cluster| cluster.will_catch_up(standby))?;
+        self.will_catch_up(standby)?;
         if standby.node == case.pod.node {
             Err(Shortfall::SameNode { leaving: case.node.is_draining() })
         } else {
@@ -132,8 +136,12 @@ fn last_standby(case: &Case, succession: &Succession) -> Option<Finding> {
         .eligible(pod, pod)
         .err()
         .is_none_or(|why| why != Shortfall::NotStandby && why.clears_by_itself());
-    let shortfalls =
-        group.others(pod).map(|other| Some((other, succession.promotable(other, pod).err()?)));
+    // One that would lose writes is no substitute for one that would not.
+    let as_good =
+        |other| succession.will_catch_up(pod).map_or(Ok(()), |()| succession.will_catch_up(other));
+    let shortfalls = group.others(pod).map(|other| {
+        Some((other, succession.promotable(other, pod).and_then(|()| as_good(other)).err()?))
+    });
     let shortfalls = shortfalls.collect::<Option<_>>().filter(|_| last_up || could_lead)?;
 
     let absences = Absences::of(case.world, shortfalls, group.size.saturating_sub(1));

@@ -3,8 +3,6 @@
 #[cfg(test)]
 mod tests;
 
-use jiff::SignedDuration;
-
 use super::Absences;
 use crate::engine::case::Case;
 use crate::engine::policy::HealthReader;
@@ -14,7 +12,7 @@ use crate::model::text::some;
 use crate::model::{MON_LIST, Name, Outlook, Pod, Reason};
 
 /// Mons have no readiness probe, so Ready says only that the process has started.
-const MON_SETTLES_IN: SignedDuration = SignedDuration::from_secs(60);
+const MON_SETTLES_IN_SECONDS: i64 = 60;
 
 struct Census {
     size: usize,
@@ -102,9 +100,9 @@ fn mons(case: &Case, group: &Group) -> Result<Option<Census>, String> {
 
     let settled = |pod: &Pod| {
         health::up(case.world, pod)?;
-        let long_enough = pod
-            .ready_since
-            .is_some_and(|since| case.world.now.duration_since(since) >= MON_SETTLES_IN);
+        let long_enough = pod.ready_since.is_some_and(|since| {
+            case.world.now.as_second() - i64::from(since.get()) >= MON_SETTLES_IN_SECONDS
+        });
         if long_enough { Ok(()) } else { Err(Shortfall::Unsettled) }
     };
     let shortfall = |id: &Name| {

@@ -40,6 +40,7 @@ fn the_last_pod_of_a_controller_goes_last() {
         ("its sibling is up", |s| s.postgres(1), &["warned NowhereToGo"], ""),
         ("a guarded pod remains", |s| s.postgres(1).reserve("ctl-1"), LAST, "guarded pods remain here: db/pg-0"),
         ("that pod is leaving", |s| s.postgres(1).patch("pg-0", terminating()).reserve("ctl-1"), &["warned NowhereToGo"], ""),
+        ("that pod is the caller", |s| s.postgres(1).called_by("db", Some("uid-pg-0")).reserve("ctl-1"), &["warned NowhereToGo"], ""),
         ("that pod never leaves", |s| s.postgres(1).patch("pg-0", owner("DaemonSet", "pg")).reserve("ctl-1"), &["warned NowhereToGo"], ""),
         ("only another controller remains", |s| s.deployment("other", &["n1"], json!({"drainguard.dev/drain-controller": "true"}), json!({})).remove("ctl-1"), &["warned NowhereToGo"], ""),
         ("drainguard's own last pod", |s| s.remove("ctl-1").patch("ctl-0", labels(json!({"app.kubernetes.io/name": "drainguard"}))), &["warned ClusterUnguarded", "warned NowhereToGo"], "now unguarded"),

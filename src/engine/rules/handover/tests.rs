@@ -95,7 +95,8 @@ fn starting(scene: &mut Scene) -> &mut Scene {
 #[rustfmt::skip]
 fn progress_follows_the_cluster() {
     type Case = (fn() -> Scene, &'static str, fn(&mut Scene) -> &mut Scene, Progress);
-    let table: [Case; 8] = [
+    let table: [Case; 9] = [
+        (postgres, "db/pg-0", |s| s.patroni_state("-leader", json!({"optime": "50000008"})), Progress::UnderWay),
         (postgres, "db/pg-0", |s| s, Progress::Wanted),
         (postgres, "db/pg-0", |s| s.patch("n1", json!({"spec": null})), Progress::Unwanted("its node is no longer draining")),
         (postgres, "db/pg-0", |s| s.patch("pg-0", role("replica")), Progress::UnderWay),

@@ -84,6 +84,8 @@ fn the_last_standby_stays_until_a_primary_is_up() {
         ("the last one up, though it cannot lead", |s| s.remove("pg-0").remove("pg-2").patch("pg-1", patroni(json!({"tags": {"nofailover": true}}))), LAST, "last member"),
         ("it lags, but is the only hope", |s| s.reserve("pg-0").patch("pg-1", patroni(json!({"xlog_location": 1}))).patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))), LAST, ""),
         ("the other needs its vote", |s| s.remove("pg-0").patroni_config(json!({"synchronous_mode": "quorum"})).patroni_state("-sync", json!({"sync_standby": "pg-1,pg-2", "quorum": "1"})), LAST, "too few"),
+        ("the other would lose writes", |s| s.reserve("pg-0").patroni_state("-leader", json!({"optime": "50000000"})).patch("pg-2", patroni(json!({"xlog_location": 49_999_000}))), LAST, "pg-2 is not streaming"),
+        ("both would", |s| s.reserve("pg-0").patroni_state("-leader", json!({"optime": "50000008"})), &[], ""),
         ("it is not up itself", |s| s.remove("pg-0").remove("pg-2").patch("pg-1", ready(false)), &[], ""),
         ("alone and without a role", |s| s.remove("pg-0").remove("pg-2").patch("pg", json!({"spec": {"replicas": 1}})), &["action LastStandby"], "kubectl annotate"),
     ]);

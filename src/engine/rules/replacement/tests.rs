@@ -62,6 +62,8 @@ fn the_last_replica_waits_for_another() {
         ("the other is missing", |s| s.remove("web-1"), WAIT, ""),
         ("the other cannot be placed", |s| s.patch("web-1", pending()).patch("web-1", json!({"spec": pinned("gone")})), &["action ReplacementNotReady"], "no node can take it"),
         ("neither is Ready", |s| s.patch("web-1", ready(false)).patch("web-0", ready(false)), &[], ""),
+        ("under an Argo Rollout", |s| s.patch("web-v1", owner("Rollout", "web")).remove("web-1"), WAIT, ""),
+        ("under an operator", |s| s.patch("web-0", owner("PodSet", "x")).patch("web-1", with(owner("PodSet", "x"), terminating())), WAIT, ""),
         ("meant to be one", |s| s.remove("web-1").patch("web", json!({"spec": {"replicas": 1}})), &[], ""),
     ]);
 }
