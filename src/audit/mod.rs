@@ -2,6 +2,7 @@
 //! The request path only queues; [`Writer`] talks to the API server.
 
 mod metrics;
+mod note;
 mod queue;
 mod writer;
 
@@ -11,7 +12,8 @@ use jiff::Timestamp;
 pub use metrics::{Metrics, Refusal, Sink};
 pub use writer::Writer;
 
-use self::queue::{Note, Queue, RecordKey};
+use self::note::{Note, RecordKey};
+use self::queue::Queue;
 use crate::engine::{Attempt, Decision, Effect, Verdict};
 use crate::model::text::clipped;
 use crate::model::{Key, Name, Outcome, Reason, SubjectKind};

@@ -13,167 +13,14 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::engine::Verdict;
-use crate::model::text::{clipped, digest};
-use crate::model::{
-    DrainRecordSpec, Key, Name, Outcome, Outlook, Reason, Ruling, Subject, SubjectKind,
-};
+use super::note::{Note, RecordKey};
+use crate::model::{Key, Name, Outcome, Reason, Ruling};
 
 const CAPACITY: usize = 5_000;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 /// Events live for an hour, so one about a drain that still waits is always there.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
 const BETWEEN_EVENTS: Duration = Duration::from_secs(5 * 60);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RecordKey {
-    pub kind: SubjectKind,
-    pub object: Key,
-    pub uid: Name,
-    caller: Name,
-    pub reason: Reason,
-}
-
-impl RecordKey {
-    pub fn new(kind: SubjectKind, object: &Key, uid: &str, caller: &str, reason: Reason) -> Self {
-        Self {
-            kind,
-            object: object.clone(),
-            uid: uid.into(),
-            caller: clipped(caller, 253).into(),
-            reason,
-        }
-    }
-
-    pub fn of(record: &DrainRecordSpec) -> Self {
-        Self::new(
-            record.object.kind,
-            &record.object.key(),
-            &record.object.uid,
-            &record.caller,
-            record.reason,
-        )
-    }
-
-    /// Replicas of every release must agree on this name.
-    pub fn name(&self) -> String {
-        let hash = digest(&[&self.object.to_string(), &self.uid, &self.caller, self.reason.name()]);
-        format!("{}-{hash}", self.reason.name().to_lowercase())
-    }
-}
-
-/// What one or more requests add to a record.
-#[derive(Clone, Debug)]
-pub struct Note {
-    pub node: Name,
-    pub draining: bool,
-    pub ruling: Ruling,
-    outlook: Outlook,
-    pub message: String,
-    waiver: Option<String>,
-    first: Timestamp,
-    last: Timestamp,
-    count: u64,
-    denials: u64,
-    pub end: Option<(Outcome, Timestamp)>,
-    /// It is news in itself, so it is written at once, with an Event.
-    urgent: bool,
-}
-
-impl Note {
-    pub fn request(
-        node: &Name,
-        draining: bool,
-        ruling: Ruling,
-        outlook: Outlook,
-        message: &str,
-        waiver: Option<String>,
-        verdict: Verdict,
-    ) -> Self {
-        let now = Timestamp::now();
-        let end = match verdict {
-            Verdict::Allow => Some((Outcome::Allowed, now)),
-            Verdict::Skip => Some((Outcome::Skipped, now)),
-            Verdict::Deny => None,
-        };
-        let message = clipped(message, 4096).into_owned();
-        Self {
-            node: node.clone(),
-            draining,
-            ruling,
-            outlook,
-            message,
-            waiver,
-            first: now,
-            last: now,
-            count: 1,
-            denials: (verdict == Verdict::Deny).into(),
-            end,
-            urgent: false,
-        }
-    }
-
-    pub fn handover(node: &Name, message: &str, end: Option<(Outcome, Timestamp)>) -> Self {
-        Self {
-            count: 0,
-            denials: 0,
-            end,
-            urgent: true,
-            ..Self::request(node, true, Ruling::Denied, Outlook::Wait, message, None, Verdict::Deny)
-        }
-    }
-
-    /// Adds this to what is stored. Another replica may have written later news meanwhile.
-    pub fn apply(&self, key: &RecordKey, stored: Option<DrainRecordSpec>) -> DrainRecordSpec {
-        let (outcome, end_time) =
-            self.end.map_or((Outcome::Blocked, None), |(outcome, at)| (outcome, Some(at)));
-        let own = DrainRecordSpec {
-            object: Subject::new(key.kind, &key.object, &key.uid),
-            node: self.node.as_str().into(),
-            draining: self.draining,
-            caller: key.caller.as_str().into(),
-            reason: key.reason,
-            decision: self.ruling,
-            outlook: self.outlook,
-            message: self.message.clone(),
-            r#override: self.waiver.clone(),
-            first_time: self.first,
-            last_time: self.last,
-            count: self.count,
-            denials: self.denials,
-            idle_seconds: 0,
-            outcome,
-            end_time,
-        };
-        let Some(stored) = stored else { return own };
-        let totals = (
-            stored.first_time.min(own.first_time),
-            stored.last_time.max(own.last_time),
-            stored.count.saturating_add(own.count),
-            stored.denials.saturating_add(own.denials),
-        );
-        let is_news = self.urgent || self.last >= stored.end_time.unwrap_or(stored.last_time);
-        let reopens = is_news && self.count > 0 && stored.outcome != Outcome::Blocked;
-        let gap = if reopens {
-            self.first.duration_since(stored.lasted_until(self.first)).as_secs().max(0)
-        } else {
-            0
-        };
-        let idle_seconds = stored.idle_seconds.saturating_add(gap);
-        let mut merged = if is_news { own } else { stored };
-        (merged.first_time, merged.last_time, merged.count, merged.denials) = totals;
-        DrainRecordSpec { idle_seconds, ..merged }
-    }
-}
-
-/// Ends a record. What was seen to happen outranks what is inferred from the object's absence.
-pub fn close(record: &mut DrainRecordSpec, outcome: Outcome, at: Timestamp) {
-    if record.outcome == Outcome::Blocked
-        || (record.outcome, outcome) == (Outcome::Gone, Outcome::Allowed)
-    {
-        (record.outcome, record.end_time) = (outcome, Some(at));
-    }
-}
 
 struct Slot {
     /// In order. Requests merge into the last; each step of a hand-over stays apart.
@@ -207,14 +54,7 @@ impl Slot {
             self.due = Instant::now();
         }
         match self.notes.last_mut() {
-            Some(last) if !last.urgent && !note.urgent => {
-                *last = Note {
-                    first: last.first,
-                    count: last.count + note.count,
-                    denials: last.denials + note.denials,
-                    ..note
-                };
-            }
+            Some(last) if !last.urgent && !note.urgent => last.absorb(note),
             _ => self.notes.push(note),
         }
     }

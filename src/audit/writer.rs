@@ -12,7 +12,8 @@ use kube::{Api, Client};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
-use super::queue::{self, LONGEST_WAIT, Note, RecordKey, Write};
+use super::note::{self, Note, RecordKey};
+use super::queue::{LONGEST_WAIT, Write};
 use super::{Audit, Sink};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
 use crate::model::text::clipped;
@@ -168,7 +169,7 @@ impl Writer {
             return Ok(());
         };
         if let Some((outcome, at)) = write.close {
-            queue::close(&mut spec, outcome, at);
+            note::close(&mut spec, outcome, at);
         }
         match stored {
             Some(record) if record.spec == spec => Ok(()),

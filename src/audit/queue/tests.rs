@@ -1,4 +1,7 @@
 use super::*;
+use crate::audit::note::close;
+use crate::engine::Verdict;
+use crate::model::{Outlook, SubjectKind};
 
 fn key(pod: &str) -> RecordKey {
     RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)
