@@ -66,9 +66,7 @@ impl Real {
             "clientConfig": {"service": {"port": port}},
             "objectSelector": {"matchExpressions": [bypass]},
         }]});
-        self.cluster
-            .api
-            .patch_strategically(Guard::REGISTRATION, &patch);
+        self.cluster.api.patch_strategically(Guard::REGISTRATION, &patch);
         self.guard.set_ca_bundle(ca);
     }
 
@@ -80,8 +78,7 @@ impl Real {
         log.seek(SeekFrom::Start(start)).expect(AUDIT_LOG);
         log.read_to_string(&mut unread).expect(AUDIT_LOG);
         let whole_lines = &unread[..unread.rfind('\n').map_or(0, |end| end + 1)];
-        self.audit_log_read
-            .fetch_add(whole_lines.len() as u64, Ordering::Relaxed);
+        self.audit_log_read.fetch_add(whole_lines.len() as u64, Ordering::Relaxed);
         let call = |line| {
             let mut event: Value = serde_json::from_str(line).expect("an audit event");
             Call {
@@ -99,10 +96,7 @@ fn populate(cluster: &Cluster, size: Size) -> Population {
     let url = format!("{}/v3/kv/txn", cluster.etcd_url());
     let commit = |puts: &mut Vec<Value>| {
         let transaction = json!({"success": std::mem::take(puts)});
-        let mut reply = client
-            .post(&url)
-            .send(transaction.to_string())
-            .expect("reach etcd");
+        let mut reply = client.post(&url).send(transaction.to_string()).expect("reach etcd");
         let body = reply.body_mut().read_to_string().expect("etcd's reply");
         assert!(reply.status().is_success(), "etcd refused a write: {body}");
     };
@@ -119,9 +113,7 @@ fn populate(cluster: &Cluster, size: Size) -> Population {
     });
     commit(&mut puts);
     let cached = format!("{}?resourceVersion=0", pod_path(&last_pod));
-    wait_until("the API server to cache every pod", || {
-        cluster.api.find(&cached).is_some()
-    });
+    wait_until("the API server to cache every pod", || cluster.api.find(&cached).is_some());
     population
 }
 

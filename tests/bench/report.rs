@@ -16,19 +16,11 @@ pub struct Row {
 
 impl Row {
     pub fn new(title: impl Display, cluster: impl Display, result: String) -> Row {
-        Row {
-            title: title.to_string(),
-            cluster: cluster.to_string(),
-            result,
-            target: None,
-        }
+        Row { title: title.to_string(), cluster: cluster.to_string(), result, target: None }
     }
 
     pub fn target(self, target: impl Display, is_met: bool) -> Row {
-        Row {
-            target: Some((target.to_string(), is_met)),
-            ..self
-        }
+        Row { target: Some((target.to_string(), is_met)), ..self }
     }
 
     /// A row for a ratio that may not pass `limit`.
@@ -38,12 +30,8 @@ impl Row {
         ratio: Ratio,
         limit: f64,
     ) -> Row {
-        let result = format!(
-            "{:.2}× ({} against {})",
-            ratio.median,
-            time(ratio.of),
-            time(ratio.to)
-        );
+        let result =
+            format!("{:.2}× ({} against {})", ratio.median, time(ratio.of), time(ratio.to));
         Row::new(title, cluster, result).target(format!("at most {limit}×"), ratio.median <= limit)
     }
 }
@@ -112,13 +100,9 @@ impl Display for Report {
         let first_seen = |row: &Row| self.0.iter().position(|(_, it)| it.title == row.title);
         let mut rows: Vec<_> = self.0.iter().collect();
         rows.sort_by_key(|(figure, row)| (*figure, first_seen(row)));
-        writeln!(
-            formatter,
-            "| Figure | Cluster | Target | Result | Verdict |"
-        )?;
+        writeln!(formatter, "| Figure | Cluster | Target | Result | Verdict |")?;
         writeln!(formatter, "|---|---|---|---|---|")?;
-        rows.iter()
-            .try_for_each(|(_, row)| writeln!(formatter, "{row}"))
+        rows.iter().try_for_each(|(_, row)| writeln!(formatter, "{row}"))
     }
 }
 

@@ -91,18 +91,10 @@ fn main() -> anyhow::Result<()> {
     }
     let options = Options::parse();
     wrk::ensure_installed()?;
-    let binary = options
-        .binary
-        .as_deref()
-        .unwrap_or_else(|| harness::tools::drainguard());
-    let binary = binary
-        .canonicalize()
-        .with_context(|| binary.display().to_string())?;
+    let binary = options.binary.as_deref().unwrap_or_else(|| harness::tools::drainguard());
+    let binary = binary.canonicalize().with_context(|| binary.display().to_string())?;
     let servers = options.servers();
-    ensure!(
-        !servers.is_empty(),
-        "no figure is measured with this size and server: see --help"
-    );
+    ensure!(!servers.is_empty(), "no figure is measured with this size and server: see --help");
 
     let start = Instant::now();
     let announce = |step: String| eprintln!("[{:>3} s] {step}", start.elapsed().as_secs());
@@ -131,14 +123,8 @@ fn main() -> anyhow::Result<()> {
     }
     announce("Done\n".to_owned());
     println!("{report}");
-    println!(
-        "Hardware: {}, shared by drainguard, wrk and the API server.",
-        report::hardware()
-    );
-    println!(
-        "Rounds: {}, with {} s for each run of wrk.",
-        options.rounds, options.seconds
-    );
+    println!("Hardware: {}, shared by drainguard, wrk and the API server.", report::hardware());
+    println!("Rounds: {}, with {} s for each run of wrk.", options.rounds, options.seconds);
     Ok(())
 }
 
@@ -150,14 +136,8 @@ fn hold(site: &Site) -> ! {
         let line = shlex::try_join(words.map(|word| word.to_str().expect("a UTF-8 path")));
         println!("# {load}\n{}", line.expect("no NUL in a path"));
     }
-    println!(
-        "# Profile\nperf record -g -p {} -- sleep 10",
-        site.webhook.id()
-    );
-    println!(
-        "# For the CLI\nexport KUBECONFIG={}",
-        site.kubectl.kubeconfig().display()
-    );
+    println!("# Profile\nperf record -g -p {} -- sleep 10", site.webhook.id());
+    println!("# For the CLI\nexport KUBECONFIG={}", site.kubectl.kubeconfig().display());
     loop {
         thread::park();
     }

@@ -57,15 +57,7 @@ impl Site {
         if let Backend::Real(real) = &backend {
             real.register(&webhook.ca, webhook.port.number());
         }
-        Site {
-            size,
-            population,
-            webhook,
-            sandbox,
-            backend,
-            kubectl,
-            binary: binary.to_owned(),
-        }
+        Site { size, population, webhook, sandbox, backend, kubectl, binary: binary.to_owned() }
     }
 
     /// The binary under measurement, with this cluster's kubeconfig.
@@ -90,15 +82,9 @@ impl Site {
         }
         let (start, mut has_listed) = (Instant::now(), false);
         while !has_listed || self.webhook.has_stale_cache() {
-            assert!(
-                start.elapsed() < DEADLINE,
-                "drainguard did not finish a relist"
-            );
+            assert!(start.elapsed() < DEADLINE, "drainguard did not finish a relist");
             sleep(Duration::from_millis(50));
-            has_listed |= self
-                .take_calls()
-                .iter()
-                .any(|call| call.is(Verb::List, "pods"));
+            has_listed |= self.take_calls().iter().any(|call| call.is(Verb::List, "pods"));
         }
     }
 }

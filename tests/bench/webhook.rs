@@ -30,11 +30,7 @@ impl Webhook {
         let identity = authority.issue(Guard::HOST);
         let (port, ops) = (Port::reserve(), Port::reserve());
         command
-            .args([
-                "serve",
-                &format!("--listen={port}"),
-                &format!("--ops-listen={ops}"),
-            ])
+            .args(["serve", &format!("--listen={port}"), &format!("--ops-listen={ops}")])
             .arg("--tls-cert")
             .arg(sandbox.write("webhook.crt", identity.certificate))
             .arg("--tls-key")
@@ -63,16 +59,9 @@ impl Webhook {
 
     fn wait_until_ready(&mut self) {
         let start = Instant::now();
-        while !self
-            .ops_get("/readyz")
-            .is_ok_and(|reply| reply.is_success())
-        {
+        while !self.ops_get("/readyz").is_ok_and(|reply| reply.is_success()) {
             self.process.assert_running();
-            assert!(
-                start.elapsed() < DEADLINE,
-                "never ready:\n{}",
-                self.process.tail()
-            );
+            assert!(start.elapsed() < DEADLINE, "never ready:\n{}", self.process.tail());
             sleep(Duration::from_millis(10));
         }
     }
@@ -85,22 +74,14 @@ impl Webhook {
     }
 
     fn ops_get(&self, path: &str) -> Result<Reply, ureq::Error> {
-        Reply::read(
-            self.client
-                .get(format!("http://{}{path}", self.ops))
-                .call()?,
-        )
+        Reply::read(self.client.get(format!("http://{}{path}", self.ops)).call()?)
     }
 
     /// Posts an AdmissionReview, and returns its `response` and how long that took.
     pub fn review(&self, path: &str, review: &str) -> (Value, Duration) {
         let url = format!("https://{}:{}{path}", Guard::HOST, self.port.number());
         let start = Instant::now();
-        let response = self
-            .client
-            .post(url)
-            .content_type("application/json")
-            .send(review);
+        let response = self.client.post(url).content_type("application/json").send(review);
         let reply = response.and_then(Reply::read).expect(path);
         (reply.expect_success()["response"].take(), start.elapsed())
     }
@@ -119,10 +100,7 @@ impl Webhook {
         let stat = self.proc_file("stat");
         let (_, after_name) = stat.rsplit_once(") ").expect("a process name");
         let ticks = after_name.split(' ').skip(11).take(2);
-        CLOCK_TICK
-            * ticks
-                .map(|it| it.parse::<u32>().expect("ticks"))
-                .sum::<u32>()
+        CLOCK_TICK * ticks.map(|it| it.parse::<u32>().expect("ticks")).sum::<u32>()
     }
 
     fn proc_file(&self, name: &str) -> String {

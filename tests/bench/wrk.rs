@@ -18,9 +18,7 @@ const PODS: usize = 10_000;
 pub fn ensure_installed() -> anyhow::Result<()> {
     use anyhow::Context;
     let probe = Command::new("wrk").arg("--version").output();
-    probe
-        .map(drop)
-        .context("cannot run wrk: install the package `wrk`, as with `apt install wrk`")
+    probe.map(drop).context("cannot run wrk: install the package `wrk`, as with `apt install wrk`")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumIter)]
@@ -60,25 +58,14 @@ impl Load {
         // A denial for want of verification is not the denial that is being measured.
         let (path, part, expected) = match self {
             Load::NotFound => (UNKNOWN_PATH, Part::Denied, ["404", "", "allowed"]),
-            Load::Approvals => (
-                EVICTION_PATH,
-                Part::Unguarded,
-                ["200", r#""allowed":true"#, "warnings"],
-            ),
-            Load::Denials => (
-                EVICTION_PATH,
-                Part::Denied,
-                ["200", r#""code":429"#, "guard/"],
-            ),
+            Load::Approvals => {
+                (EVICTION_PATH, Part::Unguarded, ["200", r#""allowed":true"#, "warnings"])
+            }
+            Load::Denials => (EVICTION_PATH, Part::Denied, ["200", r#""code":429"#, "guard/"]),
         };
         let mut command = Command::new("wrk");
         command
-            .args([
-                "--threads=1",
-                "--connections=16",
-                "--timeout=5s",
-                "--latency",
-            ])
+            .args(["--threads=1", "--connections=16", "--timeout=5s", "--latency"])
             .arg(format!("--duration={seconds}s"))
             .arg(format!("--script={PROJECT}/tests/bench/load.lua"))
             .arg(format!("https://{}{path}", site.webhook.port))
@@ -102,14 +89,8 @@ impl Load {
         let output = wrk.wait_for_success();
         let summary = output.lines().last().unwrap_or_default();
         let outcome: Outcome = serde_json::from_str(summary).expect(&output);
-        assert!(
-            outcome.failed == 0 && outcome.requests > 0,
-            "{self} went wrong:\n{output}"
-        );
-        Outcome {
-            cpu_time: site.webhook.cpu_time() - cpu_before,
-            ..outcome
-        }
+        assert!(outcome.failed == 0 && outcome.requests > 0, "{self} went wrong:\n{output}");
+        Outcome { cpu_time: site.webhook.cpu_time() - cpu_before, ..outcome }
     }
 }
 
@@ -119,10 +100,7 @@ fn bodies(site: &Site, part: Part) -> PathBuf {
     let path = site.sandbox.folder().join(&name);
     if !path.exists() {
         let pods = site.population.pods(part);
-        let lines = pods
-            .iter()
-            .take(PODS)
-            .map(|pod| reviews::eviction(pod) + "\n");
+        let lines = pods.iter().take(PODS).map(|pod| reviews::eviction(pod) + "\n");
         site.sandbox.write(&name, lines.collect::<String>());
     }
     path

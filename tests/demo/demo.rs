@@ -14,22 +14,13 @@ const STORIES: &[(&str, fn())] = &[
     ("A database with one instance", postgres::sole_primary),
     ("A standby that is not ready", postgres::standby_not_ready),
     ("Two drains at the same moment", postgres::parallel_drains),
-    (
-        "The same, with a PodDisruptionBudget",
-        postgres::parallel_drains_with_budget,
-    ),
+    ("The same, with a PodDisruptionBudget", postgres::parallel_drains_with_budget),
     ("Ceph mons, pinned to their nodes", mons::pinned_mons),
-    (
-        "A controller drains its own node",
-        controllers::drains_its_own_node,
-    ),
+    ("A controller drains its own node", controllers::drains_its_own_node),
     ("drainguard goes last", controllers::drainguard_goes_last),
     ("A router with nowhere to go", routers::nowhere_to_go),
     ("A node that still holds a volume", volumes::attached_volume),
-    (
-        "A single replica is handed over",
-        handover::successor_comes_first,
-    ),
+    ("A single replica is handed over", handover::successor_comes_first),
 ];
 
 fn main() {

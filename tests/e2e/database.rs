@@ -12,10 +12,7 @@ const NO_STANDBY: &str = "primary/NoReadyStandby";
 
 /// A member that moves is away for as long as its volume would take to follow it.
 fn postgres(cluster: &Cluster) -> RunningPostgres {
-    let postgres = Postgres {
-        restart_delay: Duration::from_secs(10),
-        ..Postgres::default()
-    };
+    let postgres = Postgres { restart_delay: Duration::from_secs(10), ..Postgres::default() };
     postgres.start(cluster)
 }
 
@@ -102,10 +99,7 @@ fn the_same_drains_without_drainguard_cause_an_outage_and_lose_rows() {
 #[test]
 fn what_real_patroni_publishes_decides_whether_the_primary_may_go() {
     let cluster = Scene::start(NODES);
-    let postgres = Postgres {
-        store: Store::Endpoints,
-        ..Postgres::default()
-    };
+    let postgres = Postgres { store: Store::Endpoints, ..Postgres::default() };
     let postgres = postgres.start(&cluster);
     let (primary, standby) = (&postgres.primary(), &postgres.standbys()[0]);
     let may_go = || cluster.expect_eviction(primary, Verdict::Allowed);
@@ -137,9 +131,7 @@ fn what_real_patroni_publishes_decides_whether_the_primary_may_go() {
         may_go();
     }
     postgres.configure("synchronous_mode", json!(false));
-    wait_until("synchronous mode to end", || {
-        postgres.published("-sync")["sync_standby"].is_null()
-    });
+    wait_until("synchronous mode to end", || postgres.published("-sync")["sync_standby"].is_null());
 
     // Patroni would promote this standby, and the rows written meanwhile would be lost.
     postgres.allow_replication(false);

@@ -32,10 +32,7 @@ fn a_controller_is_skipped_only_for_itself_and_only_with_nowhere_to_go() {
 
 #[test]
 fn two_replicas_on_one_node_move_one_after_the_other() {
-    let guard = GuardOptions {
-        pods: 2,
-        ..GuardOptions::default()
-    };
+    let guard = GuardOptions { pods: 2, ..GuardOptions::default() };
     let cluster = Scene::start_with(ClusterOptions::default(), guard, &["node-1"]);
     let pods = cluster.wait_for_ready("drainguard/*", 2);
     cluster.add_nodes(&["node-2"]);

@@ -22,10 +22,7 @@ fn the_command_in_the_warning_stops_the_evicted_mon() {
     let reply = cluster.expect_eviction(&rook.mons[0], PINNED);
 
     let warning = reply.warning("PinnedMon").expect("a warning");
-    cluster
-        .kubectl
-        .paste(suggested_commands(warning)[0])
-        .expect_success();
+    cluster.kubectl.paste(suggested_commands(warning)[0]).expect_success();
 
     assert_eq!(cluster.wait_for_ready("rook-ceph/*", 2), rook.mons[1..]);
 }
@@ -50,23 +47,14 @@ fn a_mon_on_a_node_that_is_coming_back_needs_no_failover_target() {
     let mon = &rook.mons[0];
     cluster.expect_eviction(mon, Verdict::Denied(&["mon-failover/NoFailoverTarget"]));
 
-    let kured = cluster
-        .api
-        .as_user("system:serviceaccount:kube-system:kured");
+    let kured = cluster.api.as_user("system:serviceaccount:kube-system:kured");
     cluster.expect_eviction_by(&kured, mon, Verdict::Allowed);
 
-    cluster.api.annotate(
-        &node_path("node-1"),
-        "drainguard.dev/intent",
-        Some("reboot"),
-    );
+    cluster.api.annotate(&node_path("node-1"), "drainguard.dev/intent", Some("reboot"));
     cluster.expect_eviction(mon, Verdict::Allowed);
     cluster.kubectl.drain("node-1").wait_for_success();
     let uncordon = cluster.kubectl.run("uncordon node-1").expect_success();
-    assert!(
-        uncordon.stderr.contains("drainguard.dev/intent"),
-        "{uncordon:?}"
-    );
+    assert!(uncordon.stderr.contains("drainguard.dev/intent"), "{uncordon:?}");
 }
 
 #[test]
@@ -78,9 +66,7 @@ fn a_mon_that_has_only_just_become_ready_does_not_count() {
     cluster.wait_for_ready("rook-ceph/*", 2);
     cluster.expect_eviction(&rook.mons[0], QUORUM_AT_RISK);
     // Ready for 45 of the 60 seconds. Nothing else changes, so only time can clear the denial.
-    cluster
-        .kubelet
-        .backdate_ready(&rook.mons[1], Duration::from_secs(45));
+    cluster.kubelet.backdate_ready(&rook.mons[1], Duration::from_secs(45));
     cluster.kubelet.release(&rook.mons[1]);
     cluster.wait_for_ready("rook-ceph/*", 3);
 
@@ -88,10 +74,7 @@ fn a_mon_that_has_only_just_become_ready_does_not_count() {
     let condition = cluster.pod(&rook.mons[1])["status"]["conditions"][0].take();
     let since: jiff::Timestamp =
         serde_json::from_value(condition["lastTransitionTime"].clone()).expect("a time");
-    assert!(
-        since.duration_until(jiff::Timestamp::now()).as_secs() >= 60,
-        "{condition}"
-    );
+    assert!(since.duration_until(jiff::Timestamp::now()).as_secs() >= 60, "{condition}");
 }
 
 #[test]
@@ -99,15 +82,10 @@ fn a_mon_list_that_cannot_be_read_is_named_in_the_denial() {
     let (cluster, rook) = mons_and_a_spare_node();
     cluster.expect_eviction(&rook.mons[0], PINNED);
 
-    cluster
-        .api
-        .patch(Rook::ENDPOINTS, &json!({"data": {"data": "not a list"}}));
+    cluster.api.patch(Rook::ENDPOINTS, &json!({"data": {"data": "not a list"}}));
 
     let reply = cluster.expect_eviction(&rook.mons[0], QUORUM_AT_RISK);
-    assert!(
-        reply.message().contains("rook-ceph-mon-endpoints"),
-        "{reply:?}"
-    );
+    assert!(reply.message().contains("rook-ceph-mon-endpoints"), "{reply:?}");
 }
 
 #[test]
@@ -118,20 +96,13 @@ fn a_cephcluster_crd_that_is_installed_later_is_picked_up() {
     rook.add_ceph_cluster(&cluster);
     let down = json!({"severity": "HEALTH_WARN", "message": "1/3 mons down, quorum a,b"});
     let status = json!({"ceph": {"health": "HEALTH_WARN", "details": {"MON_DOWN": down}}});
-    cluster
-        .api
-        .patch(Rook::CEPH_CLUSTER, &json!({"status": status}));
+    cluster.api.patch(Rook::CEPH_CLUSTER, &json!({"status": status}));
     cluster.expect_eviction(&rook.mons[0], QUORUM_AT_RISK);
     cluster.expect_eviction(&rook.mons[2], Verdict::Allowed);
 
     let spec = json!({"healthCheck": {"daemonHealth": {"mon": {"disabled": true}}}});
-    cluster
-        .api
-        .patch(Rook::CEPH_CLUSTER, &json!({"spec": spec, "status": null}));
-    cluster.expect_eviction(
-        &rook.mons[0],
-        Verdict::Denied(&["mon-failover/FailoverDisabled"]),
-    );
+    cluster.api.patch(Rook::CEPH_CLUSTER, &json!({"spec": spec, "status": null}));
+    cluster.expect_eviction(&rook.mons[0], Verdict::Denied(&["mon-failover/FailoverDisabled"]));
 }
 
 fn mons_and_a_spare_node() -> (Scene, Rook) {

@@ -29,11 +29,7 @@ fn a_cordoned_pool_drains_all_at_once_into_a_new_pool() {
 }
 
 fn replace_pool(drain: impl FnOnce(&Scene)) {
-    let guard = GuardOptions {
-        processes: 2,
-        pods: 2,
-        ..GuardOptions::default()
-    };
+    let guard = GuardOptions { processes: 2, pods: 2, ..GuardOptions::default() };
     let cluster = Scene::start_with(ClusterOptions::default(), guard, &OLD);
     let pair = Patroni::new("db/pair", 2).apart().start(&cluster);
     let trio = Patroni::new("db/trio", 3).apart().start(&cluster);
@@ -44,10 +40,7 @@ fn replace_pool(drain: impl FnOnce(&Scene)) {
     cluster.deploy(&router(2));
     cluster.wait_for_ready("drainguard/*", 2);
     let pod_count = cluster.pods("*").len();
-    cluster.expect_eviction(
-        &rook.mons[0],
-        Verdict::Denied(&["mon-failover/NoFailoverTarget"]),
-    );
+    cluster.expect_eviction(&rook.mons[0], Verdict::Denied(&["mon-failover/NoFailoverTarget"]));
     let minimums = [
         ("db/pair-*", 1),
         ("db/trio-*", 1),
@@ -62,29 +55,19 @@ fn replace_pool(drain: impl FnOnce(&Scene)) {
     let _failover = rook.fail_over_to(&cluster, &NEW);
 
     cluster.add_nodes(&NEW);
-    cluster
-        .kubectl
-        .run(&format!("cordon {}", OLD.join(" ")))
-        .expect_success();
+    cluster.kubectl.run(&format!("cordon {}", OLD.join(" "))).expect_success();
     drain(&cluster);
 
     for node in OLD {
         cluster.expect_node_deletion(node, Verdict::Untouched);
     }
-    cluster
-        .kubectl
-        .run(&format!("delete node {}", OLD.join(" ")))
-        .expect_success();
+    cluster.kubectl.run(&format!("delete node {}", OLD.join(" "))).expect_success();
     pair.wait_until_whole(&cluster);
     trio.wait_until_whole(&cluster);
     for pod in cluster.wait_for_ready("*", pod_count) {
         assert!(NEW.contains(&cluster.node_of(&pod).as_str()), "{pod}");
     }
     for ((pattern, minimum), watch) in minimums.iter().zip(&watches) {
-        assert!(
-            watch.lowest() >= *minimum,
-            "{pattern} fell to {}",
-            watch.lowest()
-        );
+        assert!(watch.lowest() >= *minimum, "{pattern} fell to {}", watch.lowest());
     }
 }

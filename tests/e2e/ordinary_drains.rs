@@ -14,10 +14,7 @@ fn ordinary_pods_go_untouched() {
 
     let output = cluster.kubectl.drain("node-1").wait_for_success();
 
-    assert!(
-        !output.contains("Warning") && !output.contains("error"),
-        "{output}"
-    );
+    assert!(!output.contains("Warning") && !output.contains("error"), "{output}");
     assert_eq!(output.matches(" evicted\n").count(), 3, "{output}");
     assert_eq!(cluster.api.list(Guard::LEASES), [] as [Value; 0]);
 }
@@ -45,10 +42,7 @@ fn a_cordon_or_a_drain_taint_succeeds_and_warns_of_what_will_block() {
 
     assert!(cordon.stderr.contains("primary/SolePrimary"), "{cordon:?}");
     assert!(cordon.stderr.contains("db/pg-0"), "{cordon:?}");
-    assert_eq!(
-        cluster.api.get(&node_path("node-1"))["spec"]["unschedulable"],
-        true
-    );
+    assert_eq!(cluster.api.get(&node_path("node-1"))["spec"]["unschedulable"], true);
     let uncordon = cluster.kubectl.run("uncordon node-1").expect_success();
     assert_eq!(uncordon.stderr, "");
 }
@@ -64,27 +58,20 @@ fn a_server_dry_run_gets_the_real_verdict_and_changes_nothing() {
 
     // Had one of these reserved its pod, the next would be denied.
     for node in &nodes {
-        let drain = cluster
-            .kubectl
-            .run(&format!("drain {node} --dry-run=server"));
+        let drain = cluster.kubectl.run(&format!("drain {node} --dry-run=server"));
         assert_eq!(drain.expect_success().stderr, "");
     }
     for pod in ["db/pg-0", "db/pg-1"] {
         let mut in_options = eviction(pod);
         in_options["deleteOptions"] = json!({"dryRun": ["All"]});
-        cluster
-            .api
-            .post_eviction(pod, "", &in_options)
-            .expect_success();
+        cluster.api.post_eviction(pod, "", &in_options).expect_success();
         cluster.api.evict_dry_run(pod).expect_success();
     }
     assert_eq!(versions(&cluster), before);
 
     cluster.kubelet.hold_unready("db/pg-1");
     cluster.expect_eviction("db/pg-0", Verdict::Denied(&["primary/NoReadyStandby"]));
-    let mut drain = cluster
-        .kubectl
-        .spawn(&format!("drain {} --dry-run=server", nodes[0]));
+    let mut drain = cluster.kubectl.spawn(&format!("drain {} --dry-run=server", nodes[0]));
     let denial = drain.wait_for_line("denied the request");
     assert!(denial.contains("primary/NoReadyStandby"), "{denial}");
 }
@@ -94,11 +81,6 @@ fn versions(cluster: &Scene) -> Vec<Value> {
     ["/api/v1/pods", "/api/v1/nodes", Guard::LEASES]
         .into_iter()
         .flat_map(|path| cluster.api.list(path))
-        .map(|object| {
-            json!([
-                object["metadata"]["name"],
-                object["metadata"]["resourceVersion"]
-            ])
-        })
+        .map(|object| json!([object["metadata"]["name"], object["metadata"]["resourceVersion"]]))
         .collect()
 }

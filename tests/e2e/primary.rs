@@ -49,16 +49,9 @@ fn a_standby_that_cannot_take_over_does_not_count() {
         // With no wait for the cache: an approval must rest on a live read.
         postgres.set("db/pg-1", member);
         let reply = cluster.api.evict("db/pg-0");
-        assert_eq!(
-            reply.causes(),
-            ["primary/NoReadyStandby"],
-            "{member:?}: {reply:?}"
-        );
+        assert_eq!(reply.causes(), ["primary/NoReadyStandby"], "{member:?}: {reply:?}");
         let message = reply.message();
-        assert!(
-            message.contains("pg-1") && message.contains(cause),
-            "{message}"
-        );
+        assert!(message.contains("pg-1") && message.contains(cause), "{message}");
     }
 }
 
@@ -66,9 +59,7 @@ fn a_standby_that_cannot_take_over_does_not_count() {
 fn of_a_primary_and_its_last_standby_evicted_together_exactly_one_goes() {
     let cluster = two_replicas();
     for round in 0..8 {
-        let _postgres = Patroni::new(&format!("db/pg{round}"), 2)
-            .apart()
-            .start(&cluster);
+        let _postgres = Patroni::new(&format!("db/pg{round}"), 2).apart().start(&cluster);
         let pods = [0, 1].map(|member| format!("db/pg{round}-{member}"));
         for pod in &pods {
             cluster.expect_eviction(pod, Verdict::Allowed);
@@ -86,9 +77,7 @@ fn of_a_primary_and_its_last_standby_evicted_together_exactly_one_goes() {
 fn a_primary_that_a_budget_holds_never_keeps_its_standby_from_going() {
     let cluster = two_replicas();
     for round in 0..4 {
-        let postgres = Patroni::new(&format!("db/pg{round}"), 2)
-            .apart()
-            .start(&cluster);
+        let postgres = Patroni::new(&format!("db/pg{round}"), 2).apart().start(&cluster);
         postgres.add_budget(&cluster);
         let pods = [0, 1].map(|member| format!("db/pg{round}-{member}"));
         cluster.expect_eviction(&pods[0], Verdict::Denied(&["budget/BudgetExhausted"]));
@@ -96,9 +85,7 @@ fn a_primary_that_a_budget_holds_never_keeps_its_standby_from_going() {
         if round % 2 == 1 {
             // An override passes drainguard, but not the budget, so it must reserve nothing.
             let primary = pod_path(&pods[0]);
-            cluster
-                .api
-                .annotate(&primary, "drainguard.dev/allow", Some("test"));
+            cluster.api.annotate(&primary, "drainguard.dev/allow", Some("test"));
             cluster.expect_eviction(&pods[0], Verdict::Denied(&["DisruptionBudget"]));
         }
         assert_eq!(cluster.api.evict(&pods[0]).code, 429);
@@ -116,15 +103,9 @@ fn an_override_holds_until_its_time_and_not_with_an_unreadable_one() {
     let _postgres = Patroni::new("db/pg", 1).start(&cluster);
     let overridden = Verdict::Warned(&["primary/SolePrimary"]);
     for path in ["/api/v1/nodes/node-1", &pod_path("db/pg-0")] {
-        let until = |time| {
-            cluster
-                .api
-                .annotate(path, "drainguard.dev/allow-until", Some(time))
-        };
+        let until = |time| cluster.api.annotate(path, "drainguard.dev/allow-until", Some(time));
         cluster.expect_eviction("db/pg-0", SOLE_PRIMARY);
-        cluster
-            .api
-            .annotate(path, "drainguard.dev/allow", Some("planned"));
+        cluster.api.annotate(path, "drainguard.dev/allow", Some("planned"));
         cluster.expect_eviction("db/pg-0", overridden);
 
         until("tomorrow");
@@ -155,15 +136,8 @@ fn a_cloudnativepg_crd_that_is_installed_later_is_picked_up() {
 }
 
 fn two_replicas() -> Scene {
-    let guard = GuardOptions {
-        processes: 2,
-        ..GuardOptions::default()
-    };
-    Scene::start_with(
-        ClusterOptions::default(),
-        guard,
-        &["node-1", "node-2", "node-3"],
-    )
+    let guard = GuardOptions { processes: 2, ..GuardOptions::default() };
+    Scene::start_with(ClusterOptions::default(), guard, &["node-1", "node-2", "node-3"])
 }
 
 /// Evicts both pods at the same moment, with their replacements kept from turning Ready.

@@ -32,17 +32,13 @@ fn a_stuck_surge_rollout_is_named_and_its_remedy_clears_it() {
     cluster.api.patch(&path_of(&old), &surge_to("second"));
     wait_until("the surge pod to be refused by the scheduler", || {
         let pods = cluster.pods("openshift-ingress/*");
-        pods.iter()
-            .any(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
+        pods.iter().any(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
     });
 
     let stuck = ["replacement/RolloutDeadlocked", "replacement/NowhereToGo"];
     let reply = cluster.expect_eviction(&pods[0], Verdict::Denied(&stuck));
     let remedy = reply.message().split_once(stuck[0]).expect("the finding").1;
-    cluster
-        .kubectl
-        .paste(suggested_commands(remedy)[0])
-        .expect_success();
+    cluster.kubectl.paste(suggested_commands(remedy)[0]).expect_success();
     wait_for_rollout(&cluster);
 
     // With the affinity rolled out, the strategy can follow, and surges from now on.
@@ -66,10 +62,7 @@ fn the_last_protected_replica_waits_for_the_first_ones_replacement() {
 
     let mut drain = cluster.kubectl.drain("node-1");
     let denial = drain.wait_for_line("denied the request");
-    assert!(
-        denial.contains("replacement/ReplacementNotReady"),
-        "{denial}"
-    );
+    assert!(denial.contains("replacement/ReplacementNotReady"), "{denial}");
     drain.wait_for_line(" evicted");
     cluster.kubelet.delay_ready("shop/*", Duration::ZERO);
 
@@ -80,11 +73,7 @@ fn the_last_protected_replica_waits_for_the_first_ones_replacement() {
 #[test]
 fn a_protected_pod_with_no_owner_is_said_not_to_come_back() {
     let cluster = Scene::start(&["node-1", "node-2"]);
-    cluster.create(&pod(
-        "shop/lone",
-        "node-1",
-        &json!({"drainguard.dev/protect": "true"}),
-    ));
+    cluster.create(&pod("shop/lone", "node-1", &json!({"drainguard.dev/protect": "true"})));
     cluster.wait_for_ready("shop/lone", 1);
 
     cluster.expect_eviction("shop/lone", Verdict::Warned(&["no owner"]));

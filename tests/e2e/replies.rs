@@ -20,10 +20,7 @@ fn a_denial_is_a_429_with_its_causes_in_either_version_of_eviction() {
 
         assert_eq!(reply.code, 429, "{version}: {reply:?}");
         assert_eq!(reply.causes(), ["primary/SolePrimary"]);
-        assert!(
-            reply.message().contains("primary/SolePrimary: "),
-            "{reply:?}"
-        );
+        assert!(reply.message().contains("primary/SolePrimary: "), "{reply:?}");
         // With this, client-go would retry ten times before it showed the message.
         assert_eq!(reply.body["details"]["retryAfterSeconds"], Value::Null);
     }
@@ -40,10 +37,7 @@ fn a_denial_joins_every_finding_in_one_line() {
     let reply = cluster.expect_eviction("db/pg-0", Verdict::Denied(&reasons));
 
     let message = reply.message();
-    assert!(
-        reasons.iter().all(|reason| message.contains(reason)),
-        "{message}"
-    );
+    assert!(reasons.iter().all(|reason| message.contains(reason)), "{message}");
     assert_eq!(message.lines().count(), 1);
     let command = suggested_commands(message)[0];
     cluster.kubectl.paste(command).expect_success();
@@ -73,10 +67,7 @@ fn a_guarded_eviction_that_cannot_be_reserved_is_denied_as_unverified() {
     cluster.expect_eviction("db/pg-0", Verdict::Denied(&["guard/Unverified"]));
 
     let reply = cluster.api.evict("db/pg-0");
-    assert_eq!(
-        (reply.code, reply.causes()),
-        (429, vec!["guard/Unverified"])
-    );
+    assert_eq!((reply.code, reply.causes()), (429, vec!["guard/Unverified"]));
     assert!(reply.message().contains("leases"), "{reply:?}");
 }
 
@@ -88,20 +79,14 @@ fn a_body_that_is_no_review_gets_a_4xx_that_names_the_cause() {
         (String::new(), "AdmissionReview"),
         ("{\"apiVersion\": ".to_owned(), "line 1"),
         ("[]".to_owned(), "AdmissionReview"),
-        (
-            json!({"apiVersion": "v1", "kind": "Pod"}).to_string(),
-            "AdmissionReview",
-        ),
+        (json!({"apiVersion": "v1", "kind": "Pod"}).to_string(), "AdmissionReview"),
         (empty_review.to_string(), "request"),
     ];
     for path in ["/validate/eviction", "/validate/node"] {
         for (body, cause) in &bodies {
             let reply = cluster.guard.post(path, body);
             assert!((400..500).contains(&reply.code), "{path} {body}: {reply:?}");
-            assert!(
-                reply.body.to_string().contains(cause),
-                "{path} {body}: {reply:?}"
-            );
+            assert!(reply.body.to_string().contains(cause), "{path} {body}: {reply:?}");
         }
     }
     cluster.expect_eviction("db/orders-1", SOLE_PRIMARY);
@@ -121,10 +106,7 @@ fn a_review_of_something_that_is_not_judged_is_allowed() {
 
     for path in ["/validate/eviction", "/validate/node"] {
         for review in [&creation, &pod_update, &other_kind] {
-            let body = cluster
-                .guard
-                .post(path, review.to_string())
-                .expect_success();
+            let body = cluster.guard.post(path, review.to_string()).expect_success();
             assert_eq!(body["response"]["allowed"], true, "{path} {review}: {body}");
             assert_eq!(text(&body["response"]["uid"]), "review-1");
         }

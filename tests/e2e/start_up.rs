@@ -18,27 +18,16 @@ fn the_manifests_apply_as_shipped_and_guard_from_the_first_answer() {
     Cnpg::start(&cluster, "db/orders", &["node-1"]);
 
     let manifests = shlex::try_quote(PROJECT).expect("a path");
-    let applied = cluster
-        .kubectl
-        .run(&format!("apply -k {manifests}/manifests"));
+    let applied = cluster.kubectl.run(&format!("apply -k {manifests}/manifests"));
     assert_eq!(applied.expect_success().stderr, "");
     // The namespace enforces the restricted Pod Security profile on these.
     cluster.wait_for_ready("drainguard/*", 2);
-    let options = GuardOptions {
-        install: Install::Existing,
-        ..GuardOptions::default()
-    };
+    let options = GuardOptions { install: Install::Existing, ..GuardOptions::default() };
     let guard = Guard::start_with(&cluster, options);
 
-    assert_eq!(
-        cluster.api.evict("db/orders-1").causes(),
-        ["primary/SolePrimary"]
-    );
+    assert_eq!(cluster.api.evict("db/orders-1").causes(), ["primary/SolePrimary"]);
     for path in ["/healthz", "/readyz", "/metrics"] {
-        guard.replicas[0]
-            .ops_get(path)
-            .expect(path)
-            .expect_success();
+        guard.replicas[0].ops_get(path).expect(path).expect_success();
     }
 }
 
@@ -47,43 +36,26 @@ fn a_bad_flag_key_pair_or_kubeconfig_is_named_in_one_line() {
     let cluster = Cluster::start_with(ClusterOptions::api_server_only());
     let _installed = Guard::install(&cluster, GuardOptions::default());
     let authority = Authority::new();
-    cluster
-        .sandbox
-        .write("good.crt", authority.issue(Guard::HOST).certificate);
-    cluster
-        .sandbox
-        .write("other.key", authority.issue(Guard::HOST).key);
-    cluster
-        .sandbox
-        .write("garbage", "{not: [what, was expected");
+    cluster.sandbox.write("good.crt", authority.issue(Guard::HOST).certificate);
+    cluster.sandbox.write("other.key", authority.issue(Guard::HOST).key);
+    cluster.sandbox.write("garbage", "{not: [what, was expected");
     let (webhook, ops) = (Port::reserve(), Port::reserve());
     let serve = |flags: &str, kubeconfig: Option<&str>| {
         let mut command = cluster.kubectl.command(tools::drainguard());
-        command.args([
-            "serve",
-            &format!("--listen={webhook}"),
-            &format!("--ops-listen={ops}"),
-        ]);
+        command.args(["serve", &format!("--listen={webhook}"), &format!("--ops-listen={ops}")]);
         command.args(flags.split_whitespace());
         command.envs(kubeconfig.map(|path| ("KUBECONFIG", path)));
         cluster.sandbox.run(&mut command).expect_failure().stderr
     };
 
     // A usage error is followed by a hint.
-    for (flags, named) in [
-        ("--lisen=1", "--lisen"),
-        ("--tls-cert=good.crt", "--tls-key"),
-    ] {
+    for (flags, named) in [("--lisen=1", "--lisen"), ("--tls-cert=good.crt", "--tls-key")] {
         let error = serve(flags, None);
         let complaint = error.split("\n\n").next().unwrap_or_default();
         assert!(complaint.contains(named), "{flags}: {error}");
     }
     for (flags, kubeconfig, named) in [
-        (
-            "--tls-cert=absent.crt --tls-key=other.key",
-            None,
-            "absent.crt",
-        ),
+        ("--tls-cert=absent.crt --tls-key=other.key", None, "absent.crt"),
         ("--tls-cert=garbage --tls-key=other.key", None, "garbage"),
         ("--tls-cert=good.crt --tls-key=garbage", None, "garbage"),
         ("--tls-cert=good.crt --tls-key=other.key", None, "other.key"),
@@ -109,10 +81,7 @@ fn a_missing_rbac_verb_is_named_and_keeps_it_from_turning_ready() {
     cluster.api.patch(CLUSTER_ROLE, &json!({"rules": rules}));
     let account = cluster.api.with_token(&cluster.token(Guard::ACCOUNT, None));
     wait_until("the permission to be gone", || {
-        account
-            .send("GET", "/apis/policy/v1/poddisruptionbudgets", &Value::Null)
-            .code
-            == 403
+        account.send("GET", "/apis/policy/v1/poddisruptionbudgets", &Value::Null).code == 403
     });
 
     let replica = guard.spawn(&cluster);
@@ -145,9 +114,7 @@ fn certificate_files_are_reloaded_and_the_registration_is_left_alone() {
     guard.wait_until_reached(&cluster);
     let serves = |authority: &Authority| {
         let client = tls::client(&authority.pem(), None);
-        guard.replicas[0]
-            .post(&client, "/validate/node", b"")
-            .is_ok()
+        guard.replicas[0].post(&client, "/validate/node", b"").is_ok()
     };
     assert!(serves(&old) && !serves(&new));
 

@@ -16,18 +16,9 @@ fn a_taint_that_would_kill_a_sole_primary_is_refused_but_a_health_taint_never_is
     let _postgres = postgres.start(&cluster);
     cluster.expect_node_change("node-1", &no_execute("repair"), Verdict::Denied(&[REFUSED]));
 
-    let refusal = cluster
-        .kubectl
-        .run("taint node node-1 repair:NoExecute")
-        .expect_failure();
-    assert!(
-        refusal.stderr.contains(REFUSED) && refusal.stderr.contains("db/pg-0"),
-        "{refusal:?}"
-    );
-    assert_eq!(
-        cluster.api.get(&node_path("node-1"))["spec"]["taints"],
-        Value::Null
-    );
+    let refusal = cluster.kubectl.run("taint node node-1 repair:NoExecute").expect_failure();
+    assert!(refusal.stderr.contains(REFUSED) && refusal.stderr.contains("db/pg-0"), "{refusal:?}");
+    assert_eq!(cluster.api.get(&node_path("node-1"))["spec"]["taints"], Value::Null);
 
     for taint in [
         "repair:NoSchedule",
@@ -35,16 +26,10 @@ fn a_taint_that_would_kill_a_sole_primary_is_refused_but_a_health_taint_never_is
         "node.kubernetes.io/not-ready:NoExecute",
         "node.kubernetes.io/unreachable:NoExecute",
     ] {
-        cluster
-            .kubectl
-            .run(&format!("taint node node-1 {taint}"))
-            .expect_success();
+        cluster.kubectl.run(&format!("taint node node-1 {taint}")).expect_success();
     }
     cluster.set_node_ready("node-1", false);
-    cluster
-        .kubectl
-        .run("taint node node-1 repair:NoExecute")
-        .expect_success();
+    cluster.kubectl.run("taint node node-1 repair:NoExecute").expect_success();
 }
 
 #[test]
@@ -57,10 +42,7 @@ fn tainting_every_node_stops_short_of_the_last_member() {
     }
 
     // No controller acts on the first taint here, so only its reservation can stop the second.
-    let both = cluster
-        .kubectl
-        .run("taint node --all repair:NoExecute")
-        .expect_failure();
+    let both = cluster.kubectl.run("taint node --all repair:NoExecute").expect_failure();
 
     assert_eq!(both.stdout, "node/node-1 tainted\n");
     assert!(both.stderr.contains(REFUSED), "{both:?}");

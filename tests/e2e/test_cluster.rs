@@ -20,9 +20,7 @@ fn without_drainguard_a_drain_takes_a_sole_primary_down() {
 
     // The stand-ins carry on after the API server restarts.
     cluster.restart_api_server();
-    cluster
-        .kubelet
-        .delay_ready("shop/*", Duration::from_secs(1));
+    cluster.kubelet.delay_ready("shop/*", Duration::from_secs(1));
     cluster.add_nodes(&["node-2"]);
     postgres.wait_until_whole(&cluster);
     cluster.wait_for_ready("shop/web-*", 2);

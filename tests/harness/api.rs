@@ -69,12 +69,7 @@ impl Reply {
 
 impl Api {
     pub(super) fn new(agent: Agent, server: String, token: String) -> Api {
-        Api {
-            agent,
-            server,
-            token,
-            impersonated: None,
-        }
+        Api { agent, server, token, impersonated: None }
     }
 
     pub fn with_token(&self, token: &str) -> Api {
@@ -83,10 +78,7 @@ impl Api {
 
     /// Acts under another user name, with an administrator's rights.
     pub fn as_user(&self, user: &str) -> Api {
-        Api {
-            impersonated: Some(user.to_owned()),
-            ..self.clone()
-        }
+        Api { impersonated: Some(user.to_owned()), ..self.clone() }
     }
 
     /// Sends a request and leaves the response unread.
@@ -194,11 +186,7 @@ pub fn text(value: &Value) -> &str {
 /// `namespace/name` of an object.
 pub fn id_of(object: &Value) -> String {
     let metadata = &object["metadata"];
-    format!(
-        "{}/{}",
-        text(&metadata["namespace"]),
-        text(&metadata["name"])
-    )
+    format!("{}/{}", text(&metadata["namespace"]), text(&metadata["name"]))
 }
 
 #[track_caller]

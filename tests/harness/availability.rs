@@ -37,10 +37,7 @@ impl Availability {
         });
         let at_start = count.lock().serving.len();
         count.lock().lowest = at_start;
-        Availability {
-            count,
-            _watch: watch,
-        }
+        Availability { count, _watch: watch }
     }
 
     pub fn lowest(&self) -> usize {

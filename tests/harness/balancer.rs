@@ -28,8 +28,7 @@ impl Backend {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.ops_get("/readyz")
-            .is_ok_and(|reply| reply.is_success())
+        self.ops_get("/readyz").is_ok_and(|reply| reply.is_success())
     }
 }
 

@@ -58,14 +58,7 @@ impl Cluster {
             if reply.code == 429 && found["fate"] == "goes" {
                 return Err(format!("check lets it go, against: {}", reply.message()));
             }
-            same_reasons(
-                &reply,
-                found["now"]["reasons"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-            )
+            same_reasons(&reply, found["now"]["reasons"].as_array().into_iter().flatten().collect())
         });
     }
 
@@ -78,10 +71,7 @@ impl Cluster {
                 return Err(format!("{output:?} against {reply:?}"));
             }
             let report = output.json();
-            let findings = report["nodes"][0]["findings"]
-                .as_array()
-                .into_iter()
-                .flatten();
+            let findings = report["nodes"][0]["findings"].as_array().into_iter().flatten();
             let denials = findings.filter(|finding| finding["effect"] == "denied");
             same_reasons(&reply, denials.map(|finding| &finding["reason"]).collect())
         });
@@ -89,14 +79,9 @@ impl Cluster {
 
     /// `check` reads no Leases, and has no cache that could be stale.
     fn rests_on_more_than_the_snapshot(&self, reply: &Reply) -> bool {
-        let has_attempt = |lease: &Value| {
-            lease["metadata"]["annotations"]
-                .to_string()
-                .contains("attempt")
-        };
-        ["is reserved", "guard/Unverified"]
-            .iter()
-            .any(|cause| reply.message().contains(cause))
+        let has_attempt =
+            |lease: &Value| lease["metadata"]["annotations"].to_string().contains("attempt");
+        ["is reserved", "guard/Unverified"].iter().any(|cause| reply.message().contains(cause))
             || self.api.list(Guard::LEASES).iter().any(has_attempt)
     }
 }
@@ -106,11 +91,8 @@ fn same_reasons(reply: &Reply, checked: Vec<&Value>) -> Result<(), String> {
     checked.sort_unstable();
     checked.dedup();
     // The API server's own causes, such as a budget's, have no rule.
-    let answered: Vec<&str> = reply
-        .causes()
-        .into_iter()
-        .filter(|cause| cause.contains('/'))
-        .collect();
+    let answered: Vec<&str> =
+        reply.causes().into_iter().filter(|cause| cause.contains('/')).collect();
     if checked == answered {
         Ok(())
     } else {

@@ -19,10 +19,7 @@ pub(super) fn write_credentials(sandbox: &Sandbox) -> (String, String) {
     sandbox.write("service-accounts.pub", signing.public_key_pem());
     let random = ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new());
     let token = BASE64_STANDARD.encode(random.expect("random bytes").expose());
-    sandbox.write(
-        "tokens.csv",
-        format!("{token},admin,admin,system:masters\n"),
-    );
+    sandbox.write("tokens.csv", format!("{token},admin,admin,system:masters\n"));
     (authority.pem(), token)
 }
 

@@ -9,8 +9,6 @@ impl Cluster {
     pub fn grant_handover(&self) {
         let mut command = self.kubectl.command("kubectl");
         command.args(["apply", "--validate=false", "-k", "manifests/handover"]);
-        self.sandbox
-            .run(command.current_dir(PROJECT))
-            .expect_success();
+        self.sandbox.run(command.current_dir(PROJECT)).expect_success();
     }
 }

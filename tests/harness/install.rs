@@ -60,17 +60,13 @@ fn apply_overlay(cluster: &Cluster, components: &[&str], patches: &[Value]) {
         symlink(PROJECT, link).expect("link to the checkout");
     }
     let components = components.iter().map(|path| format!("../checkout/{path}"));
-    let patches = patches
-        .iter()
-        .map(|patch| json!({"patch": patch.to_string()}));
+    let patches = patches.iter().map(|patch| json!({"patch": patch.to_string()}));
     let overlay = json!({
         "resources": ["../checkout/manifests"],
         "components": components.collect::<Vec<_>>(),
         "patches": patches.collect::<Vec<_>>(),
     });
-    cluster
-        .sandbox
-        .write("overlay/kustomization.yaml", overlay.to_string());
+    cluster.sandbox.write("overlay/kustomization.yaml", overlay.to_string());
     // Validation would have each API server build its OpenAPI documents, which is slow.
     let applied = cluster.kubectl.run("apply --validate=false -k overlay");
     applied.expect_success();

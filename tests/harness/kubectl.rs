@@ -17,10 +17,7 @@ pub struct Kubectl {
 
 impl Kubectl {
     pub fn new(sandbox: Arc<Sandbox>, kubeconfig: PathBuf) -> Kubectl {
-        Kubectl {
-            sandbox,
-            kubeconfig,
-        }
+        Kubectl { sandbox, kubeconfig }
     }
 
     pub fn kubeconfig(&self) -> &Path {
@@ -31,9 +28,7 @@ impl Kubectl {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let kubectl_folder = tools::kubectl().parent().map(Path::to_owned);
         let inherited = env::var_os("PATH").unwrap_or_default();
-        let path = kubectl_folder
-            .into_iter()
-            .chain(env::split_paths(&inherited));
+        let path = kubectl_folder.into_iter().chain(env::split_paths(&inherited));
         let home = self.sandbox.folder();
         let mut command = Command::new(program);
         command

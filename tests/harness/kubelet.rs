@@ -266,10 +266,7 @@ impl Step {
 
 /// Whether a pod or a node has the Ready condition.
 pub fn is_ready(object: &Value) -> bool {
-    let mut conditions = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }
 

@@ -32,9 +32,7 @@ pub fn refresh_volumes(cluster: &Cluster) {
             Some(name) => format!("secrets/{name}"),
             None => format!("configmaps/{}", text(&volume["configMap"]["name"])),
         };
-        let source = cluster
-            .api
-            .get(&format!("/api/v1/namespaces/drainguard/{source}"));
+        let source = cluster.api.get(&format!("/api/v1/namespaces/drainguard/{source}"));
         for (name, contents) in source["data"].as_object().expect("data") {
             let contents = match secret {
                 Some(_) => BASE64_STANDARD.decode(text(contents)).expect("base64"),

@@ -21,10 +21,7 @@ impl Port {
                 let number = fastrand::u16(CANDIDATES);
                 let lock = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
                 TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-                Some(Port {
-                    number,
-                    _lock: lock,
-                })
+                Some(Port { number, _lock: lock })
             })
             .expect("a free loopback port")
     }

@@ -83,18 +83,10 @@ impl Replica {
     /// Posts straight to the TLS port, under the name that the API server would verify.
     pub fn post(&self, client: &Agent, path: &str, body: &[u8]) -> Result<Reply, ureq::Error> {
         let url = format!("https://{}:{}{path}", Guard::HOST, self.webhook.number());
-        Reply::read(
-            client
-                .post(url)
-                .content_type("application/json")
-                .send(body)?,
-        )
+        Reply::read(client.post(url).content_type("application/json").send(body)?)
     }
 
     pub(super) fn backend(&self) -> Backend {
-        Backend {
-            webhook: self.webhook_address(),
-            ops: self.ops_address(),
-        }
+        Backend { webhook: self.webhook_address(), ops: self.ops_address() }
     }
 }

@@ -22,11 +22,7 @@ impl Scene {
         let cluster = Cluster::start_with(cluster);
         cluster.add_nodes(nodes);
         let guard = Guard::start_with(&cluster, guard);
-        Scene {
-            failed_open_at_start: guard.failed_open(&cluster),
-            guard,
-            cluster,
-        }
+        Scene { failed_open_at_start: guard.failed_open(&cluster), guard, cluster }
     }
 }
 
@@ -42,10 +38,7 @@ impl Drop for Scene {
     fn drop(&mut self) {
         if !thread::panicking() {
             let unanswered = self.guard.failed_open(&self.cluster) - self.failed_open_at_start;
-            assert_eq!(
-                unanswered, 0.0,
-                "requests passed without drainguard's answer"
-            );
+            assert_eq!(unanswered, 0.0, "requests passed without drainguard's answer");
         }
     }
 }

@@ -23,9 +23,7 @@ impl Authority {
     pub fn new() -> Authority {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params
-            .distinguished_name
-            .push(DnType::CommonName, "test CA");
+        params.distinguished_name.push(DnType::CommonName, "test CA");
         Authority(CertifiedIssuer::self_signed(params, new_key()).expect("sign a CA"))
     }
 

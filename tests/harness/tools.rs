@@ -72,9 +72,7 @@ pub fn kubectl() -> &'static Path {
 pub fn python_environment(name: &str, requirements: &[&str]) -> PathBuf {
     let prefix = install_once(name, |prefix| {
         run(Command::new("python3").args(["-m", "venv"]).arg(prefix));
-        run(Command::new(prefix.join("bin/pip"))
-            .arg("install")
-            .args(requirements));
+        run(Command::new(prefix.join("bin/pip")).arg("install").args(requirements));
     });
     prefix.join("bin")
 }
@@ -97,9 +95,7 @@ pub fn database(name: &str, requirements: &[&str], as_root: bool) -> [PathBuf; 2
         conda_install("python==3.12.15", prefix);
         let python = prefix.join("bin/python3");
         run(Command::new(&python).args(["-m", "ensurepip"]));
-        run(Command::new(&python)
-            .args(["-m", "pip", "install"])
-            .args(requirements));
+        run(Command::new(&python).args(["-m", "pip", "install"]).args(requirements));
     });
     [postgres.join("bin"), python.join("bin")]
 }
@@ -180,10 +176,7 @@ fn install_once_in(cache: &Path, name: &str, install: impl FnOnce(&Path)) -> Pat
 }
 
 fn conda_install(spec: &str, prefix: &Path) {
-    match ["micromamba", "mamba", "conda"]
-        .into_iter()
-        .find_map(on_path)
-    {
+    match ["micromamba", "mamba", "conda"].into_iter().find_map(on_path) {
         Some(client) => run(Command::new(client)
             .args(["create", "--yes", "--override-channels"])
             .args(["--channel", "conda-forge", spec, "--prefix"])
@@ -191,9 +184,7 @@ fn conda_install(spec: &str, prefix: &Path) {
         None => {
             let python =
                 python_environment("py-rattler-0.30.0", &["py-rattler==0.30.0"]).join("python");
-            run(Command::new(python)
-                .args(["-c", RATTLER_INSTALL, spec])
-                .arg(prefix));
+            run(Command::new(python).args(["-c", RATTLER_INSTALL, spec]).arg(prefix));
         }
     }
 }

@@ -43,12 +43,7 @@ impl Verdict<'_> {
     fn wait(self, what: &str, denial_code: u16, dry_run: impl Fn() -> Reply) -> Reply {
         eventually(&format!("{what} to be {self:?}"), || match dry_run() {
             reply if self.matches(&reply, denial_code) => Ok(reply),
-            reply => Err(format!(
-                "{} {:?} {:?}",
-                reply.code,
-                reply.message(),
-                reply.warnings
-            )),
+            reply => Err(format!("{} {:?} {:?}", reply.code, reply.message(), reply.warnings)),
         })
     }
 }
@@ -64,9 +59,7 @@ impl Cluster {
 
     #[track_caller]
     pub fn expect_eviction_by(&self, caller: &Api, pod: &str, verdict: Verdict) -> Reply {
-        verdict.wait(&format!("evicting {pod}"), 429, || {
-            caller.evict_dry_run(pod)
-        })
+        verdict.wait(&format!("evicting {pod}"), 429, || caller.evict_dry_run(pod))
     }
 
     /// Waits until a server dry run of the node's DELETE gets this verdict, and `check` agrees.

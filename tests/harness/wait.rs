@@ -32,9 +32,5 @@ pub fn eventually_within<T>(
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    eventually(what, || {
-        condition()
-            .then_some(())
-            .ok_or_else(|| "it never happened".to_owned())
-    });
+    eventually(what, || condition().then_some(()).ok_or_else(|| "it never happened".to_owned()));
 }

@@ -85,9 +85,7 @@ impl Follower {
         let separator = if self.path.contains('?') { '&' } else { '?' };
         let since = self.version.as_ref()?;
         let path = format!("{}{separator}watch=1&resourceVersion={since}", self.path);
-        let response = self
-            .api
-            .open("GET", &path, "application/json", &Value::Null);
+        let response = self.api.open("GET", &path, "application/json", &Value::Null);
         for line in BufReader::new(response.ok()?.into_body().into_reader()).lines() {
             let mut event: Value = serde_json::from_str(&line.ok()?).ok()?;
             let object = event["object"].take();

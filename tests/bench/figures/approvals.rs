@@ -60,10 +60,7 @@ fn approve(site: &Site, pod: &str) -> Approval {
     let mut calls = site.take_calls();
     calls.retain(Call::is_for_a_decision);
     assert!(!calls.is_empty(), "{pod} was approved with no reservation");
-    Approval {
-        seconds: took.as_secs_f64(),
-        calls,
-    }
+    Approval { seconds: took.as_secs_f64(), calls }
 }
 
 fn either(counts: &BTreeSet<usize>) -> String {
@@ -73,19 +70,12 @@ fn either(counts: &BTreeSet<usize>) -> String {
 
 /// Real evictions, of which every second one bypasses drainguard.
 pub fn through_the_api_server(sites: &[Site], rounds: Rounds) -> Vec<Row> {
-    let [
-        site @ Site {
-            backend: Backend::Real(real),
-            ..
-        },
-    ] = sites
-    else {
+    let [site @ Site { backend: Backend::Real(real), .. }] = sites else {
         return Vec::new();
     };
     let answered = || {
         let labels = [r#"name="eviction.drainguard.dev""#, r#"code="200""#];
-        real.cluster
-            .api_server_metric("apiserver_admission_webhook_request_total", &labels)
+        real.cluster.api_server_metric("apiserver_admission_webhook_request_total", &labels)
     };
     let pods = site.population.pods(Part::Spare);
     wait_until("the API server to reach drainguard", || {
@@ -103,11 +93,7 @@ pub fn through_the_api_server(sites: &[Site], rounds: Rounds) -> Vec<Row> {
     });
     let ratio = Ratio::new(medians);
     let expected = (pairs * rounds.count) as f64;
-    assert_eq!(
-        answered() - before,
-        expected,
-        "evictions that drainguard answered"
-    );
+    assert_eq!(answered() - before, expected, "evictions that drainguard answered");
     let title = "Eviction of an unguarded pod, with drainguard against without";
     vec![Row::ratio_within(title, site, ratio, 1.25)]
 }
@@ -118,9 +104,6 @@ fn evict(real: &Real, pod: &str, bypasses: bool) -> f64 {
         eviction["metadata"]["labels"] = json!({BYPASS_LABEL: "true"});
     }
     let start = Instant::now();
-    real.cluster
-        .api
-        .post_eviction(pod, "", &eviction)
-        .expect_success();
+    real.cluster.api.post_eviction(pod, "", &eviction).expect_success();
     start.elapsed().as_secs_f64()
 }

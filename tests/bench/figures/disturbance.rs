@@ -20,19 +20,14 @@ pub fn churn(sites: &[Site], rounds: Rounds) -> Vec<Row> {
     let title = format!("p99 while {CHANGES_PER_SECOND} pods a second change, against quiet");
     on_replay(&title, sites, rounds, |site, replay| {
         let pods = site.population.pods(Part::Spare);
-        p99_during(site, || {
-            replay.churn(&pods, CHANGES_PER_SECOND, rounds.duration)
-        })
+        p99_during(site, || replay.churn(&pods, CHANGES_PER_SECOND, rounds.duration))
     })
 }
 
 pub fn relist(sites: &[Site], rounds: Rounds) -> Vec<Row> {
-    on_replay(
-        "p99 during a relist, against quiet",
-        sites,
-        rounds,
-        |site, _| p99_during(site, || site.relist()),
-    )
+    on_replay("p99 during a relist, against quiet", sites, rounds, |site, _| {
+        p99_during(site, || site.relist())
+    })
 }
 
 fn on_replay(
@@ -91,11 +86,7 @@ impl SlowDecision {
     fn seconds(&self, site: &Site) -> f64 {
         let (response, took) = site.webhook.review(self.path, &self.review);
         let tells = response.to_string().contains("replacement/NowhereToGo");
-        assert!(
-            tells && response["allowed"] == self.is_allowed,
-            "{}: {response}",
-            self.title
-        );
+        assert!(tells && response["allowed"] == self.is_allowed, "{}: {response}", self.title);
         took.as_secs_f64()
     }
 
@@ -108,10 +99,7 @@ impl SlowDecision {
 }
 
 pub fn slowest_decisions(sites: &[Site], rounds: Rounds) -> Vec<Row> {
-    sites
-        .iter()
-        .flat_map(|site| slowest_decisions_at(site, rounds))
-        .collect()
+    sites.iter().flat_map(|site| slowest_decisions_at(site, rounds)).collect()
 }
 
 fn slowest_decisions_at(site: &Site, rounds: Rounds) -> Vec<Row> {
@@ -129,11 +117,8 @@ fn slowest_decisions_at(site: &Site, rounds: Rounds) -> Vec<Row> {
     let mut rows = Vec::new();
     for (SlowDecision { title, .. }, samples) in decisions.iter().zip(samples) {
         let usual = median(samples.iter().flat_map(|(alone, _)| *alone));
-        let worst = median(
-            samples
-                .iter()
-                .map(|(alone, _)| alone.iter().copied().fold(0.0, f64::max)),
-        );
+        let worst =
+            median(samples.iter().map(|(alone, _)| alone.iter().copied().fold(0.0, f64::max)));
         let result = format!("{} at worst, {} as a rule", time(worst), time(usual));
         let target = format!("under {}", time(SLOWEST_SECONDS));
         rows.push(Row::new(title, site, result).target(target, worst < SLOWEST_SECONDS));

@@ -12,22 +12,15 @@ const MOST_GROWTH: f64 = 15.0;
 const CHECK_DEADLINE: Duration = Duration::from_mins(10);
 
 pub fn time_to_ready(sites: &mut [Site], rounds: Rounds) -> Vec<Row> {
-    measure("Time to ready", sites, rounds, |site| {
-        site.webhook.restart(&site.sandbox)
-    })
+    measure("Time to ready", sites, rounds, |site| site.webhook.restart(&site.sandbox))
 }
 
 pub fn check_all(sites: &mut [Site], rounds: Rounds) -> Vec<Row> {
     measure("`check --all`", sites, rounds, |site| {
         let start = Instant::now();
-        let mut check = site
-            .sandbox
-            .spawn(site.drainguard().args(["check", "--all"]));
+        let mut check = site.sandbox.spawn(site.drainguard().args(["check", "--all"]));
         while check.is_running() {
-            assert!(
-                start.elapsed() < CHECK_DEADLINE,
-                "`check --all` did not end"
-            );
+            assert!(start.elapsed() < CHECK_DEADLINE, "`check --all` did not end");
             sleep(Duration::from_millis(5));
         }
         let took = start.elapsed();

@@ -22,11 +22,7 @@ pub fn measure(sites: &mut [Site], rounds: Rounds) -> Vec<Row> {
         let not_found = Load::NotFound.run(site, rounds.duration);
         site.take_calls();
         let decisions = DECISIONS.map(|load| load.run(site, rounds.duration));
-        Sample {
-            not_found,
-            decisions,
-            calls: site.take_calls(),
-        }
+        Sample { not_found, decisions, calls: site.take_calls() }
     });
 
     let mut rows = Vec::new();
@@ -67,11 +63,7 @@ fn api_calls(site: &Site, samples: &[Sample]) -> Row {
     let counted: Vec<&Call> = calls().filter(|call| call.is_for_a_decision()).collect();
     let audit = calls().filter(|call| call.is_audit()).count();
     let background = calls().count() - counted.len() - audit;
-    let found = if counted.is_empty() {
-        "0".to_owned()
-    } else {
-        tally(counted.iter().copied())
-    };
+    let found = if counted.is_empty() { "0".to_owned() } else { tally(counted.iter().copied()) };
     let result = format!(
         "{found} in {requests} requests (aside: {audit} for audit, {background} on timers)"
     );

@@ -102,10 +102,7 @@ impl Population {
         let total = pods.len() + nodes * agents.len();
         assert_eq!((total, guarded * 10), (nodes * PODS_PER_NODE, total));
         assert_eq!(crowd, PODS_ON_CROWDED_NODE);
-        Population {
-            pods,
-            crowded_node: node.fill(&Marks::new(0, 0)).json,
-        }
+        Population { pods, crowded_node: node.fill(&Marks::new(0, 0)).json }
     }
 
     /// The pods with this part, as `namespace/name`, in an order that is shuffled but repeatable.

@@ -123,26 +123,19 @@ pub fn merged(first: &Value, second: Value) -> Value {
 /// One manager owns the metadata and the spec, and another the status.
 fn managed_fields(object: &Value) -> Value {
     let entry = |manager: &str, parts: &[&str]| {
-        let owned = parts
-            .iter()
-            .filter_map(|part| Some((*part, object.get(part)?.clone())));
+        let owned = parts.iter().filter_map(|part| Some((*part, object.get(part)?.clone())));
         json!({
             "manager": manager, "operation": "Update", "apiVersion": object["apiVersion"],
             "time": CREATED, "fieldsType": "FieldsV1", "fieldsV1": field_set(&owned.collect()),
         })
     };
-    let status = merged(
-        &entry("reporter", &["status"]),
-        json!({"subresource": "status"}),
-    );
+    let status = merged(&entry("reporter", &["status"]), json!({"subresource": "status"}));
     json!([entry("controller", &["metadata", "spec"]), status])
 }
 
 fn field_set(value: &Value) -> Value {
     let keyed = |item: &Value| {
-        let key = ["name", "type"]
-            .into_iter()
-            .find(|key| item[key].is_string())?;
+        let key = ["name", "type"].into_iter().find(|key| item[key].is_string())?;
         Some((format!("k:{}", json!({key: item[key]})), field_set(item)))
     };
     let field = |(name, value)| (format!("f:{name}"), field_set(value));

@@ -10,15 +10,11 @@ use crate::harness::fixtures::{HOSTNAME, apart_from};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const WAL_POSITION: u64 = 512 << 20;
-const SERVICE_REPLICAS: [usize; 21] = [
-    30, 20, 12, 10, 8, 6, 5, 4, 3, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1,
-];
+const SERVICE_REPLICAS: [usize; 21] =
+    [30, 20, 12, 10, 8, 6, 5, 4, 3, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1];
 
 pub fn drafts(has_unplaceable_pod: bool) -> Vec<Draft> {
-    let mut drafts = vec![Draft {
-        objects: vec![namespace(&team_namespace())],
-        ..without_pod([])
-    }];
+    let mut drafts = vec![Draft { objects: vec![namespace(&team_namespace())], ..without_pod([]) }];
     let (current, behind) = (WAL_POSITION, WAL_POSITION - (64 << 20));
     let standbys = [(Part::Standby, current), (Part::Peer, current)];
     drafts.extend(patroni("orders-db", Part::Peer, &standbys));
@@ -65,11 +61,7 @@ fn service(index: usize, replicas: usize) -> Vec<Draft> {
     let has_budget = replicas > 1 && index.is_multiple_of(2);
     let members = (0..replicas).map(|replica| {
         let is_spare = !has_budget && replica % 2 == 1;
-        Member::new(if is_spare {
-            Part::Spare
-        } else {
-            Part::Unguarded
-        })
+        Member::new(if is_spare { Part::Spare } else { Part::Unguarded })
     });
     let mut drafts = workload.deployment(&members.collect::<Vec<_>>());
     drafts.extend(has_budget.then(|| workload.budget("", json!({}), replicas, replicas - 1)));
@@ -96,11 +88,7 @@ fn patroni(stem: &str, primary: Part, standbys: &[(Part, u64)]) -> Vec<Draft> {
         }
     };
     let mut members = vec![member(primary, "master", "primary", WAL_POSITION)];
-    members.extend(
-        standbys
-            .iter()
-            .map(|&(part, at)| member(part, "replica", "replica", at)),
-    );
+    members.extend(standbys.iter().map(|&(part, at)| member(part, "replica", "replica", at)));
 
     let state = |suffix: &str, annotations: Value| {
         let mut metadata = metadata(&format!("{scope}-{suffix}"), &workload.labels);
@@ -125,15 +113,8 @@ fn cloud_native_pg() -> Vec<Draft> {
     let labels = json!({"cnpg.io/cluster": workload.name, "cnpg.io/podRole": "instance"});
     let workload = apart(workload.labelled(labels));
     let role = |role: &str| json!({"cnpg.io/instanceRole": role});
-    let members = [
-        (Part::Denied, "primary"),
-        (Part::Peer, "replica"),
-        (Part::Peer, "replica"),
-    ];
-    let members = members.map(|(part, name)| Member {
-        labels: role(name),
-        ..Member::new(part)
-    });
+    let members = [(Part::Denied, "primary"), (Part::Peer, "replica"), (Part::Peer, "replica")];
+    let members = members.map(|(part, name)| Member { labels: role(name), ..Member::new(part) });
     let cluster = json!({
         "apiVersion": "postgresql.cnpg.io/v1",
         "kind": "Cluster",
@@ -162,10 +143,7 @@ fn gateway(is_unplaceable: bool) -> Vec<Draft> {
             "namespaces": [AGENTS_NAMESPACE],
             "labelSelector": {"matchLabels": {"app": NETWORK_AGENT}},
         });
-        pod::push(
-            &mut workload.spec["affinity"]["podAntiAffinity"][REQUIRED],
-            term,
-        );
+        pod::push(&mut workload.spec["affinity"]["podAntiAffinity"][REQUIRED], term);
         members[0].part = Part::Unplaceable;
     }
     let mut drafts = workload.deployment(&members);
@@ -175,9 +153,6 @@ fn gateway(is_unplaceable: bool) -> Vec<Draft> {
 
 /// One replica of two is Ready, so it has to stay.
 fn half_ready() -> Vec<Draft> {
-    let unready = Member {
-        is_ready: false,
-        ..Member::new(Part::Peer)
-    };
+    let unready = Member { is_ready: false, ..Member::new(Part::Peer) };
     protected("checkout").deployment(&[Member::new(Part::Denied), unready])
 }

@@ -133,10 +133,7 @@ impl Workload {
     }
 
     fn controller(&self, kind: &str, name: &str, labels: &Value, members: &[Member]) -> Value {
-        let (replicas, ready) = (
-            members.len(),
-            members.iter().filter(|it| it.is_ready).count(),
-        );
+        let (replicas, ready) = (members.len(), members.iter().filter(|it| it.is_ready).count());
         json!({
             "apiVersion": "apps/v1",
             "kind": kind,
@@ -172,15 +169,8 @@ impl Workload {
             pod::push(&mut spec["volumes"], volume);
             objects.extend(storage::attached_claim(&team_namespace(), claim));
         }
-        objects.insert(
-            0,
-            Object::new(pod::running(metadata, spec, member.is_ready)),
-        );
-        Draft {
-            objects,
-            part: Some(member.part),
-            is_first_replica: index == 0,
-        }
+        objects.insert(0, Object::new(pod::running(metadata, spec, member.is_ready)));
+        Draft { objects, part: Some(member.part), is_first_replica: index == 0 }
     }
 }
 

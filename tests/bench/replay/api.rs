@@ -148,10 +148,7 @@ pub async fn answer(
 }
 
 fn get(store: &mut Store, target: &Target) -> Result<Body, Refusal> {
-    let found = store
-        .collection(&target.resource)
-        .objects
-        .get(&target.key());
+    let found = store.collection(&target.resource).objects.get(&target.key());
     Ok(found.ok_or(Refusal::NotFound)?.json.clone().into())
 }
 
@@ -236,20 +233,12 @@ fn create(store: &mut Store, target: &Target, body: &[u8]) -> Result<Body, Refus
     let mut object: Value = serde_json::from_slice(body).map_err(unsupported)?;
     let metadata = &mut object["metadata"];
     if metadata["name"].is_null() {
-        metadata["name"] = json!(format!(
-            "{}{}",
-            text(&metadata["generateName"]),
-            store.version
-        ));
+        metadata["name"] = json!(format!("{}{}", text(&metadata["generateName"]), store.version));
     }
     metadata["uid"] = json!(format!("00000000-0000-4000-8000-{:012}", store.version));
     metadata["creationTimestamp"] = json!(format!("{:.0}", jiff::Timestamp::now()));
     let key = target.key() + text(&metadata["name"]);
-    if store
-        .collection(&target.resource)
-        .objects
-        .contains_key(&key)
-    {
+    if store.collection(&target.resource).objects.contains_key(&key) {
         return Err(Refusal::AlreadyExists);
     }
     Ok(write(store, Change::Added, target, &key, object))
@@ -270,13 +259,7 @@ fn delete(store: &mut Store, target: &Target) -> Result<Body, Refusal> {
     let key = target.key();
     let stored = store.collection(&target.resource).objects.get(&key);
     let object = serde_json::from_str(&stored.ok_or(Refusal::NotFound)?.json);
-    Ok(write(
-        store,
-        Change::Deleted,
-        target,
-        &key,
-        object.map_err(unsupported)?,
-    ))
+    Ok(write(store, Change::Deleted, target, &key, object.map_err(unsupported)?))
 }
 
 fn write(store: &mut Store, change: Change, target: &Target, key: &str, mut object: Value) -> Body {

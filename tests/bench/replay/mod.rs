@@ -52,10 +52,7 @@ impl Replay {
             let objects = &mut store.collection(&object.resource).objects;
             assert!(objects.insert(object.key, stored).is_none(), "a name twice");
         });
-        let shared = Arc::new(Shared {
-            store: Mutex::new(store),
-            calls: Mutex::default(),
-        });
+        let shared = Arc::new(Shared { store: Mutex::new(store), calls: Mutex::default() });
 
         let (authority, port) = (Authority::new(), Port::reserve());
         let mut builder = runtime::Builder::new_multi_thread();
@@ -111,10 +108,7 @@ impl Replay {
             }
             // `commit` needs the first version in the text, should this pod's turn come again.
             let mut store = store.lock();
-            store
-                .collection("pods")
-                .objects
-                .insert(key.clone(), original);
+            store.collection("pods").objects.insert(key.clone(), original);
             if due >= start + duration {
                 break;
             }
@@ -146,11 +140,7 @@ async fn serve(listener: TcpListener, tls: TlsAcceptor, shared: Arc<Shared>) {
         tokio::spawn(async move {
             socket.set_nodelay(true)?;
             let stream = TokioIo::new(tls.accept(socket).await?);
-            anyhow::Ok(
-                http1::Builder::new()
-                    .serve_connection(stream, service)
-                    .await?,
-            )
+            anyhow::Ok(http1::Builder::new().serve_connection(stream, service).await?)
         });
     }
 }

@@ -44,13 +44,8 @@ struct Requirement {
 
 impl Requirement {
     fn parse(term: &str, subject: impl Fn(&str) -> Option<Subject>) -> Result<Requirement, String> {
-        let operators = [
-            (" notin ", true),
-            (" in ", false),
-            ("!=", true),
-            ("==", false),
-            ("=", false),
-        ];
+        let operators =
+            [(" notin ", true), (" in ", false), ("!=", true), ("==", false), ("=", false)];
         let comparison = operators.into_iter().find_map(|(operator, is_negated)| {
             let (key, values) = term.split_once(operator)?;
             let values = values.trim().trim_matches(['(', ')']).split(',');
@@ -60,11 +55,7 @@ impl Requirement {
         let existence = (term.trim_start_matches('!'), None, term.starts_with('!'));
         let (key, values, is_negated) = comparison.unwrap_or(existence);
         let subject = subject(key.trim()).ok_or_else(|| format!("cannot select by {key}"))?;
-        Ok(Requirement {
-            subject,
-            values,
-            is_negated,
-        })
+        Ok(Requirement { subject, values, is_negated })
     }
 
     fn matches(&self, facts: &Facts) -> bool {
@@ -73,11 +64,7 @@ impl Requirement {
             Subject::Name => Some(&facts.metadata.name),
             Subject::NodeName => facts.spec.node_name.as_ref(),
         };
-        let is_wanted = |found| {
-            self.values
-                .as_ref()
-                .is_none_or(|values| values.contains(found))
-        };
+        let is_wanted = |found| self.values.as_ref().is_none_or(|values| values.contains(found));
         found.is_some_and(is_wanted) != self.is_negated
     }
 }
@@ -98,18 +85,12 @@ impl Filter {
         };
         let labels = terms(labels).map(|term| Requirement::parse(term, label));
         let fields = terms(fields).map(|term| Requirement::parse(term, field));
-        Ok(Filter {
-            key_prefix,
-            requirements: labels.chain(fields).collect::<Result<_, _>>()?,
-        })
+        Ok(Filter { key_prefix, requirements: labels.chain(fields).collect::<Result<_, _>>()? })
     }
 
     pub fn matches(&self, object: &Stored) -> bool {
         object.key.starts_with(&self.key_prefix)
-            && self
-                .requirements
-                .iter()
-                .all(|it| it.matches(object.facts()))
+            && self.requirements.iter().all(|it| it.matches(object.facts()))
     }
 }
 

@@ -75,11 +75,7 @@ pub struct Store {
 
 impl Store {
     pub fn new() -> Store {
-        Store {
-            collections: HashMap::new(),
-            version: 1,
-            oldest: 1,
-        }
+        Store { collections: HashMap::new(), version: 1, oldest: 1 }
     }
 
     pub fn collection(&mut self, resource: &str) -> &mut Collection {
@@ -90,11 +86,7 @@ impl Store {
     pub fn commit(&mut self, change: Change, resource: &str, key: &str, json: &str) -> Arc<Stored> {
         self.version += 1;
         let version = self.version;
-        let json = json.replacen(
-            FIRST_VERSION,
-            &format!(r#""resourceVersion":"{version}""#),
-            1,
-        );
+        let json = json.replacen(FIRST_VERSION, &format!(r#""resourceVersion":"{version}""#), 1);
         let object = Stored::new(key.to_owned(), json);
         let collection = self.collection(resource);
         match change {

@@ -31,11 +31,7 @@ pub fn drains_its_own_node() {
 }
 
 pub fn drainguard_goes_last() {
-    let guard = GuardOptions {
-        processes: 2,
-        pods: 2,
-        ..GuardOptions::default()
-    };
+    let guard = GuardOptions { processes: 2, pods: 2, ..GuardOptions::default() };
     let cluster = Scene::start_with(ClusterOptions::default(), guard, &["node-1"]);
     cluster.wait_for_ready("drainguard/*", 2);
     let _postgres = Patroni::new("db/pg", 1).start(&cluster);

@@ -20,10 +20,7 @@ pub fn pinned_mons() {
     cluster.add_nodes(&["node-4"]);
     first.expect_drained();
     let warning = first.expect_warning("mon-failover/PinnedMon");
-    assert!(
-        warning.contains("20 min") && warning.contains("kubectl "),
-        "{warning}"
-    );
+    assert!(warning.contains("20 min") && warning.contains("kubectl "), "{warning}");
 
     say("With that mon still down, a second one would cost Ceph its quorum.");
     let mut second = Drain::start(&cluster.kubectl, "node-2");

@@ -52,9 +52,7 @@ pub fn parallel_drains() {
 
     say("The primary's node and the standby's are drained at once. Either pod alone may go.");
     let mut drains = drain_both(&cluster);
-    wait_until("one drain to end", || {
-        !drains.iter_mut().all(Drain::is_running)
-    });
+    wait_until("one drain to end", || !drains.iter_mut().all(Drain::is_running));
     if drains[0].is_running() {
         drains.reverse();
     }

@@ -38,11 +38,7 @@ impl Drain {
     pub fn start(kubectl: &Kubectl, node: &str) -> Drain {
         let line = format!("$ kubectl drain {node} --ignore-daemonsets &");
         println!("{}", style(line).bold());
-        Drain {
-            process: kubectl.drain(node),
-            node: node.to_owned(),
-            lines_shown: 0,
-        }
+        Drain { process: kubectl.drain(node), node: node.to_owned(), lines_shown: 0 }
     }
 
     /// Waits until an eviction is denied for `reason`, and returns drainguard's message.
@@ -64,13 +60,9 @@ impl Drain {
     #[track_caller]
     pub fn expect_warning(&mut self, needle: &str) -> String {
         let output = self.show();
-        let mut warnings = output
-            .lines()
-            .filter_map(|line| line.strip_prefix("Warning: "));
+        let mut warnings = output.lines().filter_map(|line| line.strip_prefix("Warning: "));
         let found = warnings.rfind(|warning| warning.contains(needle));
-        found
-            .unwrap_or_else(|| panic!("no warning about {needle} in:\n{output}"))
-            .to_owned()
+        found.unwrap_or_else(|| panic!("no warning about {needle} in:\n{output}")).to_owned()
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -81,10 +73,7 @@ impl Drain {
     pub fn expect_drained(&mut self) {
         self.process.wait_for_success();
         let output = self.show();
-        assert!(
-            output.contains(&format!("node/{} drained", self.node)),
-            "{output}"
-        );
+        assert!(output.contains(&format!("node/{} drained", self.node)), "{output}");
     }
 
     /// Shows the lines that are new, and returns all that are complete.

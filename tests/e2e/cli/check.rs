@@ -10,8 +10,7 @@ const KINDS: &str = "nodes,namespaces,pods,deployments,replicasets,statefulsets,
 
 fn fates(report: &Value) -> Vec<String> {
     let pods = report["nodes"][0]["pods"].as_array().unwrap().iter();
-    pods.map(|pod| format!("{} {}", text(&pod["namespace"]), text(&pod["fate"])))
-        .collect()
+    pods.map(|pod| format!("{} {}", text(&pod["namespace"]), text(&pod["fate"]))).collect()
 }
 
 #[test]
@@ -24,10 +23,7 @@ fn check_previews_a_drain_with_read_access_or_from_a_dump() {
     cluster.add_budget(&budget("shop/web", &web, 1));
     cluster.add_nodes(&["node-2"]);
 
-    cluster
-        .kubectl
-        .run("create serviceaccount reader -n shop")
-        .expect_success();
+    cluster.kubectl.run("create serviceaccount reader -n shop").expect_success();
     let reader = cluster.kubectl_with(&cluster.token("shop/reader", None));
     let as_reader = |arguments| cluster.sandbox.run(&mut reader.drainguard(arguments));
     assert_one_line_error(
@@ -37,61 +33,35 @@ fn check_previews_a_drain_with_read_access_or_from_a_dump() {
     let kinds = KINDS.replace("pdb", "poddisruptionbudgets");
     cluster
         .kubectl
-        .run(&format!(
-            "create clusterrole reader --verb=list --resource={kinds}"
-        ))
+        .run(&format!("create clusterrole reader --verb=list --resource={kinds}"))
         .expect_success();
     cluster
         .kubectl
         .run("create clusterrolebinding reader --clusterrole=reader --serviceaccount=shop:reader")
         .expect_success();
-    crate::harness::wait_until("the role to apply", || {
-        as_reader("check node-2").code == Some(0)
-    });
+    crate::harness::wait_until("the role to apply", || as_reader("check node-2").code == Some(0));
 
     // The standby goes before its primary, and the budget holds a pod that drainguard does not guard.
     let live = as_reader("check node-1 -o json");
     assert_eq!(live.code, Some(1));
-    assert_eq!(
-        fates(&live.json()),
-        ["db goes", "db goesLater", "shop blocked"]
-    );
+    assert_eq!(fates(&live.json()), ["db goes", "db goesLater", "shop blocked"]);
     let plain = as_reader("check -l kubernetes.io/hostname=node-1");
     assert!(
-        plain
-            .stdout
-            .contains("budget/BudgetExhausted: PodDisruptionBudget shop/web"),
+        plain.stdout.contains("budget/BudgetExhausted: PodDisruptionBudget shop/web"),
         "{plain:?}"
     );
-    assert!(
-        !plain.stdout.contains('\u{1b}') && plain.stderr.is_empty(),
-        "{plain:?}"
-    );
-    assert!(
-        as_reader("check --all")
-            .stdout
-            .contains("1 of 2 nodes clear")
-    );
+    assert!(!plain.stdout.contains('\u{1b}') && plain.stderr.is_empty(), "{plain:?}");
+    assert!(as_reader("check --all").stdout.contains("1 of 2 nodes clear"));
 
     for format in ["yaml", "json"] {
-        cluster.sandbox.write(
-            "dump",
-            cluster
-                .kubectl
-                .run(&format!("get {KINDS} -A -o {format}"))
-                .stdout,
-        );
+        cluster
+            .sandbox
+            .write("dump", cluster.kubectl.run(&format!("get {KINDS} -A -o {format}")).stdout);
         let dumped =
             cluster.drainguard("check node-1 --from dump --kubeconfig /nonexistent -o json");
-        assert_eq!(
-            (dumped.code, &dumped.json()["nodes"]),
-            (Some(1), &live.json()["nodes"])
-        );
+        assert_eq!((dumped.code, &dumped.json()["nodes"]), (Some(1), &live.json()["nodes"]));
     }
-    cluster.sandbox.write(
-        "dump",
-        cluster.kubectl.run("get nodes,pods -A -o yaml").stdout,
-    );
+    cluster.sandbox.write("dump", cluster.kubectl.run("get nodes,pods -A -o yaml").stdout);
     assert!(
         cluster
             .drainguard("check node-1 --from dump")
@@ -100,14 +70,8 @@ fn check_previews_a_drain_with_read_access_or_from_a_dump() {
     );
 
     let status = cluster.drainguard("status -o json");
-    assert_eq!(
-        (status.code, &status.json()["reached"]),
-        (Some(1), &json!(false))
-    );
-    assert_eq!(
-        status.json()["groups"][0]["name"],
-        r#"Postgres cluster "pg""#
-    );
+    assert_eq!((status.code, &status.json()["reached"]), (Some(1), &json!(false)));
+    assert_eq!(status.json()["groups"][0]["name"], r#"Postgres cluster "pg""#);
 }
 
 #[test]
@@ -118,14 +82,10 @@ fn check_delete_waits_until_the_volumes_have_detached() {
 
     let timed_out = cluster.drainguard("check node-1 --delete --wait --timeout 1s");
     assert_eq!(timed_out.code, Some(1));
-    assert!(
-        timed_out.stdout.contains("teardown/VolumesAttached"),
-        "{timed_out:?}"
-    );
+    assert!(timed_out.stdout.contains("teardown/VolumesAttached"), "{timed_out:?}");
 
-    let mut waiting = cluster
-        .sandbox
-        .spawn(&mut cluster.kubectl.drainguard("check node-1 --delete --wait"));
+    let mut waiting =
+        cluster.sandbox.spawn(&mut cluster.kubectl.drainguard("check node-1 --delete --wait"));
     waiting.wait_for_line("Waiting for: node-1 (teardown/VolumesAttached)");
     cluster.api.delete(&attachment);
     assert!(waiting.wait_for_success().contains("node-1: clear"));
@@ -135,32 +95,18 @@ fn check_delete_waits_until_the_volumes_have_detached() {
 fn a_mistake_gets_one_line_with_its_cause_and_the_next_step() {
     let cluster = Cluster::start_with(ClusterOptions::api_server_only());
     cluster.add_nodes(&["node-1"]);
-    cluster
-        .sandbox
-        .write("broken.yaml", "apiVersion: v1\nitems:\n- [");
+    cluster.sandbox.write("broken.yaml", "apiVersion: v1\nitems:\n- [");
     let table: [(&str, &[&str]); 10] = [
-        (
-            "check node-9",
-            &[r#"no node "node-9""#, "kubectl get nodes"],
-        ),
+        ("check node-9", &[r#"no node "node-9""#, "kubectl get nodes"]),
         ("check -l pool=none", &["no node matches", "--show-labels"]),
         ("check -l 'a b'", &["is not a label key", "--help"]),
         ("check node-1 --context other", &["other", "--context"]),
-        (
-            "check --all --from broken.yaml",
-            &["broken.yaml", "not valid YAML", "kubectl get"],
-        ),
-        (
-            "check --all --from absent.yaml",
-            &["absent.yaml", "No such file"],
-        ),
+        ("check --all --from broken.yaml", &["broken.yaml", "not valid YAML", "kubectl get"]),
+        ("check --all --from absent.yaml", &["absent.yaml", "No such file"]),
         ("audit", &["not installed"]),
         ("audit --since yesterday", &["such as 12h"]),
         ("allow node node-9 --reason x", &["node-9", "not found"]),
-        (
-            "allow node node-1 --reason x --until 2020-01-01T00:00:00Z",
-            &["has passed"],
-        ),
+        ("allow node node-1 --reason x --until 2020-01-01T00:00:00Z", &["has passed"]),
     ];
     for (arguments, needles) in table {
         assert_one_line_error(cluster.drainguard(arguments), needles);
@@ -171,10 +117,7 @@ fn a_mistake_gets_one_line_with_its_cause_and_the_next_step() {
     let output = cluster.sandbox.run(&mut nowhere.drainguard("check node-1"));
     assert_one_line_error(output, &["cannot be reached", "--kubeconfig"]);
 
-    let completions = cluster
-        .drainguard("completions bash")
-        .expect_success()
-        .stdout;
+    let completions = cluster.drainguard("completions bash").expect_success().stdout;
     cluster.sandbox.write("completions", &completions);
     cluster
         .kubectl

@@ -8,9 +8,7 @@ use crate::harness::{Cluster, Guard, Output, Verdict, eventually, manual, sugges
 /// Runs the first block under a heading.
 fn step(cluster: &Cluster, heading: &str) -> Output {
     let block = &manual::blocks("docs/getting-started.md", heading)[0];
-    cluster
-        .kubectl
-        .paste(&format!("set -e; PATH=$PWD/bin:$PATH\n{block}"))
+    cluster.kubectl.paste(&format!("set -e; PATH=$PWD/bin:$PATH\n{block}"))
 }
 
 #[track_caller]
@@ -53,25 +51,13 @@ fn preview_warn_teach_enforce_and_explain() {
     step_shows(
         &cluster,
         "Confirm that it answers",
-        &[
-            "reached by the API server",
-            "Mode:         Warn",
-            "Postgres cluster \"pg\"",
-        ],
+        &["reached by the API server", "Mode:         Warn", "Postgres cluster \"pg\""],
     );
     assert!(
-        cluster
-            .kubectl
-            .drain("node-1")
-            .wait_for_success()
-            .contains("Warning: primary/SolePrimary")
+        cluster.kubectl.drain("node-1").wait_for_success().contains("Warning: primary/SolePrimary")
     );
     postgres.wait_until_whole(&cluster);
-    step_shows(
-        &cluster,
-        "Read what it would have stopped",
-        &["primary/SolePrimary", "WouldDeny"],
-    );
+    step_shows(&cluster, "Read what it would have stopped", &["primary/SolePrimary", "WouldDeny"]);
 
     step(&cluster, "Teach it your own database").expect_success();
     step(&cluster, "Enforce").expect_success();
@@ -82,26 +68,14 @@ fn preview_warn_teach_enforce_and_explain() {
     step_shows(
         &cluster,
         "Ask why the upgrade stalled",
-        &[
-            "shop/ledger-0",
-            "node-3",
-            "Blocked",
-            "is the only member of ledger group",
-        ],
+        &["shop/ledger-0", "node-3", "Blocked", "is the only member of ledger group"],
     );
     assert!(suggested_commands(&denial)[0].starts_with("kubectl annotate pod -n shop ledger-0"));
 
     step(&cluster, "Let it go").expect_success();
     upgrade.wait_for_success();
-    step_shows(
-        &cluster,
-        "Ask why the upgrade stalled",
-        &["Overridden", "Allowed", "CHG-1234"],
-    );
-    let csv = cluster
-        .drainguard("audit -n shop -o csv")
-        .expect_success()
-        .stdout;
+    step_shows(&cluster, "Ask why the upgrade stalled", &["Overridden", "Allowed", "CHG-1234"]);
+    let csv = cluster.drainguard("audit -n shop -o csv").expect_success().stdout;
     assert_eq!(csv.lines().count(), 2, "{csv}");
     drop(guard);
 }

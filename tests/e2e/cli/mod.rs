@@ -16,16 +16,9 @@ fn policy(spec: Value) -> Value {
 #[track_caller]
 fn assert_one_line_error(output: Output, needles: &[&str]) {
     assert_eq!(
-        (
-            output.code,
-            output.stderr.lines().count(),
-            output.stdout.as_str()
-        ),
+        (output.code, output.stderr.lines().count(), output.stdout.as_str()),
         (Some(2), 1, ""),
         "{output:?}"
     );
-    assert!(
-        needles.iter().all(|needle| output.stderr.contains(needle)),
-        "{needles:?}: {output:?}"
-    );
+    assert!(needles.iter().all(|needle| output.stderr.contains(needle)), "{needles:?}: {output:?}");
 }

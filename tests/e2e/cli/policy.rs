@@ -27,9 +27,7 @@ fn wait_for_status(cluster: &Scene) -> Value {
     eventually("the policy's status", || {
         let stored = cluster.api.get(&path_of(&policy(json!({}))));
         let is_current = stored["status"]["observedGeneration"] == stored["metadata"]["generation"];
-        is_current
-            .then(|| stored["status"].clone())
-            .ok_or_else(|| stored.to_string())
+        is_current.then(|| stored["status"].clone()).ok_or_else(|| stored.to_string())
     })
 }
 
@@ -45,10 +43,7 @@ fn modes_exceptions_and_profiles_apply_live() {
     let in_dev = json!({"rules": ["primary"], "namespaceSelector": {"matchLabels": {"env": "dev"}}, "mode": "Warn"});
     cluster.api.apply(&policy(json!({"exceptions": [in_dev], "profiles": [profile("etcd", "quorum"), profile("edge", "replacement")]})));
     cluster.expect_eviction("db/pg-0", SOLE);
-    cluster
-        .kubectl
-        .run("label namespace db env=dev")
-        .expect_success();
+    cluster.kubectl.run("label namespace db env=dev").expect_success();
     cluster.expect_eviction("db/pg-0", Verdict::Warned(&["primary/SolePrimary"]));
 
     cluster.create(&pod("db/etcd-0", "node-1", &json!({"app": "etcd"})));
@@ -58,10 +53,7 @@ fn modes_exceptions_and_profiles_apply_live() {
     cluster.expect_eviction("db/edge-0", Verdict::Denied(&["replacement/NowhereToGo"]));
     assert_eq!(wait_for_status(&cluster)["valid"], true);
 
-    cluster
-        .kubectl
-        .run("delete drainpolicy default")
-        .expect_success();
+    cluster.kubectl.run("delete drainpolicy default").expect_success();
     cluster.expect_eviction("db/pg-0", SOLE);
     cluster.expect_eviction("db/etcd-0", Verdict::Allowed);
 }
@@ -71,9 +63,7 @@ fn a_typo_is_rejected_or_named_and_never_switches_guarding_off() {
     let cluster = sole_primary();
     let apply = |object: &Value, flags: &str| {
         cluster.sandbox.write("policy.json", object.to_string());
-        cluster
-            .kubectl
-            .run(&format!("apply -f policy.json {flags}"))
+        cluster.kubectl.run(&format!("apply -f policy.json {flags}"))
     };
     let mut misnamed = policy(json!({}));
     misnamed["metadata"]["name"] = json!("prod");
@@ -83,10 +73,7 @@ fn a_typo_is_rejected_or_named_and_never_switches_guarding_off() {
         (policy(json!({"mode": "warn"})), "spec.mode"),
         (policy(json!({"exception": []})), "unknown field"),
         (policy(json!({"handover": ["Failover"]})), "spec.handover"),
-        (
-            policy(json!({"exceptions": [{"rules": ["primry"], "mode": "Warn"}]})),
-            "primry",
-        ),
+        (policy(json!({"exceptions": [{"rules": ["primry"], "mode": "Warn"}]})), "primry"),
         (
             policy(json!({"profiles": [{"name": "a", "rule": "quorum", "selector": no_values}]})),
             "need values",
@@ -101,18 +88,12 @@ fn a_typo_is_rejected_or_named_and_never_switches_guarding_off() {
     let broken_zalando =
         json!({"name": "zalando", "rule": "primary", "selector": {"matchLabels": {"a": "b"}}});
     let named = [
-        (
-            json!({"exceptions": [{"rule": ["quorum"], "mode": "Disabled"}]}),
-            "unknown field",
-        ),
+        (json!({"exceptions": [{"rule": ["quorum"], "mode": "Disabled"}]}), "unknown field"),
         (
             json!({"exceptions": [{"namespaceSelector": {"matchLabel": {"env": "dev"}}, "mode": "Disabled"}]}),
             "matchLabel",
         ),
-        (
-            json!({"profiles": [broken_zalando]}),
-            "needs a primary selector",
-        ),
+        (json!({"profiles": [broken_zalando]}), "needs a primary selector"),
     ];
     for (spec, cause) in named {
         apply(&policy(spec), "--validate=false").expect_success();
@@ -123,10 +104,7 @@ fn a_typo_is_rejected_or_named_and_never_switches_guarding_off() {
         );
         cluster.expect_eviction("db/pg-0", SOLE);
         let report = cluster.drainguard("status");
-        assert!(
-            report.code == Some(1) && report.stdout.contains(cause),
-            "{report:?}"
-        );
+        assert!(report.code == Some(1) && report.stdout.contains(cause), "{report:?}");
     }
 }
 
@@ -142,22 +120,13 @@ fn allow_sets_and_removes_an_override_that_ends_by_itself() {
         json!({"drainguard.dev/allow": "CHG-1, \"planned\"", "drainguard.dev/allow-until": set["until"]})
     );
     cluster.expect_eviction("db/pg-0", Verdict::Warned(&["CHG-1"]));
-    cluster
-        .drainguard("allow pod/pg-0 -n db --remove")
-        .expect_success();
+    cluster.drainguard("allow pod/pg-0 -n db --remove").expect_success();
     cluster.expect_eviction("db/pg-0", SOLE);
 
-    cluster
-        .drainguard("allow node node-1 --reason disk")
-        .expect_success();
+    cluster.drainguard("allow node node-1 --reason disk").expect_success();
     cluster.expect_eviction("db/pg-0", Verdict::Warned(&["disk"]));
-    cluster
-        .drainguard("allow node node-1 --reason disk --for 2s")
-        .expect_success();
+    cluster.drainguard("allow node node-1 --reason disk --for 2s").expect_success();
     assert!(
-        cluster
-            .expect_eviction("db/pg-0", SOLE)
-            .message()
-            .contains("override is void: it ended")
+        cluster.expect_eviction("db/pg-0", SOLE).message().contains("override is void: it ended")
     );
 }

@@ -13,28 +13,23 @@ const RECORDS: &str = "/apis/drainguard.dev/v1alpha1/drainrecords";
 /// Waits until there is exactly one record, and it has these values.
 #[track_caller]
 fn expect_record(cluster: &Scene, expected: Value) -> Value {
-    eventually(&format!("one record with {expected}"), || {
-        match &cluster.api.list(RECORDS)[..] {
-            [record]
-                if expected
-                    .as_object()
-                    .unwrap()
-                    .iter()
-                    .all(|(key, value)| record["spec"][key] == *value) =>
-            {
-                Ok(record.clone())
-            }
-            records => Err(format!("{records:?}")),
+    eventually(&format!("one record with {expected}"), || match &cluster.api.list(RECORDS)[..] {
+        [record]
+            if expected
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(key, value)| record["spec"][key] == *value) =>
+        {
+            Ok(record.clone())
         }
+        records => Err(format!("{records:?}")),
     })
 }
 
 #[test]
 fn retries_at_any_replica_and_across_a_restart_make_one_record() {
-    let guard = GuardOptions {
-        processes: 2,
-        ..GuardOptions::default()
-    };
+    let guard = GuardOptions { processes: 2, ..GuardOptions::default() };
     let mut cluster = Scene::start_with(ClusterOptions::default(), guard, &["node-1"]);
     let _postgres = Patroni::new("db/pg", 1).start(&cluster);
     cluster.cordon("node-1");
@@ -50,11 +45,7 @@ fn retries_at_any_replica_and_across_a_restart_make_one_record() {
     let retry_at_each = |cluster: &Scene| {
         for replica in cluster.guard.replicas.iter().cycle().take(100) {
             let reply = replica
-                .post(
-                    &cluster.guard.client(),
-                    "/validate/eviction",
-                    review.as_bytes(),
-                )
+                .post(&cluster.guard.client(), "/validate/eviction", review.as_bytes())
                 .unwrap();
             assert_eq!(reply.expect_success()["response"]["allowed"], false);
         }
@@ -71,23 +62,12 @@ fn retries_at_any_replica_and_across_a_restart_make_one_record() {
         &cluster,
         json!({"count": 200, "outcome": "Blocked", "node": "node-1", "caller": "admin"}),
     );
-    assert!(
-        record["metadata"]["generation"].as_u64().unwrap() < 30,
-        "{record}"
-    );
+    assert!(record["metadata"]["generation"].as_u64().unwrap() < 30, "{record}");
     let table = cluster.kubectl.run("get drainrecords").stdout;
     let row: Vec<&str> = table.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!(
         row[1..8],
-        [
-            "db",
-            "pg-0",
-            "node-1",
-            "admin",
-            "primary/SolePrimary",
-            "Denied",
-            "200"
-        ],
+        ["db", "pg-0", "node-1", "admin", "primary/SolePrimary", "Denied", "200"],
         "{table}"
     );
     wait_until("the blocked drain to show in the metrics", || {
@@ -125,13 +105,7 @@ fn a_retry_by_name_leaves_a_successor_on_another_node_alone() {
     cluster.expect_eviction("db/pg-0", Verdict::Denied(&["primary/SolePrimary"]));
 
     let retry = cluster.api.evict("db/pg-0");
-    assert!(
-        retry.code == 404 && retry.warning("self/AlreadyMoved").is_some(),
-        "{retry:?}"
-    );
-    assert_eq!(
-        cluster.api.as_user("someone-else").evict("db/pg-0").code,
-        429
-    );
+    assert!(retry.code == 404 && retry.warning("self/AlreadyMoved").is_some(), "{retry:?}");
+    assert_eq!(cluster.api.as_user("someone-else").evict("db/pg-0").code, 429);
     assert_eq!(cluster.node_of("db/pg-0"), "node-2");
 }

@@ -31,10 +31,7 @@ fn wait_for_staleness(guard: &Guard, is_stale: bool) {
 #[test]
 fn a_restart_and_an_expired_watch_leave_no_ghosts() {
     let (cluster, mut guard, link) = start();
-    stage::add_pod(
-        &cluster,
-        &stage::instance("db/ghost-1", "node-2", "primary"),
-    );
+    stage::add_pod(&cluster, &stage::instance("db/ghost-1", "node-2", "primary"));
     let attachment = cluster.attach("ghost", "node-2");
     let both = ["teardown/GuardedPods", "teardown/VolumesAttached"];
     cluster.expect_node_deletion("node-2", Verdict::Denied(&both));
@@ -44,16 +41,11 @@ fn a_restart_and_an_expired_watch_leave_no_ghosts() {
     let last_seen = cluster.api.get("/api/v1/pods")["metadata"]["resourceVersion"].take();
     cluster.api.delete(&attachment);
     cluster.api.delete(&pod_path("db/ghost-1"));
-    wait_until("the pod to go", || {
-        cluster.api.find(&pod_path("db/ghost-1")).is_none()
-    });
+    wait_until("the pod to go", || cluster.api.find(&pod_path("db/ghost-1")).is_none());
     stage::add_pod(&cluster, &stage::instance("db/new-1", "node-1", "primary"));
     // A new API server remembers no earlier change, so it cannot resume a watch across these.
     cluster.restart_api_server();
-    let resumed = format!(
-        "watch=1&timeoutSeconds=5&resourceVersion={}",
-        text(&last_seen)
-    );
+    let resumed = format!("watch=1&timeoutSeconds=5&resourceVersion={}", text(&last_seen));
     wait_until("the watch to be expired", || {
         let path = format!("/api/v1/pods?{resumed}");
         cluster.api.send("GET", &path, &Value::Null).body["object"]["code"] == 410
@@ -117,9 +109,7 @@ fn a_stale_cache_is_reported_and_approves_no_guarded_pod() {
     let role_path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/drainguard";
     let rules = cluster.api.get(role_path)["rules"].take();
     let fewer = rules.as_array().into_iter().flatten();
-    let fewer: Vec<&Value> = fewer
-        .filter(|rule| rule["apiGroups"][0] != "policy")
-        .collect();
+    let fewer: Vec<&Value> = fewer.filter(|rule| rule["apiGroups"][0] != "policy").collect();
     cluster.api.patch(role_path, &json!({"rules": fewer}));
     link.set(Condition::Cut);
     link.set(Condition::Up);

@@ -50,11 +50,7 @@ fn expiring_secret() -> Value {
 /// New connections to every replica, trusting what the registration holds at that moment.
 fn handshakes(cluster: &Cluster, guard: &Guard) -> Load {
     let api = cluster.api.clone();
-    let addresses: Vec<_> = guard
-        .replicas
-        .iter()
-        .map(|it| it.webhook_address())
-        .collect();
+    let addresses: Vec<_> = guard.replicas.iter().map(|it| it.webhook_address()).collect();
     Load::start(1, move || {
         let registration = api.get(Guard::REGISTRATION);
         let bundle = decoded(&registration["webhooks"][0]["clientConfig"]["caBundle"]);
@@ -74,23 +70,13 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
             seen.lock().insert(secret["data"]["tls.key"].to_string());
         }
     });
-    let options = GuardOptions {
-        processes: 3,
-        ..GuardOptions::default()
-    };
+    let options = GuardOptions { processes: 3, ..GuardOptions::default() };
     let guard = Guard::start_with(&cluster, options);
     let mut served = wait_for_new_certificate(&cluster, &guard, &[]);
-    assert_eq!(
-        written.lock().len(),
-        1,
-        "keys written by replicas that start together"
-    );
+    assert_eq!(written.lock().len(), 1, "keys written by replicas that start together");
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
     let failed_open = guard.failed_open(&cluster);
-    let loads = [
-        Load::of_evictions(&cluster, 1),
-        handshakes(&cluster, &guard),
-    ];
+    let loads = [Load::of_evictions(&cluster, 1), handshakes(&cluster, &guard)];
 
     let bundle = guard.ca_bundle();
     guard.apply_manifests(&cluster);
@@ -118,8 +104,6 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
 
     // As after `kubectl replace`, or a tool that prunes what the manifests lack.
     guard.set_ca_bundle("");
-    wait_until("the caBundle to come back", || {
-        !guard.ca_bundle().is_empty()
-    });
+    wait_until("the caBundle to come back", || !guard.ca_bundle().is_empty());
     stage::expect_guarded_drain(&cluster);
 }

@@ -22,10 +22,7 @@ fn only_a_caller_with_a_certificate_from_the_ca_can_post_a_review() {
     admission.write("kubeconfig.yaml", &kubeconfig);
     admission.write("client.crt", &identity.certificate);
     admission.write("client.key", &identity.key);
-    let flag = format!(
-        "--admission-control-config-file={}",
-        configuration.display()
-    );
+    let flag = format!("--admission-control-config-file={}", configuration.display());
     let cluster = stage::cluster_with(ClusterOptions {
         api_server_flags: vec![flag],
         files: vec![("ca.crt".to_owned(), authority.pem())],

@@ -45,10 +45,9 @@ fn warnings_and_events_keep_to_the_limits_of_the_api() {
 
     let node = node_path("node-1");
     let taint = json!({"spec": {"taints": [{"key": "retired", "effect": "NoExecute"}]}});
-    for reply in [
-        cluster.api.send("PATCH", &node, &taint),
-        cluster.api.send("DELETE", &node, &Value::Null),
-    ] {
+    for reply in
+        [cluster.api.send("PATCH", &node, &taint), cluster.api.send("DELETE", &node, &Value::Null)]
+    {
         assert_eq!(reply.code, 403, "{reply:?}");
         assert!(reply.message().len() <= WARNINGS_LIMIT, "{reply:?}");
     }
@@ -57,9 +56,7 @@ fn warnings_and_events_keep_to_the_limits_of_the_api() {
 
     // An override turns every denial into a warning that quotes it.
     let why = "é".repeat(20_000);
-    cluster
-        .api
-        .annotate(&node, "drainguard.dev/allow", Some(&why));
+    cluster.api.annotate(&node, "drainguard.dev/allow", Some(&why));
     let reply = cluster.expect_node_deletion("node-1", Verdict::Warned(&["GuardedPods"]));
     expect_whole_warnings(&reply);
     cluster.expect_eviction(&id(1), Verdict::Allowed);
@@ -78,8 +75,5 @@ fn warnings_and_events_keep_to_the_limits_of_the_api() {
         cluster.api.list(records).len() >= 3
     });
     let replica = &cluster.guard.replicas[0];
-    assert_eq!(
-        stage::metric(replica, "drainguard_audit_dropped_total"),
-        0.0
-    );
+    assert_eq!(stage::metric(replica, "drainguard_audit_dropped_total"), 0.0);
 }

@@ -32,10 +32,7 @@ fn start_capped() -> (Cluster, Guard) {
     let script = format!(r#"ulimit -d $(({mebibytes} * 1024)); ulimit -Sn 1024; exec "$@""#);
     let account = cluster.kubectl_with(&cluster.token(Guard::ACCOUNT, None));
     let mut command = account.command("sh");
-    command
-        .args(["-ec", &script, "sh"])
-        .arg(tools::drainguard())
-        .arg("serve");
+    command.args(["-ec", &script, "sh"]).arg(tools::drainguard()).arg("serve");
     guard.spawn_command(&cluster, command);
     guard.wait_until_reached(&cluster);
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
@@ -44,10 +41,7 @@ fn start_capped() -> (Cluster, Guard) {
 
 #[allow(unsafe_code)]
 fn allow_many_files() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: both calls touch only `limit`, which outlives them.
     unsafe {
         libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit);
@@ -87,10 +81,7 @@ fn refused(guard: &Guard, cause: &str) -> f64 {
 #[track_caller]
 fn expect_refusal(connection: Connection, status: u16, cause: &str) {
     let reply = connection.read_to_close();
-    assert!(
-        reply.starts_with(&format!("HTTP/1.1 {status}")) && reply.contains(cause),
-        "{reply}"
-    );
+    assert!(reply.starts_with(&format!("HTTP/1.1 {status}")) && reply.contains(cause), "{reply}");
 }
 
 /// A review of the sole primary with one more field, whose value is the JSON `extra`.
@@ -121,10 +112,7 @@ fn a_large_deep_or_slow_request_gets_a_clear_refusal() {
     }
     for body in [nested(129), "[".repeat(LARGEST_BODY)] {
         let reply = guard.post(EVICTION_ROUTE, body);
-        assert!(
-            reply.code == 400 && text(&reply.body).contains("nested"),
-            "{reply:?}"
-        );
+        assert!(reply.code == 400 && text(&reply.body).contains("nested"), "{reply:?}");
     }
 
     // No byte of an announced body need arrive, and one that is not announced is cut off.
@@ -138,9 +126,7 @@ fn a_large_deep_or_slow_request_gets_a_clear_refusal() {
     expect_refusal(endless, 413, "7 MiB");
 
     expect_refusal(half_a_body, 408, "5 s");
-    no_handshake
-        .set_read_timeout(Some(PATIENCE))
-        .expect("set a timeout");
+    no_handshake.set_read_timeout(Some(PATIENCE)).expect("set a timeout");
     assert!(!has_more(no_handshake.read(&mut [0])));
     assert_eq!(no_request.read_to_close(), "");
     assert_eq!(half_a_head.read_to_close(), "");
@@ -149,10 +135,7 @@ fn a_large_deep_or_slow_request_gets_a_clear_refusal() {
     let before = (guard.failed_open(&cluster), refused(&guard, "too_large"));
     let mut padded = eviction(SOLE_PRIMARY);
     padded["metadata"]["annotations"] = json!({"padding": "<".repeat(2 * MIB)});
-    cluster
-        .api
-        .post_eviction(SOLE_PRIMARY, "?dryRun=All", &padded)
-        .expect_success();
+    cluster.api.post_eviction(SOLE_PRIMARY, "?dryRun=All", &padded).expect_success();
     let after = (guard.failed_open(&cluster), refused(&guard, "too_large"));
     assert_eq!(after, (before.0 + 1.0, before.1 + 1.0));
     stage::expect_guarded_drain(&cluster);
@@ -213,18 +196,14 @@ fn a_review_in_flight_gets_its_verdict_however_many_follow() {
     };
     let waiting: Vec<Connection> = (0..VERIFICATIONS + 20).map(post).collect();
     let denied = r#"drainguard_requests_total{kind="eviction",decision="deny",dry_run="false"}"#;
-    wait_until("the surplus to be denied", || {
-        metric(&guard.replicas[0], denied) >= 20.0
-    });
+    wait_until("the surplus to be denied", || metric(&guard.replicas[0], denied) >= 20.0);
     let idle = crowd_out(&guard);
     cluster.signal_api_server(Signal::Continue);
     drop(idle);
 
     let mut surplus = 0;
     for reply in waiting.into_iter().map(Connection::read_to_close) {
-        let (_, body) = reply
-            .split_once("\r\n\r\n")
-            .expect("a reply, or it fails open");
+        let (_, body) = reply.split_once("\r\n\r\n").expect("a reply, or it fails open");
         let answer: Value = serde_json::from_str(body).expect(body);
         if answer["response"]["allowed"] != true {
             assert!(denial(&answer).contains("guard/Unverified"), "{answer}");
@@ -245,8 +224,5 @@ fn an_idle_connection_outlasts_the_api_servers_and_is_then_closed() {
     thread::sleep(Duration::from_secs(95));
     connection.send(request);
     thread::sleep(Duration::from_secs(100));
-    assert_eq!(
-        connection.read_to_close().matches("HTTP/1.1 404").count(),
-        2
-    );
+    assert_eq!(connection.read_to_close().matches("HTTP/1.1 404").count(), 2);
 }

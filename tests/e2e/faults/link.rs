@@ -100,8 +100,7 @@ impl Shared {
         loop {
             let length = from.read(&mut buffer).unwrap_or(0);
             let is_stalled = |condition: &mut Condition| *condition == Condition::Stalled;
-            self.changed
-                .wait_while(&mut self.condition.lock(), is_stalled);
+            self.changed.wait_while(&mut self.condition.lock(), is_stalled);
             if length == 0 || to.write_all(&buffer[..length]).is_err() {
                 let _ = to.shutdown(Shutdown::Write);
                 return;

@@ -18,9 +18,7 @@ fn failing_closed(pods: u32) -> GuardOptions {
 
 #[track_caller]
 fn wait_for_evictions_to_fail(cluster: &Cluster) {
-    wait_until("evictions to fail", || {
-        cluster.api.evict_dry_run(SOLE_PRIMARY).code == 500
-    });
+    wait_until("evictions to fail", || cluster.api.evict_dry_run(SOLE_PRIMARY).code == 500);
 }
 
 #[track_caller]
@@ -46,9 +44,7 @@ fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
     let before = guard.failed_open(&cluster);
     cluster.add_nodes(&["node-3"]);
     cluster.set_node_ready("node-3", false);
-    cluster
-        .api
-        .annotate(&node_path("node-3"), "note", Some("hi"));
+    cluster.api.annotate(&node_path("node-3"), "note", Some("hi"));
     assert_eq!(guard.failed_open(&cluster), before);
 
     expect_nodes_to_work(&cluster);

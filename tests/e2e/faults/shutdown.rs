@@ -24,9 +24,7 @@ fn sigterm_under_load_drops_no_request_and_no_audit_entry() {
     let new = &mut guard.replicas[1].process;
     new.signal(Signal::Terminate);
     new.wait_for_success();
-    let records = cluster
-        .api
-        .list("/apis/drainguard.dev/v1alpha1/drainrecords");
+    let records = cluster.api.list("/apis/drainguard.dev/v1alpha1/drainrecords");
     let counts: Vec<_> = records.iter().map(|it| &it["spec"]["count"]).collect();
     assert_eq!(counts, [evictions]);
 }

@@ -50,9 +50,7 @@ pub fn add_pair(cluster: &Cluster, group: &str) -> (String, String) {
 pub fn expect_guarded_drain(cluster: &Cluster) {
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
     let only_databases = "--pod-selector cnpg.io/cluster=solo --force";
-    let mut drain = cluster
-        .kubectl
-        .spawn(&format!("drain node-1 {only_databases}"));
+    let mut drain = cluster.kubectl.spawn(&format!("drain node-1 {only_databases}"));
     // The cordon's warning names the reason too, before any eviction is sent.
     let denial = drain.wait_for_line("error when evicting");
     assert!(denial.contains("primary/SolePrimary"), "{denial}");
@@ -91,11 +89,8 @@ pub fn denial(answer: &Value) -> &str {
 /// The sum of a replica's samples whose name and labels start with `series`.
 #[track_caller]
 pub fn metric(replica: &Replica, series: &str) -> f64 {
-    let metrics = eventually("metrics", || {
-        replica
-            .ops_get("/metrics")
-            .map_err(|error| error.to_string())
-    });
+    let metrics =
+        eventually("metrics", || replica.ops_get("/metrics").map_err(|error| error.to_string()));
     text(&metrics.body)
         .lines()
         .filter(|line| line.starts_with(series))

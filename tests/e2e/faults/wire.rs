@@ -77,9 +77,7 @@ impl Connection {
 /// Whether a read got bytes. Panics if the replica neither sent any nor hung up.
 #[track_caller]
 pub fn has_more(read: io::Result<usize>) -> bool {
-    let timed_out = read
-        .as_ref()
-        .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+    let timed_out = read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
     assert!(!timed_out, "the connection was left open");
     read.is_ok_and(|length| length > 0)
 }

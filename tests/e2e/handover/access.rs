@@ -97,11 +97,7 @@ fn switchover(cluster: &Cluster, account: &Account, kind: &str, content: &Value)
     other_changes.push(content.clone());
     other_changes.push(annotations(json!({"scheduled_at": "2026-01-01T00:00:00Z"})));
     let other_changes = other_changes.into_iter().map(|it| (it, "may change only"));
-    let other_requests = [
-        json!({"leader": ""}),
-        json!({"member": ""}),
-        json!({"member": "pg-0"}),
-    ];
+    let other_requests = [json!({"leader": ""}), json!({"member": ""}), json!({"member": "pg-0"})];
     let other_requests = other_requests.map(|it| (annotations(it), "must name both"));
     let mut refused: Vec<_> = other_changes.chain(other_requests).collect();
     for (change, why) in &refused {
@@ -113,10 +109,7 @@ fn switchover(cluster: &Cluster, account: &Account, kind: &str, content: &Value)
     refused.extend([
         (annotations(json!({"leader": null})), "must name both"),
         (annotations(json!({"kept": null})), "may change only"),
-        (
-            json!({"metadata": {"labels": {"application": null}}}),
-            "may change only",
-        ),
+        (json!({"metadata": {"labels": {"application": null}}}), "may change only"),
     ]);
     for (change, why) in &refused {
         account.may_not("PATCH", &path, change, why);

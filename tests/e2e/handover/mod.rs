@@ -18,10 +18,7 @@ const SURGE: &str = "replacement/SurgeInProgress";
 const LEDGER: &str = "drainguard.dev/ledger";
 
 fn scene_with_two_replicas(nodes: &[&str]) -> Scene {
-    let guard = GuardOptions {
-        processes: 2,
-        ..GuardOptions::default()
-    };
+    let guard = GuardOptions { processes: 2, ..GuardOptions::default() };
     Scene::start_with(ClusterOptions::default(), guard, nodes)
 }
 
@@ -96,27 +93,16 @@ fn run_out_the_clock(cluster: &Cluster, pod: &str) {
 fn expect_end(cluster: &Cluster, pod: &Value, reason: &str, outcome: &str) -> String {
     let uid = &pod["metadata"]["uid"];
     let message = eventually(&format!("a record of {reason} as {outcome}"), || {
-        let mut records = cluster
-            .api
-            .list("/apis/drainguard.dev/v1alpha1/drainrecords");
+        let mut records = cluster.api.list("/apis/drainguard.dev/v1alpha1/drainrecords");
         records.retain(|record| record["spec"]["object"]["uid"] == *uid);
         let mut specs = records.iter().map(|record| &record["spec"]);
         let found = specs.find(|spec| spec["reason"] == reason && spec["outcome"] == outcome);
         let message = found.map(|spec| text(&spec["message"]).to_owned());
         message.ok_or_else(|| {
-            format!(
-                "{:?}",
-                records
-                    .iter()
-                    .map(|it| it["spec"].to_string())
-                    .collect::<Vec<_>>()
-            )
+            format!("{:?}", records.iter().map(|it| it["spec"].to_string()).collect::<Vec<_>>())
         })
     });
-    let path = format!(
-        "/api/v1/events?fieldSelector=involvedObject.uid={}",
-        text(uid)
-    );
+    let path = format!("/api/v1/events?fieldSelector=involvedObject.uid={}", text(uid));
     wait_until(&format!("an Event that says {message:?}"), || {
         let events = cluster.api.list(&path);
         events.iter().any(|event| event["message"] == message)

@@ -23,11 +23,7 @@ fn a_drain_that_the_budget_holds_ends_by_itself() {
         let old = cluster.pod(&primary);
         let mut drain = cluster.kubectl.drain(&cluster.node_of(&primary));
         wait_until("the drain to hang", || {
-            drain
-                .output()
-                .matches("request: budget/BudgetExhausted")
-                .count()
-                >= 2
+            drain.output().matches("request: budget/BudgetExhausted").count() >= 2
         });
         assert_eq!(postgres.primary(), primary);
 
@@ -71,10 +67,7 @@ fn a_candidate_that_dies_half_way_leaves_a_primary_serving() {
     let cluster = Scene::start(NODES);
     cluster.grant_handover();
     set_policy(&cluster, "Enforce");
-    let postgres = Postgres {
-        store: Store::Endpoints,
-        ..Postgres::default()
-    };
+    let postgres = Postgres { store: Store::Endpoints, ..Postgres::default() };
     let postgres = postgres.start(&cluster);
     postgres.add_budget(&cluster);
 
@@ -106,9 +99,7 @@ fn a_candidate_that_dies_half_way_leaves_a_primary_serving() {
         attempt(&cluster, &postgres.primary()).is_none()
     });
     postgres.configure("synchronous_mode", json!(true));
-    wait_until("a synchronous standby", || {
-        postgres.published("-sync")["sync_standby"].is_string()
-    });
+    wait_until("a synchronous standby", || postgres.published("-sync")["sync_standby"].is_string());
     step("synchronous mode", &cluster, &postgres, || {
         let node = cluster.node_of(&postgres.primary());
         cluster.kubectl.drain(&node).wait_for_success();

@@ -29,13 +29,7 @@ impl Single<'_> {
         let node = cluster.node_of(&pod);
         cluster.cordon(&node);
         settle(cluster, &pod, denied_as(SURGE));
-        Single {
-            cluster,
-            path: path_of(&deployment),
-            pods: format!("shop/{name}-*"),
-            pod,
-            node,
-        }
+        Single { cluster, path: path_of(&deployment), pods: format!("shop/{name}-*"), pod, node }
     }
 
     fn generation(&self) -> Value {

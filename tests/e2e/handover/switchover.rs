@@ -27,13 +27,7 @@ impl Database {
         let patroni = Patroni::new(id, members).apart().start(cluster);
         patroni.add_budget(cluster);
         let primary = patroni.primary();
-        let database = Database {
-            node: cluster.node_of(&primary),
-            primary,
-            patroni,
-            store,
-            id,
-        };
+        let database = Database { node: cluster.node_of(&primary), primary, patroni, store, id };
         cluster.create(&database.object("config", &json!({"config": "{}"})));
         database
     }
@@ -58,15 +52,10 @@ impl Database {
         let mut request = eventually("a request to Patroni", || {
             let found = cluster.api.find(&self.failover_path()).unwrap_or_default();
             let is_pending = found["metadata"]["annotations"]["member"].is_string();
-            is_pending
-                .then_some(found)
-                .ok_or("there is none".to_owned())
+            is_pending.then_some(found).ok_or("there is none".to_owned())
         });
         let expected = self.object("failover", &Value::Null);
-        assert_eq!(
-            request["metadata"]["labels"],
-            expected["metadata"]["labels"]
-        );
+        assert_eq!(request["metadata"]["labels"], expected["metadata"]["labels"]);
         let annotations = request["metadata"]["annotations"].take();
         assert_eq!(annotations["leader"], name_of(&self.primary));
         annotations
@@ -113,9 +102,7 @@ fn a_switchover_is_asked_for_once_and_only_for_a_real_drain() {
 
 fn without_rbac_the_plain_rule_decides(cluster: &Cluster, database: &Database) {
     cluster.cordon(&database.node);
-    settle(cluster, &database.primary, |reply| {
-        reply.message().contains(UNAVAILABLE)
-    });
+    settle(cluster, &database.primary, |reply| reply.message().contains(UNAVAILABLE));
     let reply = cluster.api.evict(&database.primary);
     assert_eq!(reply.causes(), [BUDGET]);
     assert!(reply.message().contains("manifests/handover"), "{reply:?}");
@@ -163,9 +150,7 @@ fn replicas_and_retries_ask_once(cluster: &Cluster, database: &Database) {
         cluster.api.patch(&node_path(&database.node), &patch)
     };
     set_taints(taint);
-    settle(cluster, primary, |reply| {
-        reply.message().contains("to pg-3")
-    });
+    settle(cluster, primary, |reply| reply.message().contains("to pg-3"));
 
     retry_in_parallel(cluster, primary, SWITCHOVER);
     assert_eq!(database.expect_request(cluster)["member"], "pg-3");
@@ -195,9 +180,7 @@ fn anothers_request_is_left_alone(cluster: &Cluster, database: &Database) {
     database.let_drainguard_look(cluster);
 
     cluster.uncordon(&database.node);
-    wait_until("the attempt to end", || {
-        attempt(cluster, &database.primary).is_none()
-    });
+    wait_until("the attempt to end", || attempt(cluster, &database.primary).is_none());
     assert_eq!(cluster.api.get(&database.failover_path()), theirs);
     cluster.api.delete(&database.failover_path());
 }

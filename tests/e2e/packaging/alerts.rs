@@ -30,9 +30,7 @@ fn every_alert_fires_when_it_should_and_not_before() {
     sandbox.write("cases.yaml", CASES);
     let mut promtool = Command::new("promtool");
     promtool.args(["test", "rules", "cases.yaml"]);
-    sandbox
-        .run(promtool.current_dir(sandbox.folder()))
-        .expect_success();
+    sandbox.run(promtool.current_dir(sandbox.folder())).expect_success();
 }
 
 #[test]
@@ -48,10 +46,7 @@ fn the_monitor_selects_the_ops_port_of_the_service() {
     let objects = render::with_component(COMPONENT);
     let monitor = &objects["ServiceMonitor/drainguard"]["spec"];
     let service = &objects["Service/drainguard"];
-    assert_eq!(
-        monitor["selector"]["matchLabels"],
-        service["metadata"]["labels"]
-    );
+    assert_eq!(monitor["selector"]["matchLabels"], service["metadata"]["labels"]);
     let mut ports = service["spec"]["ports"].as_array().into_iter().flatten();
     let port = ports.find(|port| port["name"] == monitor["endpoints"][0]["port"]);
     assert_eq!(port.expect("the scraped port")["targetPort"], "ops");
@@ -73,9 +68,7 @@ fn the_alerts_and_the_docs_name_the_metrics_that_a_replica_has() {
     // The docs list a counter by its samples' name, and a histogram by its own.
     let all = exported.clone();
     exported.retain(|name| {
-        let is_part = ["_bucket", "_count", "_sum"]
-            .iter()
-            .any(|end| name.ends_with(end));
+        let is_part = ["_bucket", "_count", "_sum"].iter().any(|end| name.ends_with(end));
         !is_part && !all.contains(format!("{name}_total").as_str())
     });
     assert_eq!(words_starting("drainguard_", PAGE), exported);

@@ -16,9 +16,7 @@ fn the_cert_manager_component_leads_from_an_issuer_to_the_pod_and_the_registrati
     let objects = render::with_component("certs/cert-manager");
     let registration = &objects["ValidatingWebhookConfiguration/drainguard"];
     let source = &registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
-    let name = text(source)
-        .strip_prefix("drainguard/")
-        .expect("its namespace");
+    let name = text(source).strip_prefix("drainguard/").expect("its namespace");
     let serving = &objects[&format!("Certificate/{name}")]["spec"];
     assert_eq!(serving["dnsNames"], json!([Guard::HOST]));
 
@@ -27,17 +25,11 @@ fn the_cert_manager_component_leads_from_an_issuer_to_the_pod_and_the_registrati
         &objects[&format!("Issuer/{}", text(&certificate["issuerRef"]["name"]))]["spec"]
     });
     assert_eq!(issuer["ca"]["secretName"], ca["secretName"]);
-    assert_eq!(
-        (&ca["isCA"], root),
-        (&json!(true), &json!({"selfSigned": {}}))
-    );
+    assert_eq!((&ca["isCA"], root), (&json!(true), &json!({"selfSigned": {}})));
 
     // The pod is the one that the next test runs.
     let deployment = &objects["Deployment/drainguard"];
-    assert_eq!(
-        *deployment,
-        render::with_component("certs/own-ca")["Deployment/drainguard"]
-    );
+    assert_eq!(*deployment, render::with_component("certs/own-ca")["Deployment/drainguard"]);
     let volume = &deployment["spec"]["template"]["spec"]["volumes"][0];
     assert_eq!(volume["secret"]["secretName"], serving["secretName"]);
 }
@@ -45,10 +37,8 @@ fn the_cert_manager_component_leads_from_an_issuer_to_the_pod_and_the_registrati
 #[test]
 fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
     let cluster = stage::cluster();
-    let options = GuardOptions {
-        install: Install::Kustomize(&["certs/own-ca"]),
-        ..GuardOptions::default()
-    };
+    let options =
+        GuardOptions { install: Install::Kustomize(&["certs/own-ca"]), ..GuardOptions::default() };
     let mut guard = Guard::install(&cluster, options);
     for step in ["Make a CA", "Trust the CA", "Issue the certificate"] {
         manual::follow(&cluster, RECIPE, step, &[]);
@@ -69,9 +59,7 @@ fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
 
     // A key that does not fit the certificate is reported, and the last good pair stays.
     let stray_key = tls::new_key().serialize_pem();
-    cluster
-        .sandbox
-        .write("etc/drainguard/serving/tls.key", stray_key);
+    cluster.sandbox.write("etc/drainguard/serving/tls.key", stray_key);
     guard.wait_for_log(&["tls.key"]);
     assert_eq!(served(), first);
 
@@ -80,9 +68,6 @@ fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
     wait_until("the renewed certificate", || served() != first);
     assert_eq!(cluster.api.get(Guard::REGISTRATION), registration);
     let account = cluster.api.with_token(&cluster.token(Guard::ACCOUNT, None));
-    assert_eq!(
-        account.send("PUT", Guard::REGISTRATION, &registration).code,
-        403
-    );
+    assert_eq!(account.send("PUT", Guard::REGISTRATION, &registration).code, 403);
     assert_eq!(account.send("GET", Guard::SECRET, &json!(null)).code, 403);
 }

@@ -26,10 +26,7 @@ fn expect_no_drift(values: &str, mut expected: Objects) {
         }
     }
     let rendered = chart("drainguard", values);
-    assert_eq!(
-        Vec::from_iter(rendered.keys()),
-        Vec::from_iter(expected.keys())
-    );
+    assert_eq!(Vec::from_iter(rendered.keys()), Vec::from_iter(expected.keys()));
     for (key, object) in &rendered {
         assert_eq!(*object, expected[key], "{key} with {values}");
     }
@@ -44,15 +41,12 @@ fn the_chart_has_not_drifted_from_the_base_and_its_components() {
     let documented = &manual::blocks("docs/security.md", "Network policy")[0];
     let mut overlay: Value = serde_saphyr::from_str(documented).expect("YAML");
     overlay["resources"] = json!(["../manifests", "../manifests/handover"]);
-    overlay["components"]
-        .as_array_mut()
-        .expect("components")
-        .extend([
-            json!("../certs/cert-manager"),
-            json!("../manifests/components/client-ca"),
-            json!("../manifests/components/fail-closed"),
-            json!("../manifests/components/service-monitor"),
-        ]);
+    overlay["components"].as_array_mut().expect("components").extend([
+        json!("../certs/cert-manager"),
+        json!("../manifests/components/client-ca"),
+        json!("../manifests/components/fail-closed"),
+        json!("../manifests/components/service-monitor"),
+    ]);
     expect_no_drift(EVERYTHING, render::kustomize(&overlay));
 }
 

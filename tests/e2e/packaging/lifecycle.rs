@@ -41,18 +41,12 @@ fn cluster_with_old_checkout() -> Cluster {
 fn install_and_upgrade(cluster: &Cluster, step: &str) -> Guard {
     let install = |tag| manual::follow(cluster, PAGE, step, &[("IMAGE", "mine"), ("TAG", tag)]);
     let has_columns = || {
-        let crd = cluster
-            .api
-            .get(&format!("{CRDS}/drainrecords.drainguard.dev"));
+        let crd = cluster.api.get(&format!("{CRDS}/drainrecords.drainguard.dev"));
         crd["spec"]["versions"][0]["additionalPrinterColumns"][0].is_object()
     };
     install("1.0");
     assert!(!has_columns());
-    let options = GuardOptions {
-        install: Install::Existing,
-        pods: 2,
-        ..GuardOptions::default()
-    };
+    let options = GuardOptions { install: Install::Existing, pods: 2, ..GuardOptions::default() };
     let guard = Guard::start_with(cluster, options);
     cluster.api.create(&json!({
         "apiVersion": "drainguard.dev/v1alpha1",
@@ -69,9 +63,7 @@ fn install_and_upgrade(cluster: &Cluster, step: &str) -> Guard {
     let shipped = json!({"service": {"port": 443}});
     let webhooks = ["eviction.drainguard.dev", "node.drainguard.dev"]
         .map(|name| json!({"name": name, "clientConfig": shipped}));
-    cluster
-        .api
-        .patch_strategically(Guard::REGISTRATION, &json!({"webhooks": webhooks}));
+    cluster.api.patch_strategically(Guard::REGISTRATION, &json!({"webhooks": webhooks}));
     manual::copy_from_checkout(&["manifests"], cluster.sandbox.folder());
     install("1.1");
     guard.apply_manifests(cluster);
@@ -94,9 +86,7 @@ fn uids(cluster: &Cluster) -> [Value; 2] {
 fn expect_nothing_left(cluster: &Cluster) {
     let overlay = json!({"resources": ["../manifests", "../manifests/handover"]});
     for (key, object) in render::kustomize(&overlay) {
-        wait_until(&format!("{key} to be gone"), || {
-            cluster.api.find(&path_of(&object)).is_none()
-        });
+        wait_until(&format!("{key} to be gone"), || cluster.api.find(&path_of(&object)).is_none());
     }
     assert_eq!(cluster.api.find(Guard::SECRET), None);
     cluster.expect_eviction(SOLE_PRIMARY, Verdict::Untouched);
@@ -109,15 +99,10 @@ fn with_kustomize() {
 
     // The network policy is refused until it has an address.
     let mut objects = render::with_component("manifests/components/network-policy");
-    let mut policy = objects
-        .remove("NetworkPolicy/drainguard")
-        .expect("the policy");
+    let mut policy = objects.remove("NetworkPolicy/drainguard").expect("the policy");
     let policies = "/apis/networking.k8s.io/v1/namespaces/drainguard/networkpolicies";
     let refusal = cluster.api.send("POST", policies, &policy);
-    assert!(
-        refusal.message().contains("SET-TO-THE-API-SERVERS-CIDR"),
-        "{refusal:?}"
-    );
+    assert!(refusal.message().contains("SET-TO-THE-API-SERVERS-CIDR"), "{refusal:?}");
     policy["spec"]["ingress"][0]["from"][0]["ipBlock"]["cidr"] = json!("192.0.2.0/28");
     cluster.api.create(&policy);
 

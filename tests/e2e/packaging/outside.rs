@@ -19,24 +19,16 @@ static BUILDING: Mutex<()> = Mutex::new(());
 fn run(folder: &Path, script: &str) {
     let mut shell = Command::new("sh");
     shell.args(["-ec", script]).current_dir(folder);
-    shell
-        .env("CARGO_TARGET_DIR", TARGET)
-        .env("CHECKOUT", PROJECT);
+    shell.env("CARGO_TARGET_DIR", TARGET).env("CHECKOUT", PROJECT);
     // Build scripts watch these, which `cargo test` sets. They would cause needless rebuilds.
     for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
-            .iter()
-            .any(|it| name.to_string_lossy().starts_with(it))
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it))
         {
             shell.env_remove(name);
         }
     }
     let output = shell.output().expect("run a shell");
-    assert!(
-        output.status.success(),
-        "{script}\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
 fn expect_install_to_guard(script: &str) {
@@ -48,10 +40,8 @@ fn expect_install_to_guard(script: &str) {
     // Nothing that it was built from may be needed any more.
     fs::remove_dir_all(outside.folder().join("source")).expect("remove the source");
     let cluster = stage::cluster();
-    let options = GuardOptions {
-        binary: outside.folder().join("bin/drainguard"),
-        ..GuardOptions::default()
-    };
+    let options =
+        GuardOptions { binary: outside.folder().join("bin/drainguard"), ..GuardOptions::default() };
     let _guard = Guard::start_with(&cluster, options);
     stage::expect_guarded_drain(&cluster);
 }

@@ -24,11 +24,7 @@ pub fn objects(yaml: &str) -> Objects {
 pub fn kustomize(overlay: &Value) -> Objects {
     let sandbox = Sandbox::new();
     for folder in ["manifests", "certs"] {
-        symlink(
-            Path::new(PROJECT).join(folder),
-            sandbox.folder().join(folder),
-        )
-        .expect("link");
+        symlink(Path::new(PROJECT).join(folder), sandbox.folder().join(folder)).expect("link");
     }
     sandbox.write("deploy/kustomization.yaml", overlay.to_string());
     let rendered = run(&sandbox, tools::kubectl(), &["kustomize", "deploy"]);
@@ -43,15 +39,7 @@ pub fn with_component(path: &str) -> Objects {
 /// `values` are as for `--set`.
 pub fn helm(namespace: &str, values: &str) -> Output {
     let chart = format!("{PROJECT}/manifests/helm/drainguard");
-    let arguments = [
-        "template",
-        "drainguard",
-        &chart,
-        "-n",
-        namespace,
-        "--set",
-        values,
-    ];
+    let arguments = ["template", "drainguard", &chart, "-n", namespace, "--set", values];
     run(&Sandbox::new(), &HELM.program("helm"), &arguments)
 }
 

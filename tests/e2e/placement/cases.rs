@@ -51,8 +51,7 @@ impl Case {
             case.add_node(&dice, listeners);
         }
         // A finished pod gave up its host port before another pod took it.
-        case.residents
-            .sort_by_key(|(_, fate)| *fate != Fate::Finished);
+        case.residents.sort_by_key(|(_, fate)| *fate != Fate::Finished);
         for index in 0..VOLUMES {
             let [mut volume, claim] = bound_volume(&case.volume_name(index));
             if dice.chance(60) {
@@ -62,9 +61,7 @@ impl Case {
             }
             case.storage.extend([volume, claim]);
         }
-        case.pods = (0..PODS_TO_PLACE)
-            .map(|index| case.pod_to_place(&dice, index))
-            .collect();
+        case.pods = (0..PODS_TO_PLACE).map(|index| case.pod_to_place(&dice, index)).collect();
         case
     }
 
@@ -84,10 +81,7 @@ impl Case {
             node["spec"]["unschedulable"] = json!(true);
             // The node controller adds this a moment after the cordon.
             if dice.chance(60) {
-                push(
-                    &mut node["spec"]["taints"],
-                    json!({"key": CORDON, "effect": "NoSchedule"}),
-                );
+                push(&mut node["spec"]["taints"], json!({"key": CORDON, "effect": "NoSchedule"}));
             }
         }
 
@@ -165,11 +159,7 @@ impl Case {
 }
 
 fn blank_pod(dice: &Dice, name: &str) -> Value {
-    let (namespace, _) = if dice.chance(65) {
-        NAMESPACES[0]
-    } else {
-        dice.pick(&NAMESPACES)
-    };
+    let (namespace, _) = if dice.chance(65) { NAMESPACES[0] } else { dice.pick(&NAMESPACES) };
     let metadata = json!({"namespace": namespace, "name": name, "labels": dice.pod_labels()});
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec()})
 }

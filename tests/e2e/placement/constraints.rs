@@ -21,24 +21,12 @@ const SPREAD: &str = "topologySpreadConstraints";
 pub const CONSTRAINTS: &[(&str, Constraint)] = &[
     ("nodeSelector", OfPod(&["nodeSelector"])),
     ("node affinity: In", AlwaysTrue("matchExpressions", &["In"])),
-    (
-        "node affinity: NotIn",
-        AlwaysTrue("matchExpressions", &["NotIn"]),
-    ),
-    (
-        "node affinity: Exists",
-        AlwaysTrue("matchExpressions", &["Exists"]),
-    ),
-    (
-        "node affinity: DoesNotExist",
-        AlwaysTrue("matchExpressions", &["DoesNotExist"]),
-    ),
+    ("node affinity: NotIn", AlwaysTrue("matchExpressions", &["NotIn"])),
+    ("node affinity: Exists", AlwaysTrue("matchExpressions", &["Exists"])),
+    ("node affinity: DoesNotExist", AlwaysTrue("matchExpressions", &["DoesNotExist"])),
     ("node affinity: Gt", AlwaysTrue("matchExpressions", &["Gt"])),
     ("node affinity: Lt", AlwaysTrue("matchExpressions", &["Lt"])),
-    (
-        "node affinity: matchFields",
-        AlwaysTrue("matchFields", &["In", "NotIn"]),
-    ),
+    ("node affinity: matchFields", AlwaysTrue("matchFields", &["In", "NotIn"])),
     ("cordon", OfEach("Node", &["unschedulable"])),
     ("taints", OfEach("Node", &["taints"])),
     ("tolerations", OfPod(&["tolerations"])),
@@ -46,16 +34,10 @@ pub const CONSTRAINTS: &[(&str, Constraint)] = &[
     ("pod anti-affinity", OfPod(&["podAntiAffinity"])),
     ("term: namespaces", OfPod(&["namespaces"])),
     ("term: namespaceSelector", OfPod(&["namespaceSelector"])),
-    (
-        "term: matchLabelKeys",
-        OfPod(&["affinity", "matchLabelKeys"]),
-    ),
+    ("term: matchLabelKeys", OfPod(&["affinity", "matchLabelKeys"])),
     ("term: mismatchLabelKeys", OfPod(&["mismatchLabelKeys"])),
     ("others' anti-affinity", OfEach("Pod", &["podAntiAffinity"])),
-    (
-        "others' namespaceSelector",
-        OfEach("Pod", &["namespaceSelector"]),
-    ),
+    ("others' namespaceSelector", OfEach("Pod", &["namespaceSelector"])),
     ("host ports", OfPod(&["ports"])),
     ("host ports: hostNetwork", OfPod(&["hostNetwork"])),
     ("host ports: hostIP", OfPod(&["hostIP"])),
@@ -65,27 +47,15 @@ pub const CONSTRAINTS: &[(&str, Constraint)] = &[
     ("spread: matchLabelKeys", OfPod(&[SPREAD, "matchLabelKeys"])),
     ("spread: nodeAffinityPolicy", OfPod(&["nodeAffinityPolicy"])),
     ("spread: nodeTaintsPolicy", OfPod(&["nodeTaintsPolicy"])),
-    (
-        "volume node affinity",
-        OfEach("PersistentVolume", &["nodeAffinity"]),
-    ),
-    (
-        "volume zone labels",
-        OfEach("PersistentVolume", &["labels"]),
-    ),
+    ("volume node affinity", OfEach("PersistentVolume", &["nodeAffinity"])),
+    ("volume zone labels", OfEach("PersistentVolume", &["labels"])),
     ("resources", OfPod(&["resources"])),
     ("resources: limits", OfPod(&["limits"])),
-    (
-        "resources: init containers",
-        OfPod(&["initContainers", "resources"]),
-    ),
+    ("resources: init containers", OfPod(&["initContainers", "resources"])),
     ("resources: overhead", OfPod(&["overhead"])),
     ("sidecars", OfPod(&["restartPolicy"])),
     ("pods per node", PodRoom),
-    (
-        "others' being terminating",
-        OfEach("Pod", &["deletionTimestamp"]),
-    ),
+    ("others' being terminating", OfEach("Pod", &["deletionTimestamp"])),
     ("others' being finished", OfEach("Pod", &["phase"])),
 ];
 
@@ -97,10 +67,7 @@ impl Constraint {
             OfPod(keys) => remove_field(&mut edited, keys),
             AlwaysTrue(list, operators) => visit(&mut edited, &["nodeAffinity", list], &|term| {
                 for found in term[list].as_array_mut().expect("requirements") {
-                    if operators
-                        .iter()
-                        .any(|operator| found["operator"] == *operator)
-                    {
+                    if operators.iter().any(|operator| found["operator"] == *operator) {
                         *found = requirement("metadata.name", "NotIn", &["no-such-node"]);
                     }
                 }
@@ -125,19 +92,13 @@ fn edit_each(
     edit: impl Fn(&mut Value),
 ) -> Option<(Vec<Value>, Value)> {
     let mut edited = objects.to_vec();
-    edited
-        .iter_mut()
-        .filter(|object| object["kind"] == kind)
-        .for_each(edit);
+    edited.iter_mut().filter(|object| object["kind"] == kind).for_each(edit);
     (edited != objects).then(|| (edited, pod.clone()))
 }
 
 fn remove_field(value: &mut Value, keys: &[&str]) {
     visit(value, keys, &|parent| {
-        parent
-            .as_object_mut()
-            .expect("an object")
-            .remove(keys[keys.len() - 1]);
+        parent.as_object_mut().expect("an object").remove(keys[keys.len() - 1]);
     });
 }
 

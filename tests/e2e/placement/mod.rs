@@ -133,9 +133,7 @@ impl Tally {
             ("can be placed", self.placeable),
             ("cannot be placed", self.pods - self.placeable),
         ];
-        let decided = CONSTRAINTS
-            .iter()
-            .map(|(name, _)| (*name, self.decided[name]));
+        let decided = CONSTRAINTS.iter().map(|(name, _)| (*name, self.decided[name]));
         for (name, count) in verdicts.into_iter().chain(decided) {
             println!("{name:<32}{count:>6}{:>6.1}%", 100.0 * self.share(count));
         }
@@ -145,17 +143,10 @@ impl Tally {
         let first = &self.disagreements[..self.disagreements.len().min(10)];
         assert!(first.is_empty(), "{}", first.join("\n"));
         for verdict in [self.placeable, self.pods - self.placeable] {
-            assert!(
-                self.share(verdict) >= LEAST_VERDICT_SHARE,
-                "a verdict is too rare"
-            );
+            assert!(self.share(verdict) >= LEAST_VERDICT_SHARE, "a verdict is too rare");
         }
         let least = self.pods.div_ceil(RAREST_CONSTRAINT);
-        let rare: Vec<_> = self
-            .decided
-            .iter()
-            .filter(|(_, count)| **count < least)
-            .collect();
+        let rare: Vec<_> = self.decided.iter().filter(|(_, count)| **count < least).collect();
         // A slice this short can miss the rarest constraint by chance.
         let spared = usize::from(self.pods < RAREST_CONSTRAINT);
         assert!(rare.len() <= spared, "these decided too seldom: {rare:?}");

@@ -43,11 +43,9 @@ impl Dice {
             Resource::Cpu => self.pick(&[format!("{amount}m"), format!("{amount}e-3"), thousands]),
             Resource::Device => amount.to_string(),
             _ if amount.is_multiple_of(1 << 20) => format!("{}Mi", amount >> 20),
-            _ => self.pick(&[
-                amount.to_string(),
-                format!("{thousands}k"),
-                format!("{thousands}e3"),
-            ]),
+            _ => {
+                self.pick(&[amount.to_string(), format!("{thousands}k"), format!("{thousands}e3")])
+            }
         }
     }
 
@@ -65,11 +63,7 @@ impl Dice {
         };
         let container = |name: &str, amount| json!({"name": name, "image": "stand-in", "resources": needs(amount)});
         let part = |percent, whole: u64| {
-            if self.chance(percent) {
-                self.number(0..=whole / 2)
-            } else {
-                0
-            }
+            if self.chance(percent) { self.number(0..=whole / 2) } else { 0 }
         };
 
         let overhead = part(35, total);
@@ -88,11 +82,8 @@ impl Dice {
         }
 
         let sidecar = part(45, own);
-        let (mut early, mut late, mut main) = (
-            part(20, own),
-            part(20, own - sidecar),
-            part(90, own - sidecar),
-        );
+        let (mut early, mut late, mut main) =
+            (part(20, own), part(20, own - sidecar), part(90, own - sidecar));
         match self.number(0..=3) {
             0 => early = own,
             1 => late = own - sidecar,

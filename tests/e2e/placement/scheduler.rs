@@ -63,9 +63,7 @@ impl Scheduler {
             }],
         });
         let config = cluster.sandbox.write("scheduler.json", config.to_string());
-        let mut command = cluster
-            .kubectl
-            .command(KUBERNETES_SERVER.program("kube-scheduler"));
+        let mut command = cluster.kubectl.command(KUBERNETES_SERVER.program("kube-scheduler"));
         command.args(["--secure-port=0", "--config"]).arg(config);
         for (name, team) in NAMESPACES {
             let metadata = json!({"name": name, "labels": {"team": team}});
@@ -96,27 +94,20 @@ impl Scheduler {
         for (namespace, _) in NAMESPACES {
             let path = format!("/api/v1/namespaces/{namespace}");
             let at_once = json!({"gracePeriodSeconds": 0});
-            api.send("DELETE", &format!("{path}/pods"), &at_once)
-                .expect_success();
+            api.send("DELETE", &format!("{path}/pods"), &at_once).expect_success();
             objects.push(api.get(&path));
         }
         api.delete("/api/v1/nodes");
 
-        objects.extend(
-            case.nodes
-                .iter()
-                .chain(&case.storage)
-                .map(|object| api.create(object)),
-        );
+        objects.extend(case.nodes.iter().chain(&case.storage).map(|object| api.create(object)));
         for (resident, fate) in &case.residents {
             let (created, path) = (api.create(resident), path_of(resident));
             objects.push(match fate {
                 Fate::Stays => created,
                 Fate::Terminating => api.send("DELETE", &path, &Value::Null).expect_success(),
-                Fate::Finished => api.patch(
-                    &format!("{path}/status"),
-                    &json!({"status": {"phase": "Succeeded"}}),
-                ),
+                Fate::Finished => {
+                    api.patch(&format!("{path}/status"), &json!({"status": {"phase": "Succeeded"}}))
+                }
             });
         }
         self.catch_up(case.seed);
@@ -149,16 +140,11 @@ impl Scheduler {
         let metadata = json!({"namespace": namespace, "generateName": "sentinel-"});
         let sentinel =
             [json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})];
-        wait_until("the scheduler to catch up", || {
-            self.ask(&sentinel)[0].message.contains(FITS)
-        });
+        wait_until("the scheduler to catch up", || self.ask(&sentinel)[0].message.contains(FITS));
     }
 
     pub fn ask(&self, pods: &[Value]) -> Vec<Answer> {
-        let stored: Vec<Value> = pods
-            .iter()
-            .map(|pod| self.cluster.api.create(pod))
-            .collect();
+        let stored: Vec<Value> = pods.iter().map(|pod| self.cluster.api.create(pod)).collect();
         let mut messages = BTreeMap::new();
         let answer = |stored: Value| {
             while !messages.contains_key(&uid(&stored)) {
@@ -168,19 +154,9 @@ impl Scheduler {
                 ]);
             }
             let message: String = messages.remove(&uid(&stored)).expect("a message");
-            let named = message
-                .split(FITS)
-                .skip(1)
-                .filter_map(|rest| rest.split(';').next());
-            let nodes = named
-                .filter(|node| *node != WITNESS)
-                .map(str::to_owned)
-                .collect();
-            Answer {
-                stored,
-                nodes,
-                message,
-            }
+            let named = message.split(FITS).skip(1).filter_map(|rest| rest.split(';').next());
+            let nodes = named.filter(|node| *node != WITNESS).map(str::to_owned).collect();
+            Answer { stored, nodes, message }
         };
         stored.into_iter().map(answer).collect()
     }
@@ -192,24 +168,14 @@ fn uid(pod: &Value) -> String {
 
 fn start_extender() -> (Runtime, Port) {
     let filter = async |Json(arguments): Json<Value>| {
-        let nodes = arguments["NodeNames"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(text);
+        let nodes = arguments["NodeNames"].as_array().into_iter().flatten().map(text);
         let reasons = nodes.map(|node| (node.to_owned(), json!(format!("{FITS}{node};"))));
         Json(json!({"NodeNames": [], "FailedAndUnresolvableNodes": Map::from_iter(reasons)}))
     };
     let mut builder = runtime::Builder::new_multi_thread();
-    let runtime = builder
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .expect("a runtime");
+    let runtime = builder.worker_threads(1).enable_all().build().expect("a runtime");
     let port = Port::reserve();
-    let listener = runtime
-        .block_on(TcpListener::bind(port.address()))
-        .expect("listen on loopback");
+    let listener = runtime.block_on(TcpListener::bind(port.address())).expect("listen on loopback");
     runtime
         .spawn(axum::serve(listener, Router::new().route("/filter", post(filter))).into_future());
     (runtime, port)

@@ -21,12 +21,7 @@ impl Dice {
         self.maybe(88, &mut labels, ZONE, self.pick(&ZONES));
         self.maybe(10, &mut labels, OLD_ZONE, self.pick(&ZONES));
         self.maybe(60, &mut labels, "disk", self.pick(&DISKS));
-        self.maybe(
-            75,
-            &mut labels,
-            "rank",
-            self.pick(&["8", "9", "10", "011", "high"]),
-        );
+        self.maybe(75, &mut labels, "rank", self.pick(&["8", "9", "10", "011", "high"]));
         labels
     }
 
@@ -54,12 +49,7 @@ impl Dice {
             json!({"key": key, "operator": "Equal", "value": "yes"}),
             json!({"key": key}),
         ]);
-        self.maybe(
-            40,
-            &mut toleration,
-            "effect",
-            self.pick(&["NoSchedule", "NoExecute"]),
-        );
+        self.maybe(40, &mut toleration, "effect", self.pick(&["NoSchedule", "NoExecute"]));
         toleration
     }
 
@@ -72,12 +62,7 @@ impl Dice {
     pub fn node_affinity(&self) -> Value {
         let term = || {
             let mut term = json!({});
-            self.maybe(
-                80,
-                &mut term,
-                "matchExpressions",
-                self.few(|| self.node_requirement()),
-            );
+            self.maybe(80, &mut term, "matchExpressions", self.few(|| self.node_requirement()));
             let name = format!("node-{}", self.number(0..=2));
             let field = requirement("metadata.name", self.pick(&["In", "NotIn"]), &[&name]);
             self.maybe(30, &mut term, "matchFields", [field]);
@@ -131,13 +116,8 @@ impl Dice {
     }
 
     pub fn spread(&self) -> Value {
-        let keys = self.pick(&[
-            &[ZONE][..],
-            &[ZONE],
-            &[HOSTNAME],
-            &[HOSTNAME],
-            &[HOSTNAME, "disk"],
-        ]);
+        let keys =
+            self.pick(&[&[ZONE][..], &[ZONE], &[HOSTNAME], &[HOSTNAME], &[HOSTNAME, "disk"]]);
         let constraint = |key: &&str| {
             let mut spread = json!({
                 "topologyKey": key,
@@ -151,18 +131,8 @@ impl Dice {
             }
             // A policy seldom decides, so most are the one that is not the default.
             let policy = |other, default| if self.chance(85) { other } else { default };
-            self.maybe(
-                80,
-                &mut spread,
-                "nodeAffinityPolicy",
-                policy("Ignore", "Honor"),
-            );
-            self.maybe(
-                80,
-                &mut spread,
-                "nodeTaintsPolicy",
-                policy("Honor", "Ignore"),
-            );
+            self.maybe(80, &mut spread, "nodeAffinityPolicy", policy("Ignore", "Honor"));
+            self.maybe(80, &mut spread, "nodeTaintsPolicy", policy("Honor", "Ignore"));
             if self.chance(35) {
                 spread["minDomains"] = json!(self.number(2..=4));
             } else {
@@ -182,12 +152,7 @@ impl Dice {
             port["containerPort"] = json!(8080);
         }
         self.maybe(40, &mut port, "protocol", self.pick(&["TCP", "UDP", "UDP"]));
-        self.maybe(
-            70,
-            &mut port,
-            "hostIP",
-            self.pick(&["0.0.0.0", "127.0.0.1", "127.0.0.2"]),
-        );
+        self.maybe(70, &mut port, "hostIP", self.pick(&["0.0.0.0", "127.0.0.1", "127.0.0.2"]));
         let mut container = json!({"name": "listener", "image": "stand-in", "ports": [port]});
         let list = self.pick(&["containers", "containers", "containers", "initContainers"]);
         if list == "initContainers" {

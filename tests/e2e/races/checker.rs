@@ -45,9 +45,7 @@ impl Checker {
                 serde_json::from_str(text(&metadata["annotations"]["status"])).unwrap_or_default();
             let leaving = change == Change::Deleted || is_terminating(pod);
             shared.lock().push(Sighting {
-                version: text(&metadata["resourceVersion"])
-                    .parse()
-                    .expect("an etcd revision"),
+                version: text(&metadata["resourceVersion"]).parse().expect("an etcd revision"),
                 namespace: text(&metadata["namespace"]).to_owned(),
                 name: text(&metadata["name"]).to_owned(),
                 uid: text(&metadata["uid"]).to_owned(),
@@ -55,44 +53,28 @@ impl Checker {
                 usable: is_ready(pod) && !leaving && patroni["tags"]["nofailover"] != true,
             });
         });
-        Checker {
-            history,
-            _watch: watch,
-        }
+        Checker { history, _watch: watch }
     }
 
     pub fn outages(&self, evictions: &[Eviction]) -> Vec<Outage> {
         let passed = evictions.iter().filter(|eviction| eviction.passed());
         let passed: BTreeMap<&str, &Eviction> =
             passed.map(|eviction| (&*eviction.uid, eviction)).collect();
-        wait_until(
-            "the checker to have seen every evicted pod leave, and no other",
-            || {
-                let history = self.history.lock();
-                let mut left: Vec<&str> = history
-                    .iter()
-                    .filter(|it| it.leaving)
-                    .map(|it| &*it.uid)
-                    .collect();
-                left.sort_unstable();
-                left.dedup();
-                left.iter().eq(passed.keys())
-            },
-        );
+        wait_until("the checker to have seen every evicted pod leave, and no other", || {
+            let history = self.history.lock();
+            let mut left: Vec<&str> =
+                history.iter().filter(|it| it.leaving).map(|it| &*it.uid).collect();
+            left.sort_unstable();
+            left.dedup();
+            left.iter().eq(passed.keys())
+        });
         let history = self.history.lock();
-        assert!(
-            history.is_sorted_by(|a, b| a.version < b.version),
-            "the watch broke off"
-        );
+        assert!(history.is_sorted_by(|a, b| a.version < b.version), "the watch broke off");
 
         let mut outages = Vec::new();
         for (namespace, workload, size) in GROUPS {
             let rule = workload.rule();
-            let needed = if rule == Rule::Quorum {
-                size / 2 + 1
-            } else {
-                1
-            };
+            let needed = if rule == Rule::Quorum { size / 2 + 1 } else { 1 };
             // By name: the members that serve, and the eviction that ended each of the others.
             let mut serving = BTreeMap::new();
             let mut ended: BTreeMap<&str, &Eviction> = BTreeMap::new();

@@ -58,13 +58,7 @@ impl<'a> Member<'a> {
     pub fn start(group: &'a Group, index: usize, random: Rng) -> Member<'a> {
         let uid = group.add(index);
         group.make_ready(index, &uid);
-        Member {
-            group,
-            index,
-            uid,
-            ready: true,
-            random,
-        }
+        Member { group, index, uid, ready: true, random }
     }
 
     /// Most are at once. The rest come while other members leave, return or change role.
@@ -137,16 +131,12 @@ pub fn wave(cluster: &Cluster, members: &mut [Member], meanwhile: impl FnOnce())
         let drains: Vec<_> = drains.collect();
         start.wait();
         meanwhile();
-        drains
-            .into_iter()
-            .map(|drain| drain.join().expect("a drain"))
-            .collect()
+        drains.into_iter().map(|drain| drain.join().expect("a drain")).collect()
     });
     for index in 0..evictions.len() {
         let own = &evictions[index];
-        let mut rivals = evictions
-            .iter()
-            .filter(|it| it.namespace == own.namespace && it.uid != own.uid);
+        let mut rivals =
+            evictions.iter().filter(|it| it.namespace == own.namespace && it.uid != own.uid);
         evictions[index].raced = rivals.any(|rival| rival.overlaps(own));
     }
     evictions
@@ -160,9 +150,7 @@ pub fn with_audit_log(mut options: ClusterOptions) -> ClusterOptions {
         "omitStages": ["RequestReceived"],
         "rules": [{"level": "Metadata", "resources": [{"resources": ["pods/eviction"]}]}],
     });
-    options
-        .files
-        .push(("audit.json".to_owned(), policy.to_string()));
+    options.files.push(("audit.json".to_owned(), policy.to_string()));
     let flags = [
         "--audit-policy-file=audit.json",
         "--audit-log-path=audit.log",
@@ -188,9 +176,7 @@ pub fn mark_unanswered(cluster: &Cluster, evictions: &mut [Eviction]) {
                 unanswered.insert(uid.to_owned());
             }
         }
-        (logged == evictions.len())
-            .then_some(unanswered)
-            .ok_or(format!("it has {logged}"))
+        (logged == evictions.len()).then_some(unanswered).ok_or(format!("it has {logged}"))
     });
     for eviction in evictions {
         if eviction.passed() && unanswered.contains(&eviction.uid) {

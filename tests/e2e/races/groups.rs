@@ -91,17 +91,12 @@ impl Group {
         (namespace, workload, size): (&'static str, Workload, usize),
     ) -> Group {
         // No controller runs. The object is there to tell the intended size.
-        let mut set = deployment(
-            &format!("{namespace}/member"),
-            size as u32,
-            &workload.labels(),
-        );
+        let mut set = deployment(&format!("{namespace}/member"), size as u32, &workload.labels());
         set["kind"] = json!("StatefulSet");
         let uid = cluster.create(&set)["metadata"]["uid"].take();
         if workload == Workload::RookMons {
-            let mons: Vec<String> = (0..size)
-                .map(|member| format!("m{member}=127.0.1.{member}:6789"))
-                .collect();
+            let mons: Vec<String> =
+                (0..size).map(|member| format!("m{member}=127.0.1.{member}:6789")).collect();
             cluster.create(&json!({
                 "apiVersion": "v1",
                 "kind": "ConfigMap",
@@ -158,9 +153,7 @@ impl Group {
             }
         }
         let at_once = json!({"gracePeriodSeconds": 0});
-        self.api
-            .send("DELETE", &pod_path(&self.pod_id(member)), &at_once)
-            .expect_success();
+        self.api.send("DELETE", &pod_path(&self.pod_id(member)), &at_once).expect_success();
     }
 
     fn promote(&self, member: usize) -> bool {

@@ -47,10 +47,7 @@ fn raced_evictions_never_take_a_group_down() {
         }
     }
     assert!(!run.kills.is_empty(), "no replica was killed");
-    assert!(
-        run.shared_waves > 0,
-        "the replicas never approved side by side"
-    );
+    assert!(run.shared_waves > 0, "the replicas never approved side by side");
 }
 
 #[test]
@@ -63,26 +60,19 @@ fn without_reservations_the_checker_finds_violations() {
     let cluster = Cluster::start_with(options);
     erase_reservations(&cluster);
     let each_rule_broken = |run: &Run| RULES.iter().all(|rule| run.violations(*rule).count() > 0);
-    let run = Run::race(&cluster, Kills::Never, |run| {
-        each_rule_broken(run) || run.answered() >= 3000
-    });
+    let run =
+        Run::race(&cluster, Kills::Never, |run| each_rule_broken(run) || run.answered() >= 3000);
     assert!(each_rule_broken(&run), "the checker missed a rule");
 }
 
 fn bare_cluster() -> ClusterOptions {
-    ClusterOptions {
-        kubelet: false,
-        ..ClusterOptions::api_server_only()
-    }
+    ClusterOptions { kubelet: false, ..ClusterOptions::api_server_only() }
 }
 
 /// Has the API server empty the ledger of every Lease that is written. drainguard cannot tell.
 fn erase_reservations(cluster: &Cluster) {
     const LEDGER: &str = "drainguard.dev/ledger";
-    let (version, metadata) = (
-        "admissionregistration.k8s.io/v1beta1",
-        json!({"name": "erase"}),
-    );
+    let (version, metadata) = ("admissionregistration.k8s.io/v1beta1", json!({"name": "erase"}));
     let patch = format!(
         "[JSONPatch{{op: 'replace', path: '/metadata/annotations/' + jsonpatch.escapeKey('{LEDGER}'), value: '{{}}'}}]"
     );
@@ -134,12 +124,10 @@ impl Run {
         cluster.add_nodes(&["spare"]);
         let checker = Checker::start(&cluster.api);
         let groups = GROUPS.map(|group| Group::create(cluster, group));
-        let places = groups
-            .iter()
-            .flat_map(|group| (0..group.size).map(move |index| (group, index)));
-        let mut members: Vec<Member> = places
-            .map(|(group, index)| Member::start(group, index, random.fork()))
-            .collect();
+        let places =
+            groups.iter().flat_map(|group| (0..group.size).map(move |index| (group, index)));
+        let mut members: Vec<Member> =
+            places.map(|(group, index)| Member::start(group, index, random.fork())).collect();
         let mut guard = start_guard(cluster);
 
         let mut run = Run::default();
@@ -147,12 +135,7 @@ impl Run {
             // Judging reads the whole history, so it is done less often as that grows.
             for _ in 0..WAVES_PER_KILL.max(run.waves / 16) {
                 let kill = kills == Kills::AtRandom && run.waves % WAVES_PER_KILL == 1;
-                run.wave(
-                    cluster,
-                    &mut members,
-                    &mut guard,
-                    kill.then_some(&mut random),
-                );
+                run.wave(cluster, &mut members, &mut guard, kill.then_some(&mut random));
             }
             drains::mark_unanswered(cluster, &mut run.evictions);
             run.outages = checker.outages(&run.evictions);
@@ -185,64 +168,41 @@ impl Run {
             }
         }));
         self.waves += 1;
-        let shared = replicas
-            .iter()
-            .zip(before)
-            .all(|(replica, before)| approvals(replica) > before);
+        let shared =
+            replicas.iter().zip(before).all(|(replica, before)| approvals(replica) > before);
         self.shared_waves += usize::from(shared);
     }
 
     fn raced(&self, rule: Rule) -> impl Iterator<Item = &Eviction> {
-        self.evictions
-            .iter()
-            .filter(move |eviction| eviction.raced && eviction.rule == rule)
+        self.evictions.iter().filter(move |eviction| eviction.raced && eviction.rule == rule)
     }
 
     fn count(&self, rule: Rule, outcome: Outcome) -> usize {
-        self.raced(rule)
-            .filter(|eviction| eviction.outcome == outcome)
-            .count()
+        self.raced(rule).filter(|eviction| eviction.outcome == outcome).count()
     }
 
     fn answered(&self) -> usize {
         let raced = RULES.into_iter().flat_map(|rule| self.raced(rule));
-        raced
-            .filter(|eviction| eviction.outcome != Outcome::Unanswered)
-            .count()
+        raced.filter(|eviction| eviction.outcome != Outcome::Unanswered).count()
     }
 
     fn violations(&self, rule: Rule) -> impl Iterator<Item = &Outage> {
-        self.outages
-            .iter()
-            .filter(move |outage| outage.rule == rule && !outage.excused)
+        self.outages.iter().filter(move |outage| outage.rule == rule && !outage.excused)
     }
 
     fn print(&self) {
-        let Run {
-            waves,
-            shared_waves,
-            kills,
-            ..
-        } = self;
+        let Run { waves, shared_waves, kills, .. } = self;
         println!(
             "{} evictions in {waves} waves; {} raced and were answered",
             self.evictions.len(),
             self.answered()
         );
-        println!(
-            "{} kills; both replicas approved in {shared_waves} waves",
-            kills.len()
-        );
+        println!("{} kills; both replicas approved in {shared_waves} waves", kills.len());
         let unanswered = |evictions: &[Eviction]| {
-            evictions
-                .iter()
-                .filter(|it| it.outcome == Outcome::Unanswered)
-                .count()
+            evictions.iter().filter(|it| it.outcome == Outcome::Unanswered).count()
         };
-        let at_kills: usize = kills
-            .iter()
-            .map(|wave| unanswered(&self.evictions[wave.clone()]))
-            .sum();
+        let at_kills: usize =
+            kills.iter().map(|wave| unanswered(&self.evictions[wave.clone()])).sum();
         println!(
             "{} unanswered, {at_kills} of them in a wave with a kill",
             unanswered(&self.evictions)
@@ -252,22 +212,14 @@ impl Run {
             println!("{name:<28}{primary:>8}{quorum:>8}{replacement:>12}");
         };
         println!("{:<28} primary  quorum replacement", "");
-        for outcome in [
-            Outcome::Approved,
-            Outcome::Denied,
-            Outcome::Unverified,
-            Outcome::Unanswered,
-        ] {
-            row(&format!("raced, {outcome:?}"), &|rule| {
-                self.count(rule, outcome)
-            });
+        for outcome in
+            [Outcome::Approved, Outcome::Denied, Outcome::Unverified, Outcome::Unanswered]
+        {
+            row(&format!("raced, {outcome:?}"), &|rule| self.count(rule, outcome));
         }
         row("violations", &|rule| self.violations(rule).count());
         row("outages for want of answers", &|rule| {
-            self.outages
-                .iter()
-                .filter(|outage| outage.rule == rule && outage.excused)
-                .count()
+            self.outages.iter().filter(|outage| outage.rule == rule && outage.excused).count()
         });
     }
 }
@@ -277,10 +229,7 @@ fn start_guard(cluster: &Cluster) -> Guard {
     let mut guard = Guard::install(cluster, GuardOptions::default());
     wait_until("the policy to be accepted", || {
         let path = "/apis/drainguard.dev/v1alpha1/drainpolicies";
-        cluster
-            .api
-            .send("POST", path, &groups::policy())
-            .is_success()
+        cluster.api.send("POST", path, &groups::policy()).is_success()
     });
     guard.spawn(cluster);
     guard.spawn(cluster);
@@ -290,19 +239,9 @@ fn start_guard(cluster: &Cluster) -> Guard {
 
 /// The evictions that this process has allowed, or 0 while it starts.
 fn approvals(replica: &Replica) -> u64 {
-    let metrics = replica
-        .ops_get("/metrics")
-        .map(|reply| reply.body)
-        .unwrap_or_default();
-    let wanted = [
-        "drainguard_requests_total{",
-        r#"kind="eviction""#,
-        r#"decision="allow""#,
-    ];
-    let samples = text(&metrics)
-        .lines()
-        .filter(|line| wanted.iter().all(|part| line.contains(part)));
-    samples
-        .filter_map(|line| line.rsplit_once(' ')?.1.parse::<u64>().ok())
-        .sum()
+    let metrics = replica.ops_get("/metrics").map(|reply| reply.body).unwrap_or_default();
+    let wanted = ["drainguard_requests_total{", r#"kind="eviction""#, r#"decision="allow""#];
+    let samples =
+        text(&metrics).lines().filter(|line| wanted.iter().all(|part| line.contains(part)));
+    samples.filter_map(|line| line.rsplit_once(' ')?.1.parse::<u64>().ok()).sum()
 }

@@ -50,9 +50,7 @@ impl Host {
             python_bin,
             postgres_bin,
             user: is_root.then_some(NOBODY),
-            password: std::iter::repeat_with(fastrand::alphanumeric)
-                .take(24)
-                .collect(),
+            password: std::iter::repeat_with(fastrand::alphanumeric).take(24).collect(),
         }
     }
 

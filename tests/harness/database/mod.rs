@@ -61,11 +61,7 @@ pub struct Postgres {
 
 impl Default for Postgres {
     fn default() -> Postgres {
-        Postgres {
-            members: 2,
-            store: Store::ConfigMaps,
-            restart_delay: Duration::ZERO,
-        }
+        Postgres { members: 2, store: Store::ConfigMaps, restart_delay: Duration::ZERO }
     }
 }
 
@@ -189,8 +185,7 @@ impl RunningPostgres {
         let mut config: Value = serde_json::from_str(text(&published["config"])).expect("JSON");
         config[key] = value;
         let path = self.store.path("db/pg-config");
-        self.api
-            .annotate(&path, "config", Some(&config.to_string()));
+        self.api.annotate(&path, "config", Some(&config.to_string()));
     }
 
     /// Gives a member these tags, and waits until it has published them.

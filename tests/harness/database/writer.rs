@@ -28,10 +28,7 @@ impl RunningPostgres {
         self.query("DROP TABLE IF EXISTS written; CREATE TABLE written (number bigint)");
         let mut command = self.host.python();
         command.args(["-c", include_str!("writer.py"), &self.address]);
-        let mut writer = Writer {
-            postgres: self,
-            process: self.host.sandbox.spawn(&mut command),
-        };
+        let mut writer = Writer { postgres: self, process: self.host.sandbox.spawn(&mut command) };
         writer.wait_for_rows();
         writer
     }
@@ -49,9 +46,7 @@ impl Writer<'_> {
         eventually("the client's writes to succeed", || {
             self.process.assert_running();
             let count = self.acknowledged();
-            (count >= wanted)
-                .then_some(())
-                .ok_or_else(|| format!("it stopped at {count} rows"))
+            (count >= wanted).then_some(()).ok_or_else(|| format!("it stopped at {count} rows"))
         });
     }
 
