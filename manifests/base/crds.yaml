@@ -448,7 +448,7 @@ spec:
                 type: string
               denials:
                 default: 0
-                description: How many of those requests were denied.
+                description: How many of those requests were denied, by drainguard or a budget.
                 format: int64
                 type: integer
               draining:
@@ -461,6 +461,11 @@ spec:
               firstTime:
                 format: date-time
                 type: string
+              idleSeconds:
+                default: 0
+                description: The time between separate drains, for a record that ended and was opened again.
+                format: int64
+                type: integer
               lastTime:
                 format: date-time
                 type: string

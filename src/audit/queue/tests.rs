@@ -11,9 +11,10 @@ fn denial(message: &str) -> Note {
     Note::request(&"n1".into(), true, Ruling::Denied, Outlook::Action, message, None, Verdict::Deny)
 }
 
-fn at(seconds: i64, note: Note) -> Note {
+fn at(seconds: i64, mut note: Note) -> Note {
     let time = Timestamp::from_second(seconds).unwrap();
-    Note { first: time, last: time, end: note.end.map(|(outcome, _)| (outcome, time)), ..note }
+    (note.first, note.last) = (time, time);
+    note
 }
 
 #[tokio::test(start_paused = true)]
