@@ -55,10 +55,11 @@ spec:
               port: ops
             periodSeconds: 2
             timeoutSeconds: 2
+          # For up to 150,000 pods: see docs/performance.md. No CPU limit, as a late answer is an approval.
           resources:
             requests:
               cpu: 100m
-              memory: 128Mi
+              memory: 256Mi
             limits:
               memory: 512Mi
           securityContext:

@@ -17,6 +17,7 @@ const LARGEST: u64 = 512 << 20;
 pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints -A -o json";
 
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
+    let _progress = super::output::spinner("Reading the dump")?;
     let mut dump = Dump::default();
     for path in paths {
         let added = bytes(path).and_then(|bytes| dump.add(&bytes));

@@ -1,10 +1,7 @@
 //! Reads a whole cluster once, for the commands that report.
 
-use std::time::Duration;
-
 use anyhow::anyhow;
 use futures::future::try_join_all;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kube::Client;
 use parking_lot::Mutex;
 use strum::IntoEnumIterator;
@@ -48,10 +45,7 @@ pub struct Failed {
 }
 
 pub async fn cluster(client: &Client) -> anyhow::Result<Loaded> {
-    // It draws only on a terminal.
-    let style = ProgressStyle::with_template("{spinner} Reading the cluster: {human_pos} objects")?;
-    let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    progress.enable_steady_tick(Duration::from_millis(200));
+    let progress = super::output::spinner("Reading the cluster: {human_pos} objects")?;
 
     let (reader, loaded) = (Reader(client.clone()), Mutex::new(Loaded::default()));
     let list = async |kind: Kind| {

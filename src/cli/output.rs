@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use comfy_table::{ContentArrangement, Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::SignedDuration;
 use serde::Serialize;
 
@@ -22,6 +23,14 @@ pub fn print(text: &str) -> anyhow::Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// It draws only on a terminal, and is wiped when dropped.
+pub fn spinner(template: &str) -> anyhow::Result<ProgressBar> {
+    let style = ProgressStyle::with_template(&format!("{{spinner}} {template}"))?;
+    let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    progress.enable_steady_tick(std::time::Duration::from_millis(200));
+    Ok(progress)
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<String> {

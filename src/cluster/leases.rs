@@ -168,3 +168,27 @@ impl Live for Leases {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stored_lease_keeps_its_name_and_opens_whole() {
+        let ledger = json!({
+            "reservations": [{"uid": "u1", "pod": "pg-1", "caller": "admin", "expires": "2030-01-01T12:01:00Z"}],
+            "attempt": {
+                "action": {"type": "Switchover", "scope": "pg", "candidate": "pg-1"}, "pod": {"namespace": "db", "name": "pg-0"},
+                "uid": "u0", "node": "n1", "caller": "admin", "started": "2030-01-01T12:00:00Z", "failed": false,
+            },
+        });
+        let annotations = json!({"drainguard.dev/group": "db/zalando/pg", "drainguard.dev/ledger": ledger.to_string()});
+        let lease: Lease =
+            serde_json::from_value(json!({"metadata": {"annotations": annotations}})).unwrap();
+
+        assert_eq!(lease_name(&group_of(&lease).unwrap()), "drainguard-e50e031b85a16661c1a5");
+        assert_eq!(json!(stored(&lease).unwrap().ledger), ledger);
+    }
+}

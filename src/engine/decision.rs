@@ -106,7 +106,7 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}.", self.reason, plain(&self.risk))?;
         match &self.effect {
-            Effect::Overridden(why) => write!(f, " Overridden: {}", plain(&quoted(why))),
+            Effect::Overridden(why) => write!(f, " Overridden: {}", quoted(why)),
             Effect::WouldDeny => f.write_str(" Allowed only because of Warn mode"),
             _ if self.exit.is_empty() => Ok(()),
             _ => write!(f, " {}{}", self.lead(), plain(&self.exit)),

@@ -168,6 +168,7 @@ impl Scene {
             let node = format!("n{}", index + 1);
             let mon =
                 pod(&format!("rook/mon-{id}"), &node, json!({"app": "rook-ceph-mon", "mon": id}));
+            let mon = with(mon, owner("ReplicaSet", &format!("mon-{id}-v1")));
             self.add(with(mon, json!({"spec": pinned(&node)})));
         }
         let list: Vec<String> = ids.iter().map(|id| format!("{id}=127.0.0.1:6789")).collect();

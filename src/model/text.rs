@@ -30,7 +30,7 @@ pub fn clipped(text: &str, bytes: usize) -> Cow<'_, str> {
 
 /// Free text, shortened and in quotes.
 pub fn quoted(text: &str) -> String {
-    format!("{:?}", clipped(text, 120))
+    format!("\"{}\"", plain(&clipped(text, 120).replace('"', "\\\"")))
 }
 
 /// One word of a shell command.
@@ -66,4 +66,14 @@ pub fn digest(parts: &[&str]) -> String {
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_keeps_any_script_and_spells_out_controls() {
+        assert_eq!(quoted("Sto\u{308}rung \"x\"\n"), "\"Sto\u{308}rung \\\"x\\\"\\n\"");
+    }
 }

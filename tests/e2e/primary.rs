@@ -128,6 +128,17 @@ fn a_cloudnativepg_crd_that_is_installed_later_is_picked_up() {
     postgres.declare_instances(&cluster, 2);
     cluster.expect_eviction("db/orders-1", NO_READY_STANDBY);
 
+    // An object that cannot be read is logged, and the watch goes on.
+    cluster.api.create(&json!({
+        "apiVersion": "postgresql.cnpg.io/v1",
+        "kind": "Cluster",
+        "metadata": {"namespace": "db", "name": "garbled"},
+        "spec": {"instances": "many"},
+    }));
+    cluster.guard.wait_for_log(&["db/garbled", "cannot be read"]);
+    cluster.kubectl.run("delete clusters.postgresql.cnpg.io -n db orders").expect_success();
+    cluster.expect_eviction("db/orders-1", SOLE_PRIMARY);
+
     let mut labels = cluster.pod("db/orders-1")["metadata"]["labels"].take();
     labels["cnpg.io/instanceRole"] = json!("replica");
     labels["role"] = json!("replica");

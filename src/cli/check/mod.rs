@@ -93,6 +93,7 @@ impl Args {
 
     fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
         let nodes = self.targets(&loaded.snapshot, known)?;
+        let _progress = output::spinner("Judging")?;
         let policy = Policy::of(&loaded.snapshot);
         let world = World::new(&loaded.snapshot, &policy, Timestamp::now());
         let caller =

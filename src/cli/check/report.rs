@@ -25,6 +25,8 @@ pub struct Report {
 pub struct NodeReport {
     pub name: Name,
     pub clear: bool,
+    /// Nothing on a node that is not Ready is guarded.
+    pub ready: bool,
     /// Of a drain, in the order of eviction.
     pub pods: Vec<PodReport>,
     /// Of a delete.
@@ -114,6 +116,7 @@ pub fn deletes(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport>
         let findings = decision.findings.iter().map(FindingReport::from).collect();
         NodeReport {
             name: node.name().clone(),
+            ready: node.ready,
             clear: decision.verdict() == Verdict::Allow,
             pods: Vec::new(),
             findings,
@@ -130,6 +133,7 @@ pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> 
             plan.drain(node).into_iter().map(|step| pod_report(world, caller, step)).collect();
         NodeReport {
             name: node.clone(),
+            ready: world.snapshot.node(node).is_some_and(|node| node.ready),
             clear: pods.iter().all(|pod| pod.fate != Fate::Blocked),
             pods,
             findings: Vec::new(),

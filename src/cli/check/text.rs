@@ -43,7 +43,9 @@ pub fn render(report: &Report, brief: bool) -> String {
 
 fn node_lines(node: &NodeReport, brief: bool) -> Vec<String> {
     let verdict = if node.clear { style("clear").green() } else { style("blocked").red() };
-    let mut lines = vec![format!("{}: {}", style(plain(&node.name)).bold(), verdict.bold())];
+    let dead =
+        if node.ready { "" } else { " (the node is not Ready, so nothing on it is guarded)" };
+    let mut lines = vec![format!("{}: {}{dead}", style(plain(&node.name)).bold(), verdict.bold())];
     lines.extend(node.findings.iter().map(|finding| finding_line("  ", finding)));
     for pod in node.pods.iter().filter(|pod| !brief || !pod.findings.is_empty()) {
         lines.push(pod_line(pod));
