@@ -57,6 +57,12 @@ impl Cluster {
         reply
     }
 
+    /// Waits until the pod could be evicted because no drainguard is there to object.
+    #[track_caller]
+    pub fn expect_unguarded(&self, pod: &str) {
+        self.expect_eviction_by(&self.api, pod, Verdict::Untouched);
+    }
+
     #[track_caller]
     pub fn expect_eviction_by(&self, caller: &Api, pod: &str, verdict: Verdict) -> Reply {
         verdict.wait(&format!("evicting {pod}"), 429, || caller.evict_dry_run(pod))

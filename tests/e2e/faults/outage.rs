@@ -59,7 +59,7 @@ fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
     let _closed = Guard::install(&cluster, failing_closed(0));
     wait_for_evictions_to_fail(&cluster);
     guard.apply_manifests(&cluster);
-    cluster.expect_eviction(SOLE_PRIMARY, Verdict::Untouched);
+    cluster.expect_unguarded(SOLE_PRIMARY);
 
     guard.replicas[0].restart();
     stage::expect_guarded_drain(&cluster);

@@ -89,7 +89,7 @@ fn expect_nothing_left(cluster: &Cluster) {
         wait_until(&format!("{key} to be gone"), || cluster.api.find(&path_of(&object)).is_none());
     }
     assert_eq!(cluster.api.find(Guard::SECRET), None);
-    cluster.expect_eviction(SOLE_PRIMARY, Verdict::Untouched);
+    cluster.expect_unguarded(SOLE_PRIMARY);
 }
 
 #[test]
