@@ -10,7 +10,7 @@ use crate::faults::stage::{self, SOLE_PRIMARY};
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::tools::HELM;
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Install, Verdict, manual, path_of, wait_until,
+    Cluster, ClusterOptions, Guard, GuardOptions, Install, manual, path_of, wait_until,
 };
 
 const PAGE: &str = "docs/install.md";
