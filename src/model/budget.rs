@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::meta::Meta;
-use super::table::{Row, Tag};
+use super::table::Row;
 use super::{Key, Name, Selector};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -26,11 +26,8 @@ impl Row for Budget {
         &self.key
     }
 
-    fn tags(&self) -> Vec<Tag> {
-        self.selector
-            .iter()
-            .flat_map(|selector| Tag::selecting(&self.key.namespace, selector))
-            .collect()
+    fn selectors(&self) -> Vec<(&str, &Selector)> {
+        self.selector.iter().map(|selector| (self.key.namespace.as_str(), selector)).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use strum::EnumCount;
 
-use super::{Labels, Selector};
+use super::{Labels, Name};
 
 /// Each has its own tree. Every decision looks up keys and selectors, and in a tree that they
 /// shared with the far more numerous labels, each lookup would wait for memory several times.
@@ -58,19 +58,8 @@ impl Tag {
         labels.iter().map(|(key, value)| Self::label(namespace, key, value)).collect()
     }
 
-    pub(super) fn selector(namespace: &str, label: Option<(&str, &str)>) -> Self {
-        Self::of(Family::Selector, (namespace, label))
-    }
-
-    /// For a row that holds a selector: a label that every match must have, if there is one.
-    pub fn selecting(namespace: &str, selector: &Selector) -> Vec<Self> {
-        // The last, as a workload's own name tends to sort after labels that many share.
-        match selector.required().last() {
-            Some((key, values)) => {
-                values.iter().map(|value| Self::selector(namespace, Some((key, value)))).collect()
-            }
-            None => vec![Self::selector(namespace, None)],
-        }
+    pub(super) fn selector(namespace: &str, fixed: &[(&Name, &Name)]) -> Self {
+        Self::of(Family::Selector, (namespace, fixed))
     }
 }
 

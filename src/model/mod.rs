@@ -19,6 +19,7 @@ mod quantity;
 mod reason;
 mod record;
 mod selector;
+mod shapes;
 mod snapshot;
 mod spec;
 mod storage;

@@ -9,7 +9,8 @@ use super::meta::{Condition, Meta, or_default, ready};
 use super::spec::PodSpec;
 use super::table::{Row, Tag};
 use super::{
-    Key, Labels, Name, Override, Owner, OwnerKind, PatroniStatus, Shared, Spec, Template, Uid,
+    Key, Labels, Name, Override, Owner, OwnerKind, PatroniStatus, Selector, Shared, Spec, Template,
+    Uid,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -86,23 +87,27 @@ impl Row for Pod {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        let namespace = &self.key.namespace;
-        let mut tags = Tag::labels(namespace, &self.labels);
+        let mut tags = Tag::labels(&self.key.namespace, &self.labels);
         if let Some(node) = self.node_name() {
             tags.push(Tag::node(node));
             tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
         }
+        tags
+    }
+
+    fn selectors(&self) -> Vec<(&str, &Selector)> {
+        let mut selectors = Vec::new();
         for term in self.spec.anti_affinity.iter() {
             let Some(selector) = &term.label_selector else { continue };
             if term.namespace_selector.is_some() {
-                tags.extend(Tag::selecting(Tag::ANY_NAMESPACE, selector));
+                selectors.push((Tag::ANY_NAMESPACE, selector));
             } else if term.namespaces.is_empty() {
-                tags.extend(Tag::selecting(namespace, selector));
+                selectors.push((self.key.namespace.as_str(), selector));
             } else {
-                tags.extend(term.namespaces.iter().flat_map(|name| Tag::selecting(name, selector)));
+                selectors.extend(term.namespaces.iter().map(|name| (name.as_str(), selector)));
             }
         }
-        tags
+        selectors
     }
 }
 

@@ -44,26 +44,54 @@ fn assert_indexed(snapshot: &Snapshot, pods: &BTreeMap<Key, Pod>) {
             names(snapshot.pods_matching(namespace, &selector)),
             scan(&|pod| pod.key.namespace == namespace && selector.matches(&pod.labels))
         );
-
-        let labels: Labels =
-            serde_json::from_value(json!({"app": (text.len() % 3).to_string()})).unwrap();
+    }
+    for Pod { key: Key { namespace, .. }, labels, .. } in pods.values() {
         let averse = |pod: &Pod| {
             let looks_here = |term: &PodTerm| {
-                term.namespace_selector.is_some() || pod.key.namespace == namespace
+                term.namespace_selector.is_some()
+                    || term.namespaces.contains(namespace)
+                    || (term.namespaces.is_empty() && pod.key.namespace == *namespace)
             };
             pod.spec.anti_affinity.iter().any(|term| {
-                looks_here(term) && term.label_selector.as_ref().unwrap().matches(&labels)
+                looks_here(term) && term.label_selector.as_ref().unwrap().matches(labels)
             })
         };
-        assert_eq!(kept(snapshot.pods_averse_to(namespace, &labels), &averse), scan(&averse));
+        assert_eq!(kept(snapshot.pods_averse_to(namespace, labels), &averse), scan(&averse));
     }
 }
 
+#[test]
+fn a_label_that_all_selectors_share_brings_no_false_candidates() {
+    let mut budgets = Table::<Budget>::default();
+    for name in ["one", "two", "three"] {
+        let labels = json!({"application": "spilo", "cluster-name": name, "spilo-role": "master"});
+        let metadata = json!({"namespace": "db", "name": name});
+        let budget = json!({"metadata": metadata, "spec": {"selector": {"matchLabels": labels}}});
+        budgets.insert(serde_json::from_value(budget).unwrap());
+    }
+    let labels =
+        json!({"application": "spilo", "cluster-name": "two", "spilo-role": "master", "team": "x"});
+    let found = budgets.selecting(&["db"], &serde_json::from_value(labels).unwrap());
+    assert_eq!(Vec::from_iter(found.iter().map(|budget| &budget.key.name)), ["two"]);
+}
+
 fn random_pod(id: &str, [node, app, cpu, port, shuns, state]: [u8; 6]) -> Pod {
-    let mut term = json!({"labelSelector": {"matchLabels": {"app": shuns.to_string()}}, "topologyKey": "zone"});
-    match shuns {
+    let is = |key: &str, values: &[&str]| json!({"key": key, "operator": "In", "values": values});
+    let own = shuns.to_string();
+    // Mixed from the other fields, so that an update can change a selector's shape.
+    let requirements = match (shuns + cpu + port) % 6 {
+        0 => json!([]),
+        1 => json!([is("app", &[&own])]),
+        2 => json!([is("all", &["x"]), is("app", &[&own])]),
+        3 => json!([is("app", &[&own]), is("tier", &["y"]), is("all", &["x"])]),
+        4 => json!([is("app", &["0", &own]), {"key": "tier", "operator": "DoesNotExist"}]),
+        _ => json!([is("app", &[&own]), is("app", &["1"])]),
+    };
+    let mut term =
+        json!({"labelSelector": {"matchExpressions": requirements}, "topologyKey": "zone"});
+    match (shuns + node) % 3 {
         1 => term["namespaceSelector"] = json!({}),
-        2 => term["labelSelector"] = json!({}),
+        2 => term["namespaces"] = json!(["b", "c"]),
         _ => {}
     }
     let spec = json!({

@@ -151,6 +151,14 @@ impl Selector {
             .filter_map(|requirement| Some((requirement.key.as_str(), requirement.one_of()?)))
     }
 
+    /// The labels for which it accepts exactly one value.
+    pub fn fixed(&self) -> impl Iterator<Item = (&Name, &Name)> {
+        self.0.iter().filter_map(|requirement| match requirement.one_of()? {
+            [value] => Some((&requirement.key, value)),
+            _ => None,
+        })
+    }
+
     pub fn and(&self, more: impl IntoIterator<Item = Requirement>) -> Self {
         self.0.iter().cloned().chain(more).collect()
     }

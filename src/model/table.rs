@@ -6,12 +6,18 @@ use imbl::Vector;
 
 pub use super::index::Tag;
 use super::index::{Index, Slot};
+use super::shapes::{Shape, Shapes};
 use super::{Key, Labels, Selector};
 
 pub trait Row: PartialEq {
     fn key(&self) -> &Key;
 
     fn tags(&self) -> Vec<Tag> {
+        Vec::new()
+    }
+
+    /// Each with a namespace that it looks at, or [`Tag::ANY_NAMESPACE`].
+    fn selectors(&self) -> Vec<(&str, &Selector)> {
         Vec::new()
     }
 }
@@ -29,11 +35,17 @@ pub struct Table<T: Clone> {
     free: Vector<Slot>,
     /// Points at slots, so that a change of status, which keeps the tags, leaves it alone.
     index: Index,
+    shapes: Shapes,
 }
 
 impl<T: Clone> Default for Table<T> {
     fn default() -> Self {
-        Self { rows: Vector::new(), free: Vector::new(), index: Index::default() }
+        Self {
+            rows: Vector::new(),
+            free: Vector::new(),
+            index: Index::default(),
+            shapes: Shapes::default(),
+        }
     }
 }
 
@@ -110,15 +122,15 @@ impl<T: Row + Clone> Table<T> {
         rows
     }
 
-    /// The rows whose selector, tagged with [`Tag::selecting`], may match these labels.
+    /// The rows with a selector that looks at one of these namespaces, and may match these labels.
     pub fn selecting(&self, namespaces: &[&str], labels: &Labels) -> Vec<&T> {
-        let anchors =
-            || labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str()))).chain([None]);
-        self.tagged_any(
-            namespaces
-                .iter()
-                .flat_map(|namespace| anchors().map(|label| Tag::selector(namespace, label))),
-        )
+        self.tagged_any(self.shapes.fitting(labels).flat_map(|fixed| {
+            namespaces.iter().map(move |namespace| Tag::selector(namespace, &fixed))
+        }))
+    }
+
+    fn shapes_of(row: &T) -> Vec<Shape> {
+        row.selectors().into_iter().map(|(_, selector)| Shape::of(selector)).collect()
     }
 
     fn all_tags(row: &T) -> Vec<Tag> {
@@ -126,15 +138,24 @@ impl<T: Row + Clone> Table<T> {
         let mut tags = row.tags();
         tags.push(Tag::key(namespace, name));
         tags.extend((!namespace.is_empty()).then(|| Tag::namespace(namespace)));
+        tags.extend(row.selectors().into_iter().map(|(namespace, selector)| {
+            Tag::selector(namespace, &Vec::from_iter(selector.fixed()))
+        }));
         tags
     }
 
     pub fn insert(&mut self, row: T) {
-        let (slot, old_tags) = match self.locate(&row.key().namespace, &row.key().name) {
+        let (slot, old_tags, old_shapes) = match self.locate(&row.key().namespace, &row.key().name)
+        {
             Some((_, old)) if *old == row => return,
-            Some((slot, old)) => (slot, Self::all_tags(old)),
-            None => (self.claim_slot(), Vec::new()),
+            Some((slot, old)) => (slot, Self::all_tags(old), Self::shapes_of(old)),
+            None => (self.claim_slot(), Vec::new(), Vec::new()),
         };
+        let shapes = Self::shapes_of(&row);
+        if shapes != old_shapes {
+            old_shapes.into_iter().for_each(|shape| self.shapes.remove(shape));
+            shapes.into_iter().for_each(|shape| self.shapes.add(shape));
+        }
         let tags = Self::all_tags(&row);
         old_tags
             .iter()
@@ -148,7 +169,9 @@ impl<T: Row + Clone> Table<T> {
 
     pub fn remove(&mut self, key: &Key) {
         let Some((slot, row)) = self.locate(&key.namespace, &key.name) else { return };
-        Self::all_tags(row).into_iter().for_each(|tag| self.index.remove(tag, slot));
+        let (tags, shapes) = (Self::all_tags(row), Self::shapes_of(row));
+        tags.into_iter().for_each(|tag| self.index.remove(tag, slot));
+        shapes.into_iter().for_each(|shape| self.shapes.remove(shape));
         self.rows.set(slot as usize, None);
         self.free.push_back(slot);
     }
