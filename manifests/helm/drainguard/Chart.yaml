@@ -4,5 +4,5 @@ description: An admission webhook that stops a node drain from causing an outage
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# matchConditions are on by default from 1.28.
-kubeVersion: ">=1.28.0-0"
+# matchConditions and ValidatingAdmissionPolicies are stable from 1.30.
+kubeVersion: ">=1.30.0-0"
