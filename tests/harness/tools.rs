@@ -20,7 +20,6 @@ pub const ETCD: Package = Package("etcd", "3.4.16");
 pub const KUBERNETES_SERVER: Package = Package("kubernetes-server", "1.34.3");
 pub const KUBERNETES_CLIENT: Package = Package("kubernetes-client", "1.34.3");
 pub const HELM: Package = Package("kubernetes-helm", "4.2.0");
-pub const PROMETHEUS: Package = Package("prometheus", "2.34.0");
 pub const POSTGRESQL: Package = Package("postgresql", "18.6");
 
 const RATTLER_INSTALL: &str = r#"
