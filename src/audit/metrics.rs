@@ -12,8 +12,8 @@ use prometheus_client::registry::Registry;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::cluster::Cache;
-use crate::engine::{Finding, Verdict};
-use crate::model::{Kind, SubjectKind};
+use crate::engine::{Effect, Finding, Verdict};
+use crate::model::{Kind, Reason, SubjectKind};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -121,8 +121,21 @@ impl Default for Metrics {
         Sink::iter().for_each(|sink| drop(metrics.dropped.get_or_create(&[("sink", sink.into())])));
         Refusal::iter()
             .for_each(|cause| drop(metrics.refused.get_or_create(&[("cause", cause.into())])));
+        // Unlike a denial, a would-be one is not retried, so its first count may be its only one.
+        for reason in Reason::iter() {
+            drop(metrics.decisions.get_or_create(&decision(reason, &Effect::WouldDeny, "false")));
+        }
         metrics
     }
+}
+
+fn decision(reason: Reason, effect: &Effect, dry_run: &'static str) -> Labels<4> {
+    [
+        ("rule", reason.rule().into()),
+        ("reason", reason.name()),
+        ("decision", effect.label()),
+        ("dry_run", dry_run),
+    ]
 }
 
 impl Metrics {
@@ -135,14 +148,12 @@ impl Metrics {
         took: Duration,
     ) {
         let kind = ("kind", if kind == SubjectKind::Pod { "eviction" } else { "node" });
-        let dry_run = ("dry_run", if dry_run { "true" } else { "false" });
-        self.requests.get_or_create(&[kind, ("decision", verdict.into()), dry_run]).inc();
+        let dry_run = if dry_run { "true" } else { "false" };
+        let labels = [kind, ("decision", verdict.into()), ("dry_run", dry_run)];
+        self.requests.get_or_create(&labels).inc();
         self.durations.get_or_create(&[kind]).observe(took.as_secs_f64());
         for finding in findings {
-            let decision = finding.effect.label();
-            let (rule, reason) =
-                (("rule", finding.reason.rule().into()), ("reason", finding.reason.name()));
-            self.decisions.get_or_create(&[rule, reason, ("decision", decision), dry_run]).inc();
+            self.decisions.get_or_create(&decision(finding.reason, &finding.effect, dry_run)).inc();
         }
     }
 
@@ -178,5 +189,23 @@ impl Metrics {
 
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_would_be_denial_is_an_increase() {
+        let series = r#"drainguard_decisions_total{rule="primary",reason="SolePrimary",decision="would_deny",dry_run="false"}"#;
+        let (metrics, cache) = (Metrics::default(), Cache::default());
+        let shows =
+            |count| metrics.render(&cache, 0).unwrap().contains(&format!("{series} {count}\n"));
+        assert!(shows(0));
+        let finding = Finding::warn(Reason::SolePrimary, String::new());
+        let findings = [Finding { effect: Effect::WouldDeny, ..finding }];
+        metrics.count(SubjectKind::Pod, Verdict::Allow, false, &findings, Duration::ZERO);
+        assert!(shows(1));
     }
 }
