@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::load::{self, Loaded};
-use crate::model::Kind;
+use crate::model::{Key, Kind};
 
 const LARGEST: u64 = 512 << 20;
 pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints -A -o json";
@@ -127,6 +127,11 @@ impl Dump {
             [Kind::Node, Kind::Pod].into_iter().find(|kind| !self.seen.contains(kind))
         {
             bail!("the dump has no {kind}. Make one with: {HOW_TO_MAKE_ONE}");
+        }
+        // The API server would refuse it. Left out, it would seem to have been tried.
+        let policies = &self.loaded.snapshot.policies;
+        if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global("default")) {
+            bail!("the DrainPolicy {} must be named default, with no namespace", policy.key);
         }
         let lacking =
             load::kinds().filter(|kind| !self.seen.contains(kind) && *kind != Kind::MonList);

@@ -68,7 +68,9 @@ fn a_dump_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_broken_dump_is_refused_with_its_cause() {
     let (json, yaml) = (list().to_string(), yaml(&list()));
+    let policy = r#"{"apiVersion": "drainguard.dev/v1alpha1", "kind": "DrainPolicy", "metadata": {"name": "mine"}}"#;
     let table = [
+        (json.clone() + policy, "the DrainPolicy mine must be named default"),
         (String::new(), "it is empty"),
         ("NAME   STATUS\nn1     Ready\n".into(), "not a Kubernetes object"),
         (json[..json.len() / 2].into(), "not valid JSON: EOF"),
