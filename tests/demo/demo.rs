@@ -27,6 +27,7 @@ fn main() {
     harness::tools::drainguard();
     println!("Each story starts its own Kubernetes control plane on loopback.");
     println!("kubectl and drainguard are real; the kubelet and the operators are stand-ins.");
+    println!("A finding often shows twice: as a warning at the cordon, then as the denial.");
     for (number, (title, story)) in (1..).zip(STORIES) {
         let heading = format!("{number}/{}  {title}", STORIES.len());
         println!("\n{}", style(heading).bold().underlined());
