@@ -115,6 +115,10 @@ fn a_large_deep_or_slow_request_gets_a_clear_refusal() {
         assert!(reply.code == 400 && text(&reply.body).contains("nested"), "{reply:?}");
     }
 
+    let mut long_head = connect(&guard);
+    long_head.start_request(&format!("padding: {}", "x".repeat(MIB)));
+    expect_refusal(long_head, 431, "Too Large");
+
     // No byte of an announced body need arrive, and one that is not announced is cut off.
     let mut announced = connect(&guard);
     announced.start_request(&format!("content-length: {}", LARGEST_BODY + 1));
