@@ -15,7 +15,7 @@ use super::kubelet::Kubelet;
 use super::port::Port;
 use super::sandbox::{Process, Sandbox, Signal};
 use super::tls;
-use super::tools::{self, ETCD, KUBERNETES_SERVER};
+use super::tools::{ETCD, KUBERNETES_SERVER};
 use super::wait::eventually;
 
 const API_SERVER_FLAGS: &[&str] = &[

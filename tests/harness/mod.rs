@@ -47,14 +47,14 @@ pub use credentials::write_kubeconfig;
 pub use guard::{Guard, GuardOptions};
 pub use install::Install;
 pub use kubectl::Kubectl;
-pub use kubelet::{Kubelet, is_ready, is_terminating};
+pub use kubelet::{is_ready, is_terminating};
 pub use port::Port;
 pub use replica::Replica;
 pub use sandbox::{Output, Process, Sandbox, Signal};
 pub use scene::Scene;
 pub use setting::setting;
 pub use verdict::{Verdict, eviction, suggested_commands};
-pub use wait::{DEADLINE, eventually, eventually_within, wait_until};
+pub use wait::{DEADLINE, eventually, wait_until};
 pub use watch::{Change, Watch};
 
 /// The root of the checkout.

@@ -21,7 +21,7 @@ use super::{
 };
 use host::Host;
 use member::Member;
-pub use writer::{Writer, Writes};
+pub use writer::Writes;
 
 /// The kind of object in which Patroni keeps a cluster's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
