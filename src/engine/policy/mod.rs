@@ -126,10 +126,18 @@ impl Policy {
     /// The cluster's policy. One that cannot be read leaves what is built in.
     pub fn of(snapshot: &Snapshot) -> Self {
         let Some(stored) = snapshot.policy() else { return Self::default() };
-        let mut policy = match Option::deserialize(&stored.spec) {
-            Ok(spec) => Self::new(spec.unwrap_or_default()),
+        // The API server drops these, but a policy in a file has not been through it.
+        let mut unknown = Vec::new();
+        let spec = serde_ignored::deserialize(&stored.spec, |path| {
+            // The library marks each optional field with a `?`.
+            let path = path.to_string().replace("?.", "");
+            unknown.push(format!("spec: unknown field {}", quoted(&path)));
+        });
+        let mut policy = match spec {
+            Ok(spec) => Self::new(Option::unwrap_or_default(spec)),
             Err(error) => Self { errors: vec![format!("spec: {error}")], ..Self::default() },
         };
+        policy.errors.extend(unknown);
         let status = PolicyStatus::deserialize(&stored.status).unwrap_or_default();
         policy.handover_without_access = status.handover_without_access;
         policy

@@ -29,6 +29,8 @@ fn a_fault_is_named_and_never_switches_guarding_off() {
         (json!({"exceptions": [{"rule": ["quorum"], "mode": "Disabled"}]}), r#"exceptions[0]: unknown field "rule""#),
         (json!({"exceptions": [{"namespaceSelector": {"matchLabel": {"a": "b"}}, "mode": "Disabled"}]}), r#"unknown field "matchLabel""#),
         (json!({"exceptions": [{"rules": ["primary", "quorom"], "mode": "Disabled"}]}), r#""quorom" is not a known"#),
+        (json!({"profile": [my_db(json!({}))]}), r#"spec: unknown field "profile""#),
+        (json!({"profiles": [my_db(json!({"primary": {"matchExpression": []}}))]}), r#"unknown field "profiles.0.primary.matchExpression""#),
         (json!({"mode": "Off"}), "spec: unknown variant `Off`"),
         (json!({"profiles": [my_db(json!({"name": "zalando", "primary": null}))]}), r#"profile "zalando": the primary rule needs a primary selector"#),
         (json!({"profiles": [my_db(json!({"selector": {"matchLabels": null}}))]}), "selector is empty"),
