@@ -185,10 +185,8 @@ impl Decision {
             self.findings.push(Finding::warn(Reason::Unverified, risk));
         } else {
             let exit = "the next try checks again; if this lasts, see drainguard's log";
-            let begun = |finding: &Finding| {
-                matches!(finding.reason, Reason::SwitchoverInProgress | Reason::SurgeInProgress)
-            };
-            self.findings.retain(|finding| finding.effect == Effect::Deny && !begun(finding));
+            self.findings
+                .retain(|finding| finding.effect == Effect::Deny && !finding.reason.is_handover());
             self.findings.push(Finding::deny(Reason::Unverified, Outlook::Wait, risk, exit));
         }
         self

@@ -34,7 +34,7 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
 
     let mut attempt = None;
     for group in &groups {
-        attempt = attempt.or(handover::judge(&case, group, &mut findings));
+        attempt = attempt.or(handover::judge(&case, group, eviction.dry_run, &mut findings));
     }
 
     // The API server asks the budget after admission. Reserving a pod that it then refuses, on
@@ -54,7 +54,7 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     }
 
     let mut decision = conclude(&case, &groups, findings);
-    decision.attempt = attempt.filter(|_| !eviction.dry_run);
+    decision.attempt = attempt;
     if !reservable {
         decision.reservations.clear();
     }

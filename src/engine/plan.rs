@@ -103,19 +103,16 @@ impl<'a> Plan<'a> {
             dry_run: true,
         };
         let mut decision = judge_eviction(self.world(), &request);
-        let has = |findings: &[Finding], reasons: &[Reason]| {
-            findings
-                .iter()
-                .any(|finding| finding.effect == Effect::Deny && reasons.contains(&finding.reason))
+        let denies = |findings: &[Finding], is: fn(Reason) -> bool| {
+            findings.iter().any(|finding| finding.effect == Effect::Deny && is(finding.reason))
         };
-        if !has(&decision.findings, &[Reason::BudgetExhausted])
+        if !denies(&decision.findings, |reason| reason == Reason::BudgetExhausted)
             && let Some(refusal) = self.budget_refusal(&step.pod)
         {
             decision.findings.retain(|finding| finding.reason != Reason::BudgetExhausted);
             decision.findings.push(refusal);
         }
-        let handed_over =
-            has(&decision.findings, &[Reason::SwitchoverInProgress, Reason::SurgeInProgress]);
+        let handed_over = denies(&decision.findings, Reason::is_handover);
         step.fate = match decision.verdict() {
             Verdict::Skip => Fate::Skipped,
             Verdict::Deny if handed_over => Fate::HandedOver,

@@ -103,6 +103,10 @@ impl Reason {
         }
     }
 
+    pub fn is_handover(self) -> bool {
+        matches!(self, Self::SwitchoverInProgress | Self::SurgeInProgress)
+    }
+
     /// The name without the rule, such as `SolePrimary`.
     pub fn name(self) -> &'static str {
         self.into()

@@ -46,9 +46,7 @@ pub fn judge(case: &Case, group: Option<&Group>, earlier: &[Finding]) -> Option<
         budget.key, pod.key, budget.healthy, budget.desired
     );
 
-    if earlier.iter().any(|finding| {
-        matches!(finding.reason, Reason::SwitchoverInProgress | Reason::SurgeInProgress)
-    }) {
+    if earlier.iter().any(|finding| finding.reason.is_handover()) {
         return deny(Outlook::Wait, risk, "the hand-over frees it".into());
     }
     if !budget.observed

@@ -18,24 +18,31 @@ fn reason(action: &Action) -> Reason {
 }
 
 impl Attempt {
-    pub fn finding(&self) -> Finding {
+    pub fn reason(&self) -> Reason {
+        reason(&self.action)
+    }
+
+    /// A dry run or a forecast begins nothing, and must not say that it has.
+    fn finding(&self, is_real: bool) -> Finding {
+        let (asks, restarts) =
+            if is_real { ("is asking", "is restarting") } else { ("would ask", "would restart") };
         let (risk, exit) = match &self.action {
             Action::Switchover { candidate, .. } => (
                 format!(
-                    "drainguard is asking Patroni to move the primary role from {} to {candidate}",
+                    "drainguard {asks} Patroni to move the primary role from {} to {candidate}",
                     self.pod
                 ),
                 "the eviction passes once the role has moved",
             ),
             Action::Surge { deployment } => (
                 format!(
-                    "{} is the only replica of Deployment \"{deployment}\", so drainguard is restarting it with its successor first",
+                    "{} is the only replica of Deployment \"{deployment}\", so drainguard {restarts} it with its successor first",
                     self.pod
                 ),
                 "the Deployment removes it once the new pod is Ready",
             ),
         };
-        Finding::deny(reason(&self.action), Outlook::Wait, risk, exit)
+        Finding::deny(self.reason(), Outlook::Wait, risk, exit)
     }
 }
 
@@ -43,6 +50,7 @@ impl Attempt {
 pub fn judge(
     case: &Case,
     group: &Group,
+    dry_run: bool,
     findings: &mut Vec<Finding>,
 ) -> Option<(GroupId, Attempt)> {
     let (world, pod, leniency) = (case.world, case.pod, case.leniency());
@@ -51,9 +59,9 @@ pub fn judge(
         let running = attempt.is_running(world.now) && !has_succeeded(world, attempt);
         let involved = pod.uid.is(&attempt.uid)
             || matches!(&attempt.action, Action::Switchover { candidate, .. } if *candidate == pod.key.name);
-        if running && involved && reason(&attempt.action).rule() == group.guard.rule {
+        if running && involved && attempt.reason().rule() == group.guard.rule {
             findings.retain(|finding| finding.reason != Reason::ReplacementNotReady);
-            findings.push(attempt.finding());
+            findings.push(attempt.finding(true));
         }
         // A standby may recover, so a switchover is tried again. A second restart would not help.
         let resting = attempt.action.kind() == Handover::Surge
@@ -92,8 +100,8 @@ pub fn judge(
         started: world.now,
         failed: false,
     };
-    findings.push(attempt.finding());
-    Some((group.guard.id.clone(), attempt))
+    findings.push(attempt.finding(!dry_run));
+    (!dry_run).then(|| (group.guard.id.clone(), attempt))
 }
 
 fn switchover(case: &Case, group: &Group) -> Option<Action> {

@@ -54,6 +54,14 @@ fn a_switchover_moves_the_role_to_the_best_standby() {
 }
 
 #[test]
+fn only_an_attempt_that_begins_is_said_to_be_under_way() {
+    let mut scene = postgres();
+    assert!(scene.evict("db/pg-0").findings[0].risk.contains("is asking Patroni"));
+    scene.dry_run = true;
+    assert!(scene.evict("db/pg-0").findings[0].risk.contains("would ask Patroni"));
+}
+
+#[test]
 fn an_attempt_begins_once_and_never_on_a_dry_run() {
     let mut scene = postgres();
     assert!(matches!(scene.evict("db/pg-0").attempt.unwrap().1.action, Action::Switchover { .. }));
