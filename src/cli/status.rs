@@ -120,7 +120,7 @@ impl Status {
         let mut problems = Vec::new();
         match &answer {
             Err(why) => problems.push(format!(
-                "{why}. Look at: kubectl get pods,validatingwebhookconfigurations -n drainguard"
+                "{why}. Look at: kubectl get pods,validatingwebhookconfigurations -A -l app.kubernetes.io/name=drainguard"
             )),
             Ok(answer) if answer.stale => problems.push(
                 "drainguard's cache is stale, so it approves no guarded pod. Its log has the cause"
