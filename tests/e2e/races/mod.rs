@@ -47,7 +47,7 @@ fn raced_evictions_never_take_a_group_down() {
         }
     }
     assert!(!run.kills.is_empty(), "no replica was killed");
-    assert!(run.shared_waves > 0, "the replicas never approved side by side");
+    assert!(run.shared_waves * 4 >= run.waves, "the replicas seldom approved side by side");
 }
 
 #[test]
@@ -152,10 +152,8 @@ impl Run {
         killer: Option<&mut Rng>,
     ) {
         let replicas = &mut guard.replicas;
-        // A replica that is still starting is no reason to wait, unless the other is to die.
-        if killer.is_some() {
-            replicas.iter_mut().for_each(Replica::wait_until_ready);
-        }
+        // Else the API server would open all its connections to the survivor, and keep them.
+        replicas.iter_mut().for_each(Replica::wait_until_ready);
         let own = self.evictions.len()..self.evictions.len() + members.len();
         let before: Vec<u64> = replicas.iter().map(approvals).collect();
         self.evictions.extend(drains::wave(cluster, members, || {
