@@ -145,16 +145,14 @@ impl Selector {
     }
 
     /// The labels that every match has, each with the values of which it has one.
-    pub fn required(&self) -> impl Iterator<Item = (&str, &[Name])> {
-        self.0
-            .iter()
-            .filter_map(|requirement| Some((requirement.key.as_str(), requirement.one_of()?)))
+    pub fn required(&self) -> impl Iterator<Item = (&Name, &[Name])> {
+        self.0.iter().filter_map(|requirement| Some((&requirement.key, requirement.one_of()?)))
     }
 
     /// The labels for which it accepts exactly one value.
     pub fn fixed(&self) -> impl Iterator<Item = (&Name, &Name)> {
-        self.0.iter().filter_map(|requirement| match requirement.one_of()? {
-            [value] => Some((&requirement.key, value)),
+        self.required().filter_map(|(key, values)| match values {
+            [value] => Some((key, value)),
             _ => None,
         })
     }

@@ -7,7 +7,7 @@ use imbl::Vector;
 pub use super::index::Tag;
 use super::index::{Index, Slot};
 use super::shapes::{Shape, Shapes};
-use super::{Key, Labels, Selector};
+use super::{Key, Labels, Name, Selector};
 
 pub trait Row: PartialEq {
     fn key(&self) -> &Key;
@@ -102,7 +102,8 @@ impl<T: Row + Clone> Table<T> {
         labels: impl Fn(&T) -> &Labels,
     ) -> Vec<&T> {
         let tags = |(key, values)| {
-            <[_]>::iter(values).map(move |value: &super::Name| Tag::label(namespace, key, value))
+            let key = Name::as_str(key);
+            <[Name]>::iter(values).map(move |value| Tag::label(namespace, key, value))
         };
         let rarest = selector
             .required()
