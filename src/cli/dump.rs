@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::load::{self, Loaded};
-use crate::model::{Key, Kind};
+use crate::model::{Key, Kind, StoredPolicy};
 
 const LARGEST: u64 = 512 << 20;
 pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints -A -o json";
@@ -129,9 +129,9 @@ impl Dump {
             bail!("the dump has no {kind}. Make one with: {HOW_TO_MAKE_ONE}");
         }
         // The API server would refuse it. Left out, it would seem to have been tried.
-        let policies = &self.loaded.snapshot.policies;
-        if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global("default")) {
-            bail!("the DrainPolicy {} must be named default, with no namespace", policy.key);
+        let (policies, name) = (&self.loaded.snapshot.policies, StoredPolicy::NAME);
+        if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global(name)) {
+            bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
         }
         let lacking =
             load::kinds().filter(|kind| !self.seen.contains(kind) && *kind != Kind::MonList);

@@ -16,6 +16,11 @@ pub struct StoredPolicy {
     pub status: Value,
 }
 
+impl StoredPolicy {
+    /// The only name that the CRD accepts.
+    pub const NAME: &str = "default";
+}
+
 #[derive(Deserialize)]
 struct Wire {
     metadata: Meta,

@@ -238,7 +238,7 @@ impl Snapshot {
     }
 
     pub fn policy(&self) -> Option<&StoredPolicy> {
-        self.policies.get(&Key::global("default"))
+        self.policies.get(&Key::global(StoredPolicy::NAME))
     }
 
     pub fn records_about(&self, object: &Key) -> Vec<&Record> {
