@@ -106,7 +106,7 @@ impl Audit {
 
     /// A step of a hand-over. It goes on the record of the denial that began it.
     pub fn handover(&self, attempt: &Attempt, outcome: Option<Outcome>, message: &str) {
-        let reason = attempt.reason();
+        let reason = attempt.action.reason();
         tracing::info!(
             target: "audit",
             handover = %attempt.action.kind(),

@@ -10,18 +10,16 @@ use crate::engine::profiles::{health, patroni};
 use crate::engine::{Action, Attempt, Caller, Finding, Group, GroupId, Handover, World, guards};
 use crate::model::{Key, Kind, Labels, Outlook, Pod, Reason, Rule};
 
-fn reason(action: &Action) -> Reason {
-    match action {
-        Action::Switchover { .. } => Reason::SwitchoverInProgress,
-        Action::Surge { .. } => Reason::SurgeInProgress,
+impl Action {
+    pub fn reason(&self) -> Reason {
+        match self {
+            Self::Switchover { .. } => Reason::SwitchoverInProgress,
+            Self::Surge { .. } => Reason::SurgeInProgress,
+        }
     }
 }
 
 impl Attempt {
-    pub fn reason(&self) -> Reason {
-        reason(&self.action)
-    }
-
     /// A dry run or a forecast begins nothing, and must not say that it has.
     fn finding(&self, is_real: bool) -> Finding {
         let (asks, restarts) =
@@ -42,7 +40,7 @@ impl Attempt {
                 "the Deployment removes it once the new pod is Ready",
             ),
         };
-        Finding::deny(self.reason(), Outlook::Wait, risk, exit)
+        Finding::deny(self.action.reason(), Outlook::Wait, risk, exit)
     }
 }
 
@@ -59,7 +57,7 @@ pub fn judge(
         let running = attempt.is_running(world.now) && !has_succeeded(world, attempt);
         let involved = pod.uid.is(&attempt.uid)
             || matches!(&attempt.action, Action::Switchover { candidate, .. } if *candidate == pod.key.name);
-        if running && involved && attempt.reason().rule() == group.guard.rule {
+        if running && involved && attempt.action.reason().rule() == group.guard.rule {
             findings.retain(|finding| finding.reason != Reason::ReplacementNotReady);
             findings.push(attempt.finding(true));
         }
@@ -78,7 +76,7 @@ pub fn judge(
         Rule::Replacement if wanted(Handover::Surge) => surge(case, group)?,
         _ => return None,
     };
-    if !leniency.enforces(reason(&action)) {
+    if !leniency.enforces(action.reason()) {
         return None;
     }
     if world.policy.handover_without_access.contains(&action.kind()) {
@@ -248,7 +246,7 @@ pub fn progress(world: World, attempt: &Attempt) -> Progress {
     }
     let namespace = world.snapshot.namespace_labels(&attempt.pod.namespace);
     let enforced =
-        world.policy.mode_of(reason(&attempt.action), namespace) == crate::engine::Mode::Enforce;
+        world.policy.mode_of(attempt.action.reason(), namespace) == crate::engine::Mode::Enforce;
     if !world.snapshot.node(&attempt.node).is_some_and(|node| node.is_draining()) {
         Progress::Unwanted("its node is no longer draining")
     } else if !enforced || !world.policy.handover.contains(&attempt.action.kind()) {
