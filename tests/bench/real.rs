@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::calls::Call;
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Kubectl, pod_path, text, tls, wait_until,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Kubectl, pod_path, text, tls,
+    wait_until,
 };
 use crate::population::{Object, Population, Size};
 
@@ -23,7 +24,7 @@ const OBJECTS_PER_TRANSACTION: usize = 64;
 pub struct Real {
     /// Has drainguard's ServiceAccount.
     pub kubectl: Kubectl,
-    pub guard: Guard,
+    pub guard: Drainguard,
     pub cluster: Cluster,
     audit_log_read: AtomicU64,
 }
@@ -46,11 +47,11 @@ impl Real {
             files: vec![("audit-policy.json".to_owned(), policy.to_string())],
             ..ClusterOptions::api_server_only()
         });
-        let guard = Guard::install(&cluster, GuardOptions::default());
+        let guard = Drainguard::install(&cluster, DrainguardOptions::default());
         cluster.add_crd("postgresql.cnpg.io", "Cluster");
         let population = populate(&cluster, size);
         let real = Real {
-            kubectl: cluster.kubectl_with(&cluster.token(Guard::ACCOUNT, None)),
+            kubectl: cluster.kubectl_with(&cluster.token(Drainguard::ACCOUNT, None)),
             guard,
             cluster,
             audit_log_read: AtomicU64::new(0),
@@ -66,7 +67,7 @@ impl Real {
             "clientConfig": {"service": {"port": port}},
             "objectSelector": {"matchExpressions": [bypass]},
         }]});
-        self.cluster.api.patch_strategically(Guard::REGISTRATION, &patch);
+        self.cluster.api.patch_strategically(Drainguard::REGISTRATION, &patch);
         self.guard.set_ca_bundle(ca);
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use ureq::Agent;
 
 use crate::harness::tls::{self, Authority};
-use crate::harness::{DEADLINE, Guard, Port, Process, Reply, Sandbox, text};
+use crate::harness::{DEADLINE, Drainguard, Port, Process, Reply, Sandbox, text};
 
 /// Linux reports CPU time to programs in hundredths of a second.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -27,7 +27,7 @@ impl Webhook {
     /// `command` is the binary with its kubeconfig. Returns once it is ready.
     pub fn start(sandbox: &Sandbox, mut command: Command) -> Webhook {
         let authority = Authority::new();
-        let identity = authority.issue(Guard::HOST);
+        let identity = authority.issue(Drainguard::HOST);
         let (port, ops) = (Port::reserve(), Port::reserve());
         command
             .args(["serve", &format!("--listen={port}"), &format!("--ops-listen={ops}")])
@@ -79,7 +79,7 @@ impl Webhook {
 
     /// Posts an AdmissionReview, and returns its `response` and how long that took.
     pub fn review(&self, path: &str, review: &str) -> (Value, Duration) {
-        let url = format!("https://{}:{}{path}", Guard::HOST, self.port.number());
+        let url = format!("https://{}:{}{path}", Drainguard::HOST, self.port.number());
         let start = Instant::now();
         let response = self.client.post(url).content_type("application/json").send(review);
         let reply = response.and_then(Reply::read).expect(path);

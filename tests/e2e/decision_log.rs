@@ -5,7 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::fixtures::Cnpg;
-use crate::harness::{ClusterOptions, GuardOptions, Scene, Verdict, eventually, pod_path, text};
+use crate::harness::{
+    ClusterOptions, DrainguardOptions, Scene, Verdict, eventually, pod_path, text,
+};
 
 const SOLE_PRIMARY: &str = "primary/SolePrimary";
 
@@ -91,7 +93,7 @@ fn audited_cluster() -> Scene {
         ],
         ..ClusterOptions::api_server_only()
     };
-    let cluster = Scene::start_with(options, GuardOptions::default(), &["node-1"]);
+    let cluster = Scene::start_with(options, DrainguardOptions::default(), &["node-1"]);
     Cnpg::start(&cluster, "db/orders", &["node-1"]);
     cluster.expect_eviction("db/orders-1", Verdict::Denied(&[SOLE_PRIMARY]));
     cluster

@@ -1,7 +1,7 @@
 //! Pods that drain nodes, drainguard's own among them.
 
 use crate::harness::fixtures::drain_controller;
-use crate::harness::{Availability, ClusterOptions, GuardOptions, Scene, Verdict};
+use crate::harness::{Availability, ClusterOptions, DrainguardOptions, Scene, Verdict};
 use crate::stories::controllers;
 
 #[test]
@@ -32,7 +32,7 @@ fn a_controller_is_skipped_only_for_itself_and_only_with_nowhere_to_go() {
 
 #[test]
 fn two_replicas_on_one_node_move_one_after_the_other() {
-    let guard = GuardOptions { pods: 2, ..GuardOptions::default() };
+    let guard = DrainguardOptions { pods: 2, ..DrainguardOptions::default() };
     let cluster = Scene::start_with(ClusterOptions::default(), guard, &["node-1"]);
     let pods = cluster.wait_for_ready("drainguard/*", 2);
     cluster.add_nodes(&["node-2"]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::harness::fixtures::{Patroni, Rook, deployment, router};
-use crate::harness::{Availability, ClusterOptions, GuardOptions, Scene, Verdict};
+use crate::harness::{Availability, ClusterOptions, DrainguardOptions, Scene, Verdict};
 
 const OLD: [&str; 3] = ["old-1", "old-2", "old-3"];
 const NEW: [&str; 3] = ["new-1", "new-2", "new-3"];
@@ -29,7 +29,7 @@ fn a_cordoned_pool_drains_all_at_once_into_a_new_pool() {
 }
 
 fn replace_pool(drain: impl FnOnce(&Scene)) {
-    let guard = GuardOptions { processes: 2, pods: 2, ..GuardOptions::default() };
+    let guard = DrainguardOptions { processes: 2, pods: 2, ..DrainguardOptions::default() };
     let cluster = Scene::start_with(ClusterOptions::default(), guard, &OLD);
     let pair = Patroni::new("db/pair", 2).apart().start(&cluster);
     let trio = Patroni::new("db/trio", 3).apart().start(&cluster);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::fixtures::{Patroni, deployment};
-use crate::harness::{Guard, Scene, Verdict, eviction, node_path};
+use crate::harness::{Drainguard, Scene, Verdict, eviction, node_path};
 
 #[test]
 fn ordinary_pods_go_untouched() {
@@ -16,7 +16,7 @@ fn ordinary_pods_go_untouched() {
 
     assert!(!output.contains("Warning") && !output.contains("error"), "{output}");
     assert_eq!(output.matches(" evicted\n").count(), 3, "{output}");
-    assert_eq!(cluster.api.list(Guard::LEASES), [] as [Value; 0]);
+    assert_eq!(cluster.api.list(Drainguard::LEASES), [] as [Value; 0]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_server_dry_run_gets_the_real_verdict_and_changes_nothing() {
 
 /// The versions of all that a real eviction would write to.
 fn versions(cluster: &Scene) -> Vec<Value> {
-    ["/api/v1/pods", "/api/v1/nodes", Guard::LEASES]
+    ["/api/v1/pods", "/api/v1/nodes", Drainguard::LEASES]
         .into_iter()
         .flat_map(|path| cluster.api.list(path))
         .map(|object| json!([object["metadata"]["name"], object["metadata"]["resourceVersion"]]))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::harness::fixtures::{Cnpg, Member, Patroni, pod};
-use crate::harness::{ClusterOptions, GuardOptions, Reply, Scene, Verdict, pod_path};
+use crate::harness::{ClusterOptions, DrainguardOptions, Reply, Scene, Verdict, pod_path};
 use crate::stories::postgres;
 
 const SOLE_PRIMARY: Verdict = Verdict::Denied(&["primary/SolePrimary"]);
@@ -147,7 +147,7 @@ fn a_cloudnativepg_crd_that_is_installed_later_is_picked_up() {
 }
 
 fn two_replicas() -> Scene {
-    let guard = GuardOptions { processes: 2, ..GuardOptions::default() };
+    let guard = DrainguardOptions { processes: 2, ..DrainguardOptions::default() };
     Scene::start_with(ClusterOptions::default(), guard, &["node-1", "node-2", "node-3"])
 }
 

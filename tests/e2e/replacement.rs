@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::fixtures::{apart_from, deployment, pod, router};
 use crate::harness::{
-    Availability, ClusterOptions, GuardOptions, Scene, Verdict, path_of, suggested_commands,
+    Availability, ClusterOptions, DrainguardOptions, Scene, Verdict, path_of, suggested_commands,
     wait_until,
 };
 use crate::stories::routers;
@@ -24,7 +24,7 @@ fn a_stuck_surge_rollout_is_named_and_its_remedy_clears_it() {
         scheduler_flags: &["--pod-max-in-unschedulable-pods-duration=1s"],
         ..ClusterOptions::default()
     };
-    let cluster = Scene::start_with(options, GuardOptions::default(), &["node-1", "node-2"]);
+    let cluster = Scene::start_with(options, DrainguardOptions::default(), &["node-1", "node-2"]);
     let old = router(2);
     let pods = cluster.deploy(&old);
     let availability = Availability::watch(&cluster, "openshift-ingress/*");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::fixtures::{Cnpg, Patroni};
 use crate::harness::{
-    ClusterOptions, GuardOptions, Scene, Verdict, eviction, suggested_commands, text,
+    ClusterOptions, DrainguardOptions, Scene, Verdict, eviction, suggested_commands, text,
 };
 
 const SOLE_PRIMARY: Verdict = Verdict::Denied(&["primary/SolePrimary"]);
@@ -131,7 +131,7 @@ fn review(operation: &str, kind: &str, resource: &str) -> Value {
 
 fn sole_primary() -> Scene {
     let options = ClusterOptions::api_server_only();
-    let cluster = Scene::start_with(options, GuardOptions::default(), &["node-1"]);
+    let cluster = Scene::start_with(options, DrainguardOptions::default(), &["node-1"]);
     Cnpg::start(&cluster, "db/orders", &["node-1"]);
     cluster.expect_eviction("db/orders-1", SOLE_PRIMARY);
     cluster

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::fixtures::Cnpg;
 use crate::harness::tls::{self, Authority};
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Install, PROJECT, Port, Verdict, tools,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Install, PROJECT, Port, Verdict, tools,
     wait_until,
 };
 
@@ -22,8 +22,8 @@ fn the_manifests_apply_as_shipped_and_guard_from_the_first_answer() {
     assert_eq!(applied.expect_success().stderr, "");
     // The namespace enforces the restricted Pod Security profile on these.
     cluster.wait_for_ready("drainguard/*", 2);
-    let options = GuardOptions { install: Install::Existing, ..GuardOptions::default() };
-    let guard = Guard::start_with(&cluster, options);
+    let options = DrainguardOptions { install: Install::Existing, ..DrainguardOptions::default() };
+    let guard = Drainguard::start_with(&cluster, options);
 
     assert_eq!(cluster.api.evict("db/orders-1").causes(), ["primary/SolePrimary"]);
     for path in ["/healthz", "/readyz", "/metrics"] {
@@ -34,10 +34,10 @@ fn the_manifests_apply_as_shipped_and_guard_from_the_first_answer() {
 #[test]
 fn a_bad_flag_key_pair_or_kubeconfig_is_named_in_one_line() {
     let cluster = Cluster::start_with(ClusterOptions::api_server_only());
-    let _installed = Guard::install(&cluster, GuardOptions::default());
+    let _installed = Drainguard::install(&cluster, DrainguardOptions::default());
     let authority = Authority::new();
-    cluster.sandbox.write("good.crt", authority.issue(Guard::HOST).certificate);
-    cluster.sandbox.write("other.key", authority.issue(Guard::HOST).key);
+    cluster.sandbox.write("good.crt", authority.issue(Drainguard::HOST).certificate);
+    cluster.sandbox.write("other.key", authority.issue(Drainguard::HOST).key);
     cluster.sandbox.write("garbage", "{not: [what, was expected");
     let (webhook, ops) = (Port::reserve(), Port::reserve());
     let serve = |flags: &str, kubeconfig: Option<&str>| {
@@ -71,7 +71,7 @@ fn a_bad_flag_key_pair_or_kubeconfig_is_named_in_one_line() {
 #[test]
 fn a_missing_rbac_verb_is_named_and_keeps_it_from_turning_ready() {
     let cluster = Cluster::start_with(ClusterOptions::api_server_only());
-    let mut guard = Guard::install(&cluster, GuardOptions::default());
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let mut rules = cluster.api.get(CLUSTER_ROLE)["rules"].take();
     for rule in rules.as_array_mut().expect("rules") {
         if rule["resources"] == json!(["poddisruptionbudgets"]) {
@@ -79,7 +79,7 @@ fn a_missing_rbac_verb_is_named_and_keeps_it_from_turning_ready() {
         }
     }
     cluster.api.patch(CLUSTER_ROLE, &json!({"rules": rules}));
-    let account = cluster.api.with_token(&cluster.token(Guard::ACCOUNT, None));
+    let account = cluster.api.with_token(&cluster.token(Drainguard::ACCOUNT, None));
     wait_until("the permission to be gone", || {
         account.send("GET", "/apis/policy/v1/poddisruptionbudgets", &Value::Null).code == 403
     });
@@ -98,18 +98,18 @@ fn certificate_files_are_reloaded_and_the_registration_is_left_alone() {
     Cnpg::start(&cluster, "db/orders", &["node-1"]);
     let (old, new) = (Authority::new(), Authority::new());
     let write_files = |authority: &Authority| {
-        let identity = authority.issue(Guard::HOST);
+        let identity = authority.issue(Drainguard::HOST);
         cluster.sandbox.write("tls.crt", identity.certificate);
         cluster.sandbox.write("tls.key", identity.key);
     };
     write_files(&old);
-    let options = GuardOptions {
+    let options = DrainguardOptions {
         flags: vec!["--tls-cert=tls.crt".into(), "--tls-key=tls.key".into()],
-        ..GuardOptions::default()
+        ..DrainguardOptions::default()
     };
-    let mut guard = Guard::install(&cluster, options);
+    let mut guard = Drainguard::install(&cluster, options);
     guard.set_ca_bundle(&(old.pem() + &new.pem()));
-    let registration = cluster.api.get(Guard::REGISTRATION);
+    let registration = cluster.api.get(Drainguard::REGISTRATION);
     guard.spawn(&cluster);
     guard.wait_until_reached(&cluster);
     let serves = |authority: &Authority| {
@@ -123,6 +123,6 @@ fn certificate_files_are_reloaded_and_the_registration_is_left_alone() {
     wait_until("the new certificate to be served", || serves(&new));
     assert!(!serves(&old));
     cluster.expect_eviction("db/orders-1", Verdict::Denied(&["primary/SolePrimary"]));
-    assert_eq!(cluster.api.get(Guard::REGISTRATION), registration);
-    assert_eq!(cluster.api.find(Guard::SECRET), None);
+    assert_eq!(cluster.api.get(Drainguard::REGISTRATION), registration);
+    assert_eq!(cluster.api.find(Drainguard::SECRET), None);
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::fixtures::{Cnpg, Patroni};
-use crate::harness::{ClusterOptions, GuardOptions, Scene, Verdict, node_path, text};
+use crate::harness::{ClusterOptions, DrainguardOptions, Scene, Verdict, node_path, text};
 use crate::stories::volumes;
 
 const HOLD: &str = "hold.drainguard.dev/backup";
@@ -103,7 +103,7 @@ fn a_node_can_be_drained_fenced_and_deleted_once_it_is_dead() {
 }
 
 fn bare_nodes(nodes: &[&str]) -> Scene {
-    Scene::start_with(ClusterOptions::api_server_only(), GuardOptions::default(), nodes)
+    Scene::start_with(ClusterOptions::api_server_only(), DrainguardOptions::default(), nodes)
 }
 
 fn node_names(cluster: &Scene) -> Vec<String> {

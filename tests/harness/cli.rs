@@ -4,7 +4,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Cluster, Guard, Kubectl, Output, Reply, eventually, pod_path, split_id, text, tools};
+use super::{
+    Cluster, Drainguard, Kubectl, Output, Reply, eventually, pod_path, split_id, text, tools,
+};
 
 impl Kubectl {
     /// `arguments` are split as a shell would split them.
@@ -82,7 +84,7 @@ impl Cluster {
         let has_attempt =
             |lease: &Value| lease["metadata"]["annotations"].to_string().contains("attempt");
         ["is reserved", "guard/Unverified"].iter().any(|cause| reply.message().contains(cause))
-            || self.api.list(Guard::LEASES).iter().any(has_attempt)
+            || self.api.list(Drainguard::LEASES).iter().any(has_attempt)
     }
 }
 

@@ -6,14 +6,14 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{Cluster, Guard, text, tools};
+use super::{Cluster, Drainguard, text, tools};
 
 pub const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/drainguard/deployments/drainguard";
 
 /// The installed Deployment's command, with its volumes written below the sandbox.
 pub fn pod_command(cluster: &Cluster) -> Command {
     refresh_volumes(cluster);
-    let account = cluster.kubectl_with(&cluster.token(Guard::ACCOUNT, None));
+    let account = cluster.kubectl_with(&cluster.token(Drainguard::ACCOUNT, None));
     let mut command = account.command(tools::drainguard());
     for argument in items(&pod_spec(cluster)["containers"][0]["args"]) {
         command.arg(text(argument).replace("=/", "=./"));

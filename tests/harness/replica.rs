@@ -9,7 +9,7 @@ use ureq::Agent;
 
 use super::api::Reply;
 use super::balancer::Backend;
-use super::guard::Guard;
+use super::drainguard::Drainguard;
 use super::port::Port;
 use super::sandbox::{Process, Sandbox};
 use super::wait::eventually;
@@ -82,7 +82,7 @@ impl Replica {
 
     /// Posts straight to the TLS port, under the name that the API server would verify.
     pub fn post(&self, client: &Agent, path: &str, body: &[u8]) -> Result<Reply, ureq::Error> {
-        let url = format!("https://{}:{}{path}", Guard::HOST, self.webhook.number());
+        let url = format!("https://{}:{}{path}", Drainguard::HOST, self.webhook.number());
         Reply::read(client.post(url).content_type("application/json").send(body)?)
     }
 

@@ -4,24 +4,24 @@ use std::ops::Deref;
 use std::thread;
 
 use super::cluster::{Cluster, ClusterOptions};
-use super::guard::{Guard, GuardOptions};
+use super::drainguard::{Drainguard, DrainguardOptions};
 
 /// Dropping it fails the test if a request passed only because drainguard did not answer.
 pub struct Scene {
-    pub guard: Guard,
+    pub guard: Drainguard,
     cluster: Cluster,
     failed_open_at_start: f64,
 }
 
 impl Scene {
     pub fn start(nodes: &[&str]) -> Scene {
-        Scene::start_with(ClusterOptions::default(), GuardOptions::default(), nodes)
+        Scene::start_with(ClusterOptions::default(), DrainguardOptions::default(), nodes)
     }
 
-    pub fn start_with(cluster: ClusterOptions, guard: GuardOptions, nodes: &[&str]) -> Scene {
+    pub fn start_with(cluster: ClusterOptions, guard: DrainguardOptions, nodes: &[&str]) -> Scene {
         let cluster = Cluster::start_with(cluster);
         cluster.add_nodes(nodes);
-        let guard = Guard::start_with(&cluster, guard);
+        let guard = Drainguard::start_with(&cluster, guard);
         Scene { failed_open_at_start: guard.failed_open(&cluster), guard, cluster }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::terminal::{Drain, follow_advice, run, say};
 use crate::harness::fixtures::{Patroni, deployment, drain_controller};
-use crate::harness::{ClusterOptions, GuardOptions, Scene, Verdict};
+use crate::harness::{ClusterOptions, DrainguardOptions, Scene, Verdict};
 
 pub fn drains_its_own_node() {
     let cluster = Scene::start(&["node-1"]);
@@ -31,7 +31,7 @@ pub fn drains_its_own_node() {
 }
 
 pub fn drainguard_goes_last() {
-    let guard = GuardOptions { processes: 2, pods: 2, ..GuardOptions::default() };
+    let guard = DrainguardOptions { processes: 2, pods: 2, ..DrainguardOptions::default() };
     let cluster = Scene::start_with(ClusterOptions::default(), guard, &["node-1"]);
     cluster.wait_for_ready("drainguard/*", 2);
     let _postgres = Patroni::new("db/pg", 1).start(&cluster);

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use crate::harness::fixtures::{Patroni, pod};
-use crate::harness::{Cluster, Guard, Output, Verdict, eventually, manual, suggested_commands};
+use crate::harness::{
+    Cluster, Drainguard, Output, Verdict, eventually, manual, suggested_commands,
+};
 
 /// Runs the first block under a heading.
 fn step(cluster: &Cluster, heading: &str) -> Output {
@@ -47,7 +49,7 @@ fn preview_warn_teach_enforce_and_explain() {
     assert!(!preview.stdout.contains("ledger"));
 
     step(&cluster, "Start in Warn mode").expect_success();
-    let guard = Guard::start(&cluster);
+    let guard = Drainguard::start(&cluster);
     step_shows(
         &cluster,
         "Confirm that it answers",

@@ -4,14 +4,16 @@ use serde_json::{Value, json};
 
 use super::policy;
 use crate::harness::fixtures::pod;
-use crate::harness::{ClusterOptions, GuardOptions, Scene, Verdict, eventually, path_of, pod_path};
+use crate::harness::{
+    ClusterOptions, DrainguardOptions, Scene, Verdict, eventually, path_of, pod_path,
+};
 
 const SOLE: Verdict = Verdict::Denied(&["primary/SolePrimary"]);
 
 fn sole_primary() -> Scene {
     let cluster = Scene::start_with(
         ClusterOptions::api_server_only(),
-        GuardOptions::default(),
+        DrainguardOptions::default(),
         &["node-1", "node-2"],
     );
     cluster.create(&pod(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::fixtures::Patroni;
 use crate::harness::{
-    ClusterOptions, GuardOptions, Scene, Signal, Verdict, eventually, eviction, pod_path,
+    ClusterOptions, DrainguardOptions, Scene, Signal, Verdict, eventually, eviction, pod_path,
     wait_until,
 };
 
@@ -29,7 +29,7 @@ fn expect_record(cluster: &Scene, expected: Value) -> Value {
 
 #[test]
 fn retries_at_any_replica_and_across_a_restart_make_one_record() {
-    let guard = GuardOptions { processes: 2, ..GuardOptions::default() };
+    let guard = DrainguardOptions { processes: 2, ..DrainguardOptions::default() };
     let mut cluster = Scene::start_with(ClusterOptions::default(), guard, &["node-1"]);
     let _postgres = Patroni::new("db/pg", 1).start(&cluster);
     cluster.cordon("node-1");

@@ -5,20 +5,22 @@ use serde_json::{Value, json};
 use super::link::{Condition, Link};
 use super::stage::{self, DENIED, EVICTION_ROUTE, SOLE_PRIMARY, denial, metric, review};
 use crate::harness::fixtures::pod;
-use crate::harness::{Cluster, Guard, GuardOptions, Signal, Verdict, pod_path, text, wait_until};
+use crate::harness::{
+    Cluster, Drainguard, DrainguardOptions, Signal, Verdict, pod_path, text, wait_until,
+};
 
 const UNVERIFIED: Verdict = Verdict::Denied(&["guard/Unverified"]);
 
-fn start() -> (Cluster, Guard, Link) {
+fn start() -> (Cluster, Drainguard, Link) {
     let cluster = stage::cluster();
-    let mut guard = Guard::install(&cluster, GuardOptions::default());
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let link = Link::spawn_replica(&cluster, &mut guard);
     guard.wait_until_reached(&cluster);
     (cluster, guard, link)
 }
 
 #[track_caller]
-fn wait_for_staleness(guard: &Guard, is_stale: bool) {
+fn wait_for_staleness(guard: &Drainguard, is_stale: bool) {
     let replica = &guard.replicas[0];
     wait_until(&format!("staleness to be {is_stale}"), || {
         let readiness = replica.ops_get("/readyz").expect("an answer");

@@ -12,7 +12,9 @@ use time::OffsetDateTime;
 use super::load::Load;
 use super::stage::{self, DENIED, SOLE_PRIMARY};
 use super::wire::Connection;
-use crate::harness::{Change, Cluster, Guard, GuardOptions, eventually, text, tls, wait_until};
+use crate::harness::{
+    Change, Cluster, Drainguard, DrainguardOptions, eventually, text, tls, wait_until,
+};
 
 fn decoded(value: &Value) -> String {
     String::from_utf8(BASE64_STANDARD.decode(text(value)).expect("base64")).expect("PEM")
@@ -20,9 +22,9 @@ fn decoded(value: &Value) -> String {
 
 /// Waits until the Secret holds a certificate other than `old`, and every replica serves it.
 #[track_caller]
-fn wait_for_new_certificate(cluster: &Cluster, guard: &Guard, old: &[u8]) -> Vec<u8> {
+fn wait_for_new_certificate(cluster: &Cluster, guard: &Drainguard, old: &[u8]) -> Vec<u8> {
     eventually("every replica to serve a new certificate", || {
-        let secret = cluster.api.find(Guard::SECRET).ok_or("no Secret")?;
+        let secret = cluster.api.find(Drainguard::SECRET).ok_or("no Secret")?;
         let stored = decoded(&secret["data"]["tls.crt"]);
         let (_, stored) = x509_parser::pem::parse_x509_pem(stored.as_bytes())
             .map_err(|error| error.to_string())?;
@@ -40,7 +42,7 @@ fn wait_for_new_certificate(cluster: &Cluster, guard: &Guard, old: &[u8]) -> Vec
 /// Data for the Secret that is sound, but for having only 30 days left.
 fn expiring_secret() -> Value {
     let key = tls::new_key();
-    let mut params = CertificateParams::new([Guard::HOST.to_owned()]).expect("a valid name");
+    let mut params = CertificateParams::new([Drainguard::HOST.to_owned()]).expect("a valid name");
     params.not_after = OffsetDateTime::now_utc() + time::Duration::days(30);
     let certificate = BASE64_STANDARD.encode(params.self_signed(&key).expect("sign").pem());
     let key = BASE64_STANDARD.encode(key.serialize_pem());
@@ -48,11 +50,11 @@ fn expiring_secret() -> Value {
 }
 
 /// New connections to every replica, trusting what the registration holds at that moment.
-fn handshakes(cluster: &Cluster, guard: &Guard) -> Load {
+fn handshakes(cluster: &Cluster, guard: &Drainguard) -> Load {
     let api = cluster.api.clone();
     let addresses: Vec<_> = guard.replicas.iter().map(|it| it.webhook_address()).collect();
     Load::start(1, move || {
-        let registration = api.get(Guard::REGISTRATION);
+        let registration = api.get(Drainguard::REGISTRATION);
         let bundle = decoded(&registration["webhooks"][0]["clientConfig"]["caBundle"]);
         for address in &addresses {
             Connection::open(*address, &bundle).expect("a handshake");
@@ -70,8 +72,8 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
             seen.lock().insert(secret["data"]["tls.key"].to_string());
         }
     });
-    let options = GuardOptions { processes: 3, ..GuardOptions::default() };
-    let guard = Guard::start_with(&cluster, options);
+    let options = DrainguardOptions { processes: 3, ..DrainguardOptions::default() };
+    let guard = Drainguard::start_with(&cluster, options);
     let mut served = wait_for_new_certificate(&cluster, &guard, &[]);
     assert_eq!(written.lock().len(), 1, "keys written by replicas that start together");
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
@@ -82,19 +84,19 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
     guard.apply_manifests(&cluster);
     assert_eq!(guard.ca_bundle(), bundle);
 
-    cluster.api.patch(Guard::SECRET, &expiring_secret());
+    cluster.api.patch(Drainguard::SECRET, &expiring_secret());
     guard.wait_for_log(&["issuing a new CA", "it expires at"]);
     served = wait_for_new_certificate(&cluster, &guard, &served);
     let expiry = stage::metric(&guard.replicas[0], "drainguard_certificate_expiry");
     let in_360_days = OffsetDateTime::now_utc() + time::Duration::days(360);
     assert!(expiry > in_360_days.unix_timestamp() as f64);
 
-    cluster.api.delete(Guard::SECRET);
+    cluster.api.delete(Drainguard::SECRET);
     served = wait_for_new_certificate(&cluster, &guard, &served);
 
     let garbage = BASE64_STANDARD.encode("not PEM");
     let corrupt = json!({"data": {"tls.key": garbage, "ca.crt": garbage}});
-    cluster.api.patch(Guard::SECRET, &corrupt);
+    cluster.api.patch(Drainguard::SECRET, &corrupt);
     wait_for_new_certificate(&cluster, &guard, &served);
 
     for load in loads {

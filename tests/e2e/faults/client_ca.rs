@@ -3,7 +3,7 @@
 use super::stage::{self, EVICTION_ROUTE, SOLE_PRIMARY, review};
 use crate::harness::tls::{self, Authority};
 use crate::harness::{
-    ClusterOptions, Guard, GuardOptions, Install, Sandbox, manual, mounts, wait_until,
+    ClusterOptions, Drainguard, DrainguardOptions, Install, Sandbox, manual, mounts, wait_until,
 };
 
 const PAGE: &str = "docs/security.md";
@@ -30,11 +30,11 @@ fn only_a_caller_with_a_certificate_from_the_ca_can_post_a_review() {
     });
     let (primary, _) = stage::add_pair(&cluster, "db/pair");
 
-    let options = GuardOptions {
+    let options = DrainguardOptions {
         install: Install::Kustomize(&["manifests/components/client-ca"]),
-        ..GuardOptions::default()
+        ..DrainguardOptions::default()
     };
-    let mut guard = Guard::install(&cluster, options);
+    let mut guard = Drainguard::install(&cluster, options);
     manual::follow(&cluster, PAGE, "Require it", &[]);
     let command = mounts::pod_command(&cluster);
     guard.spawn_command(&cluster, command).wait_until_ready();
@@ -48,17 +48,17 @@ fn only_a_caller_with_a_certificate_from_the_ca_can_post_a_review() {
     let stranger = Authority::new().issue("kube-apiserver");
     post(None).expect_err("no certificate");
     post(Some(&stranger)).expect_err("a certificate from another CA");
-    assert!(cluster.api.list(Guard::LEASES).is_empty());
+    assert!(cluster.api.list(Drainguard::LEASES).is_empty());
     // The same review from a trusted caller shows what was kept out.
     post(Some(&identity)).expect("a reply").expect_success();
-    assert_eq!(cluster.api.list(Guard::LEASES).len(), 1);
+    assert_eq!(cluster.api.list(Drainguard::LEASES).len(), 1);
 
     // The user's name must carry any port but 443. Until it does, the API server is a stranger too.
     cluster.api.evict_dry_run(SOLE_PRIMARY).expect_success();
     assert!(guard.failed_open(&cluster) > 0.0);
-    let registration = cluster.api.get(Guard::REGISTRATION);
+    let registration = cluster.api.get(Drainguard::REGISTRATION);
     let port = &registration["webhooks"][0]["clientConfig"]["service"]["port"];
-    let with_port = kubeconfig.replace(Guard::HOST, &format!("{}:{port}", Guard::HOST));
+    let with_port = kubeconfig.replace(Drainguard::HOST, &format!("{}:{port}", Drainguard::HOST));
     admission.write("kubeconfig.yaml", with_port);
     cluster.restart_api_server();
     guard.wait_until_reached(&cluster);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::stage::{self, instance};
-use crate::harness::{ClusterOptions, GuardOptions, Reply, Scene, Verdict, node_path, text};
+use crate::harness::{ClusterOptions, DrainguardOptions, Reply, Scene, Verdict, node_path, text};
 use crate::harness::{eventually, wait_until};
 
 const PODS: usize = 250;
@@ -23,7 +23,7 @@ fn expect_whole_warnings(reply: &Reply) -> &str {
 #[test]
 fn warnings_and_events_keep_to_the_limits_of_the_api() {
     let options = ClusterOptions::api_server_only();
-    let cluster = Scene::start_with(options, GuardOptions::default(), &["node-1"]);
+    let cluster = Scene::start_with(options, DrainguardOptions::default(), &["node-1"]);
     let namespace = "n".repeat(63);
     let id = |number: usize| format!("{namespace}/{number:p>63}-1");
     for number in 0..PODS {

@@ -13,7 +13,7 @@ use super::stage::{self, DENIED, EVICTION_ROUTE, SOLE_PRIMARY, denial, metric, r
 use super::wire::{Connection, PATIENCE, has_more};
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::{
-    Cluster, Guard, GuardOptions, Signal, Verdict, eviction, text, tools, wait_until,
+    Cluster, Drainguard, DrainguardOptions, Signal, Verdict, eviction, text, tools, wait_until,
 };
 
 const MIB: usize = 1 << 20;
@@ -22,15 +22,15 @@ const VERIFICATIONS: usize = 256;
 
 /// Starts a replica under the Deployment's memory limit, and the soft limit on open files that
 /// containerd 2 gives a container.
-fn start_capped() -> (Cluster, Guard) {
+fn start_capped() -> (Cluster, Drainguard) {
     allow_many_files();
     let cluster = stage::cluster();
-    let mut guard = Guard::install(&cluster, GuardOptions::default());
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let container = &cluster.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"][0];
     let limit = text(&container["resources"]["limits"]["memory"]).strip_suffix("Mi");
     let mebibytes = limit.expect("a limit in Mi");
     let script = format!(r#"ulimit -d $(({mebibytes} * 1024)); ulimit -Sn 1024; exec "$@""#);
-    let account = cluster.kubectl_with(&cluster.token(Guard::ACCOUNT, None));
+    let account = cluster.kubectl_with(&cluster.token(Drainguard::ACCOUNT, None));
     let mut command = account.command("sh");
     command.args(["-ec", &script, "sh"]).arg(tools::drainguard()).arg("serve");
     guard.spawn_command(&cluster, command);
@@ -50,14 +50,14 @@ fn allow_many_files() {
     }
 }
 
-fn connect(guard: &Guard) -> Connection {
+fn connect(guard: &Drainguard) -> Connection {
     let address = guard.replicas[0].webhook_address();
     Connection::open(address, &guard.ca_bundle()).expect("a handshake")
 }
 
 /// Opens silent connections until the replica has closed some, and expects it to stay ready.
 #[track_caller]
-fn crowd_out(guard: &Guard) -> Vec<TcpStream> {
+fn crowd_out(guard: &Drainguard) -> Vec<TcpStream> {
     let replica = &guard.replicas[0];
     let connect = |_| TcpStream::connect(replica.webhook_address()).expect("TCP");
     let mut idle = VecDeque::new();
@@ -73,7 +73,7 @@ fn crowd_out(guard: &Guard) -> Vec<TcpStream> {
     idle.into()
 }
 
-fn refused(guard: &Guard, cause: &str) -> f64 {
+fn refused(guard: &Drainguard, cause: &str) -> f64 {
     let series = format!(r#"drainguard_refused_total{{cause="{cause}"}}"#);
     metric(&guard.replicas[0], &series)
 }

@@ -7,7 +7,7 @@ use std::thread;
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::harness::{Cluster, Guard, tools};
+use crate::harness::{Cluster, Drainguard, tools};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Condition {
@@ -33,9 +33,9 @@ pub struct Link {
 
 impl Link {
     /// Starts a replica that reaches the API server only through the returned link.
-    pub fn spawn_replica(cluster: &Cluster, guard: &mut Guard) -> Link {
+    pub fn spawn_replica(cluster: &Cluster, guard: &mut Drainguard) -> Link {
         let link = Link::to(cluster.server_url().replace("https://", ""));
-        let token = cluster.token(Guard::ACCOUNT, None);
+        let token = cluster.token(Drainguard::ACCOUNT, None);
         let account = cluster.kubectl_via(&format!("https://{}", link.address), &token);
         let mut command = account.command(tools::drainguard());
         command.arg("serve");

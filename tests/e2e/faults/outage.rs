@@ -5,14 +5,15 @@ use serde_json::json;
 use super::stage::{self, DENIED, SOLE_PRIMARY};
 use crate::harness::fixtures::pod;
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Install, Verdict, manual, node_path, wait_until,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Install, Verdict, manual, node_path,
+    wait_until,
 };
 
-fn failing_closed(pods: u32) -> GuardOptions {
-    GuardOptions {
+fn failing_closed(pods: u32) -> DrainguardOptions {
+    DrainguardOptions {
         pods,
         install: Install::Kustomize(&["manifests/components/fail-closed"]),
-        ..GuardOptions::default()
+        ..DrainguardOptions::default()
     }
 }
 
@@ -36,7 +37,7 @@ fn expect_nodes_to_work(cluster: &Cluster) {
 #[test]
 fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
     let cluster = stage::cluster();
-    let mut guard = Guard::start(&cluster);
+    let mut guard = Drainguard::start(&cluster);
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
     guard.replicas[0].process.kill();
 
@@ -56,7 +57,7 @@ fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
     }
 
     // Applying the manifests without the component is the way out of failing closed.
-    let _closed = Guard::install(&cluster, failing_closed(0));
+    let _closed = Drainguard::install(&cluster, failing_closed(0));
     wait_for_evictions_to_fail(&cluster);
     guard.apply_manifests(&cluster);
     cluster.expect_unguarded(SOLE_PRIMARY);
@@ -72,13 +73,13 @@ fn failing_closed_cannot_lock_the_cluster_out() {
         ..ClusterOptions::default()
     });
     stage::add_pod(&cluster, &pod("shop/web", "node-2", &json!({})));
-    let mut guard = Guard::install(&cluster, failing_closed(2));
+    let mut guard = Drainguard::install(&cluster, failing_closed(2));
     // The harness points only the base's webhooks at its stand-in for the Service.
-    let registration = cluster.api.get(Guard::REGISTRATION);
+    let registration = cluster.api.get(Drainguard::REGISTRATION);
     let client = &registration["webhooks"][0]["clientConfig"];
     let own = json!({"name": "own-eviction.drainguard.dev", "clientConfig": client});
     let patch = json!({"webhooks": [own]});
-    cluster.api.patch_strategically(Guard::REGISTRATION, &patch);
+    cluster.api.patch_strategically(Drainguard::REGISTRATION, &patch);
 
     // Nothing has ever answered, and yet its pods start and can be moved.
     let own_pods = cluster.wait_for_ready("drainguard/*", 2);

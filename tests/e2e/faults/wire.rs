@@ -9,7 +9,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use crate::harness::Guard;
+use crate::harness::Drainguard;
 
 /// Well short of the limit on idleness, so that it cannot pass for one of the tighter limits.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,7 +30,7 @@ impl Connection {
             .map_err(io::Error::other)?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        let name = Guard::HOST.try_into().map_err(io::Error::other)?;
+        let name = Drainguard::HOST.try_into().map_err(io::Error::other)?;
         let mut tls = ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)?;
         let mut socket = TcpStream::connect(address)?;
         socket.set_read_timeout(Some(PATIENCE))?;
@@ -51,7 +51,7 @@ impl Connection {
         let head = format!(
             "POST /validate/eviction?timeout=30s HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n\
              content-type: application/json\r\n{header}\r\n\r\n",
-            Guard::HOST
+            Drainguard::HOST
         );
         self.send(head.as_bytes());
     }

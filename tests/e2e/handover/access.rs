@@ -3,16 +3,18 @@
 use serde_json::{Value, json};
 
 use crate::harness::fixtures::deployment;
-use crate::harness::{Api, Cluster, ClusterOptions, Guard, GuardOptions, eventually, path_of};
+use crate::harness::{
+    Api, Cluster, ClusterOptions, Drainguard, DrainguardOptions, eventually, path_of,
+};
 
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[test]
 fn the_service_account_may_make_each_actions_change_and_no_other() {
     let cluster = Cluster::start_with(ClusterOptions::api_server_only());
-    let _installed = Guard::install(&cluster, GuardOptions::default());
+    let _installed = Drainguard::install(&cluster, DrainguardOptions::default());
     cluster.grant_handover();
-    let account = Account(cluster.api.with_token(&cluster.token(Guard::ACCOUNT, None)));
+    let account = Account(cluster.api.with_token(&cluster.token(Drainguard::ACCOUNT, None)));
 
     surge(&cluster, &account);
     let addresses = json!([{"addresses": [{"ip": "192.0.2.1"}], "ports": [{"port": 5432}]}]);

@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Output, Reply, Scene, eventually, split_id, text,
-    tools, wait_until,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Output, Reply, Scene, eventually,
+    split_id, text, tools, wait_until,
 };
 
 const SWITCHOVER: &str = "primary/SwitchoverInProgress";
@@ -18,7 +18,7 @@ const SURGE: &str = "replacement/SurgeInProgress";
 const LEDGER: &str = "drainguard.dev/ledger";
 
 fn scene_with_two_replicas(nodes: &[&str]) -> Scene {
-    let guard = GuardOptions { processes: 2, ..GuardOptions::default() };
+    let guard = DrainguardOptions { processes: 2, ..DrainguardOptions::default() };
     Scene::start_with(ClusterOptions::default(), guard, nodes)
 }
 
@@ -69,7 +69,7 @@ fn retry_in_parallel(cluster: &Cluster, pod: &str, reason: &str) {
 /// The Lease and the ledger of the attempt at this pod. An eviction writes it before it is answered.
 fn attempt(cluster: &Cluster, pod: &str) -> Option<(Value, Value)> {
     let uid = &cluster.pod(pod)["metadata"]["uid"];
-    let mut leases = cluster.api.list(Guard::LEASES).into_iter();
+    let mut leases = cluster.api.list(Drainguard::LEASES).into_iter();
     leases.find_map(|lease| {
         let ledger = text(&lease["metadata"]["annotations"][LEDGER]);
         let ledger: Value = serde_json::from_str(ledger).ok()?;
@@ -83,7 +83,7 @@ fn run_out_the_clock(cluster: &Cluster, pod: &str) {
         let (mut lease, mut ledger) = attempt(cluster, pod).expect("an attempt");
         ledger["attempt"]["started"] = json!(Timestamp::now() - SignedDuration::from_mins(6));
         lease["metadata"]["annotations"][LEDGER] = json!(ledger.to_string());
-        let path = format!("{}/{}", Guard::LEASES, text(&lease["metadata"]["name"]));
+        let path = format!("{}/{}", Drainguard::LEASES, text(&lease["metadata"]["name"]));
         cluster.api.send("PUT", &path, &lease).is_success()
     });
 }

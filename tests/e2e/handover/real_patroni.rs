@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{SWITCHOVER, attempt, denied_as, expect_end, run_out_the_clock, set_policy, settle};
 use crate::harness::database::{Postgres, RunningPostgres, Store};
-use crate::harness::{Cluster, Guard, Scene, wait_until};
+use crate::harness::{Cluster, Drainguard, Scene, wait_until};
 
 const NODES: &[&str] = &["node-1", "node-2", "node-3", "node-4"];
 
@@ -14,7 +14,7 @@ const NODES: &[&str] = &["node-1", "node-2", "node-3", "node-4"];
 fn a_drain_that_the_budget_holds_ends_by_itself() {
     let cluster = Cluster::start();
     cluster.add_nodes(NODES);
-    let mut guard = Guard::start(&cluster);
+    let mut guard = Drainguard::start(&cluster);
     let postgres = Postgres::default().start(&cluster);
     postgres.add_budget(&cluster);
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::render;
 use crate::faults::stage::{self, EVICTION_ROUTE};
-use crate::harness::{Guard, Sandbox, text};
+use crate::harness::{Drainguard, Sandbox, text};
 
 const CASES: &str = include_str!("alerts.test.yaml");
 const PAGE: &str = include_str!("../../../docs/monitoring.md");
@@ -55,7 +55,7 @@ fn the_monitor_selects_the_ops_port_of_the_service() {
 #[test]
 fn the_alerts_and_the_docs_name_the_metrics_that_a_replica_has() {
     let cluster = stage::cluster();
-    let guard = Guard::start(&cluster);
+    let guard = Drainguard::start(&cluster);
     stage::expect_guarded_drain(&cluster);
     assert_eq!(guard.post(EVICTION_ROUTE, "not a review").code, 400);
 

@@ -6,7 +6,7 @@ use super::render;
 use crate::faults::stage::{self, metric};
 use crate::faults::wire::Connection;
 use crate::harness::{
-    Guard, GuardOptions, Install, Verdict, manual, mounts, text, tls, wait_until,
+    Drainguard, DrainguardOptions, Install, Verdict, manual, mounts, text, tls, wait_until,
 };
 
 const RECIPE: &str = "certs/README.md";
@@ -18,7 +18,7 @@ fn the_cert_manager_component_leads_from_an_issuer_to_the_pod_and_the_registrati
     let source = &registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
     let name = text(source).strip_prefix("drainguard/").expect("its namespace");
     let serving = &objects[&format!("Certificate/{name}")]["spec"];
-    assert_eq!(serving["dnsNames"], json!([Guard::HOST]));
+    assert_eq!(serving["dnsNames"], json!([Drainguard::HOST]));
 
     let ca = &objects["Certificate/drainguard-ca"]["spec"];
     let [issuer, root] = [serving, ca].map(|certificate| {
@@ -37,13 +37,15 @@ fn the_cert_manager_component_leads_from_an_issuer_to_the_pod_and_the_registrati
 #[test]
 fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
     let cluster = stage::cluster();
-    let options =
-        GuardOptions { install: Install::Kustomize(&["certs/own-ca"]), ..GuardOptions::default() };
-    let mut guard = Guard::install(&cluster, options);
+    let options = DrainguardOptions {
+        install: Install::Kustomize(&["certs/own-ca"]),
+        ..DrainguardOptions::default()
+    };
+    let mut guard = Drainguard::install(&cluster, options);
     for step in ["Make a CA", "Trust the CA", "Issue the certificate"] {
         manual::follow(&cluster, RECIPE, step, &[]);
     }
-    let registration = cluster.api.get(Guard::REGISTRATION);
+    let registration = cluster.api.get(Drainguard::REGISTRATION);
     guard.spawn_command(&cluster, mounts::pod_command(&cluster));
     guard.wait_until_reached(&cluster);
     stage::expect_guarded_drain(&cluster);
@@ -66,8 +68,8 @@ fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
     manual::follow(&cluster, RECIPE, "Issue the certificate", &[]);
     mounts::refresh_volumes(&cluster);
     wait_until("the renewed certificate", || served() != first);
-    assert_eq!(cluster.api.get(Guard::REGISTRATION), registration);
-    let account = cluster.api.with_token(&cluster.token(Guard::ACCOUNT, None));
-    assert_eq!(account.send("PUT", Guard::REGISTRATION, &registration).code, 403);
-    assert_eq!(account.send("GET", Guard::SECRET, &json!(null)).code, 403);
+    assert_eq!(cluster.api.get(Drainguard::REGISTRATION), registration);
+    let account = cluster.api.with_token(&cluster.token(Drainguard::ACCOUNT, None));
+    assert_eq!(account.send("PUT", Drainguard::REGISTRATION, &registration).code, 403);
+    assert_eq!(account.send("GET", Drainguard::SECRET, &json!(null)).code, 403);
 }

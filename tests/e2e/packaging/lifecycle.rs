@@ -10,7 +10,7 @@ use crate::faults::stage::{self, SOLE_PRIMARY};
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::tools::HELM;
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Install, manual, path_of, wait_until,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Install, manual, path_of, wait_until,
 };
 
 const PAGE: &str = "docs/install.md";
@@ -38,7 +38,7 @@ fn cluster_with_old_checkout() -> Cluster {
 
 /// Runs the install step with one tag and, from the present checkout, with the next.
 #[track_caller]
-fn install_and_upgrade(cluster: &Cluster, step: &str) -> Guard {
+fn install_and_upgrade(cluster: &Cluster, step: &str) -> Drainguard {
     let install = |tag| manual::follow(cluster, PAGE, step, &[("IMAGE", "mine"), ("TAG", tag)]);
     let has_columns = || {
         let crd = cluster.api.get(&format!("{CRDS}/drainrecords.drainguard.dev"));
@@ -46,8 +46,9 @@ fn install_and_upgrade(cluster: &Cluster, step: &str) -> Guard {
     };
     install("1.0");
     assert!(!has_columns());
-    let options = GuardOptions { install: Install::Existing, pods: 2, ..GuardOptions::default() };
-    let guard = Guard::start_with(cluster, options);
+    let options =
+        DrainguardOptions { install: Install::Existing, pods: 2, ..DrainguardOptions::default() };
+    let guard = Drainguard::start_with(cluster, options);
     cluster.api.create(&json!({
         "apiVersion": "drainguard.dev/v1alpha1",
         "kind": "DrainPolicy",
@@ -63,7 +64,7 @@ fn install_and_upgrade(cluster: &Cluster, step: &str) -> Guard {
     let shipped = json!({"service": {"port": 443}});
     let webhooks = ["eviction.drainguard.dev", "node.drainguard.dev"]
         .map(|name| json!({"name": name, "clientConfig": shipped}));
-    cluster.api.patch_strategically(Guard::REGISTRATION, &json!({"webhooks": webhooks}));
+    cluster.api.patch_strategically(Drainguard::REGISTRATION, &json!({"webhooks": webhooks}));
     manual::copy_from_checkout(&["manifests"], cluster.sandbox.folder());
     install("1.1");
     guard.apply_manifests(cluster);
@@ -88,7 +89,7 @@ fn expect_nothing_left(cluster: &Cluster) {
     for (key, object) in render::kustomize(&overlay) {
         wait_until(&format!("{key} to be gone"), || cluster.api.find(&path_of(&object)).is_none());
     }
-    assert_eq!(cluster.api.find(Guard::SECRET), None);
+    assert_eq!(cluster.api.find(Drainguard::SECRET), None);
     cluster.expect_unguarded(SOLE_PRIMARY);
 }
 
@@ -120,7 +121,7 @@ fn with_helm() {
     let before = uids(&cluster);
 
     manual::follow(&cluster, PAGE, "Uninstall with Helm", &[]);
-    assert_eq!(cluster.api.find(Guard::REGISTRATION), None);
+    assert_eq!(cluster.api.find(Drainguard::REGISTRATION), None);
     assert_eq!(uids(&cluster), before);
 
     // A later install, here from a packaged chart, takes over what was kept.

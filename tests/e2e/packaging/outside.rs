@@ -7,7 +7,7 @@ use std::process::Command;
 use parking_lot::Mutex;
 
 use crate::faults::stage;
-use crate::harness::{Guard, GuardOptions, PROJECT, Sandbox, manual, text};
+use crate::harness::{Drainguard, DrainguardOptions, PROJECT, Sandbox, manual, text};
 
 /// Shared, so that the dependencies are built once, and apart from the binary that other tests run.
 const TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/outside");
@@ -40,9 +40,11 @@ fn expect_install_to_guard(script: &str) {
     // Nothing that it was built from may be needed any more.
     fs::remove_dir_all(outside.folder().join("source")).expect("remove the source");
     let cluster = stage::cluster();
-    let options =
-        GuardOptions { binary: outside.folder().join("bin/drainguard"), ..GuardOptions::default() };
-    let _guard = Guard::start_with(&cluster, options);
+    let options = DrainguardOptions {
+        binary: outside.folder().join("bin/drainguard"),
+        ..DrainguardOptions::default()
+    };
+    let _guard = Drainguard::start_with(&cluster, options);
     stage::expect_guarded_drain(&cluster);
 }
 
@@ -114,12 +116,12 @@ fn the_image_guards_a_drain_as_a_user_who_is_not_root() {
 
     // As in a pod: no kubeconfig, only the ServiceAccount's files and the API server's address.
     let cluster = stage::cluster();
-    let mut guard = Guard::install(&cluster, GuardOptions::default());
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let published = cluster.kubectl.paste(
         "kubectl config view --raw -o 'jsonpath={..certificate-authority-data}' | base64 -d",
     );
     context.write("account/ca.crt", published.expect_success().stdout);
-    context.write("account/token", cluster.token(Guard::ACCOUNT, None));
+    context.write("account/token", cluster.token(Drainguard::ACCOUNT, None));
     context.write("account/namespace", "drainguard");
     let server = cluster.server_url();
     let (_, port) = server.rsplit_once(':').expect("a port");

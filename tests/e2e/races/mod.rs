@@ -15,7 +15,8 @@ use self::checker::{Checker, Outage};
 use self::drains::{Eviction, Member, Outcome};
 use self::groups::{GROUPS, Group, POOL, Rule};
 use crate::harness::{
-    Cluster, ClusterOptions, Guard, GuardOptions, Replica, eventually, setting, text, wait_until,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Replica, eventually, setting, text,
+    wait_until,
 };
 
 const RULES: [Rule; 3] = [Rule::Primary, Rule::Quorum, Rule::Replacement];
@@ -148,7 +149,7 @@ impl Run {
         &mut self,
         cluster: &Cluster,
         members: &mut [Member],
-        guard: &mut Guard,
+        guard: &mut Drainguard,
         killer: Option<&mut Rng>,
     ) {
         let replicas = &mut guard.replicas;
@@ -223,8 +224,8 @@ impl Run {
 }
 
 /// The policy comes first, so that no replica ever runs without it.
-fn start_guard(cluster: &Cluster) -> Guard {
-    let mut guard = Guard::install(cluster, GuardOptions::default());
+fn start_guard(cluster: &Cluster) -> Drainguard {
+    let mut guard = Drainguard::install(cluster, DrainguardOptions::default());
     wait_until("the policy to be accepted", || {
         let path = "/apis/drainguard.dev/v1alpha1/drainpolicies";
         cluster.api.send("POST", path, &groups::policy()).is_success()

@@ -16,7 +16,7 @@ use super::replica::Replica;
 use super::wait::{eventually, wait_until};
 use super::{tls, tools};
 
-pub struct GuardOptions {
+pub struct DrainguardOptions {
     /// How many real processes serve behind the Service.
     pub processes: usize,
     /// Replicas of the Deployment. They run nothing, but are guarded as drain controllers.
@@ -28,9 +28,9 @@ pub struct GuardOptions {
     pub binary: PathBuf,
 }
 
-impl Default for GuardOptions {
-    fn default() -> GuardOptions {
-        GuardOptions {
+impl Default for DrainguardOptions {
+    fn default() -> DrainguardOptions {
+        DrainguardOptions {
             processes: 1,
             pods: 0,
             install: Install::Kustomize(&[]),
@@ -42,14 +42,14 @@ impl Default for GuardOptions {
 }
 
 /// Drop it before its cluster: in a failing test it prints the end of each replica's log.
-pub struct Guard {
+pub struct Drainguard {
     pub replicas: Vec<Replica>,
-    options: GuardOptions,
+    options: DrainguardOptions,
     balancer: Balancer,
     api: Api,
 }
 
-impl Guard {
+impl Drainguard {
     pub const HOST: &str = "drainguard.drainguard.svc";
     pub const ACCOUNT: &str = "drainguard/drainguard";
     pub const SECRET: &str = "/api/v1/namespaces/drainguard/secrets/drainguard-tls";
@@ -57,13 +57,13 @@ impl Guard {
     pub const REGISTRATION: &str =
         "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/drainguard";
 
-    pub fn start(cluster: &Cluster) -> Guard {
-        Guard::start_with(cluster, GuardOptions::default())
+    pub fn start(cluster: &Cluster) -> Drainguard {
+        Drainguard::start_with(cluster, DrainguardOptions::default())
     }
 
     /// Installs, starts the processes together, and waits until the API server reaches them.
-    pub fn start_with(cluster: &Cluster, options: GuardOptions) -> Guard {
-        let mut guard = Guard::install(cluster, options);
+    pub fn start_with(cluster: &Cluster, options: DrainguardOptions) -> Drainguard {
+        let mut guard = Drainguard::install(cluster, options);
         for _ in 0..guard.options.processes {
             guard.spawn(cluster);
         }
@@ -72,8 +72,8 @@ impl Guard {
     }
 
     /// Applies the manifests and starts no process.
-    pub fn install(cluster: &Cluster, options: GuardOptions) -> Guard {
-        let guard = Guard {
+    pub fn install(cluster: &Cluster, options: DrainguardOptions) -> Drainguard {
+        let guard = Drainguard {
             replicas: Vec::new(),
             options,
             balancer: Balancer::start(),
@@ -84,13 +84,13 @@ impl Guard {
     }
 
     pub fn apply_manifests(&self, cluster: &Cluster) {
-        let GuardOptions { install, pods, .. } = &self.options;
+        let DrainguardOptions { install, pods, .. } = &self.options;
         install.apply(cluster, self.balancer.port(), *pods);
     }
 
     /// Starts one more process under the shipped ServiceAccount, without waiting for it.
     pub fn spawn(&mut self, cluster: &Cluster) -> &mut Replica {
-        let account = cluster.kubectl_with(&cluster.token(Guard::ACCOUNT, None));
+        let account = cluster.kubectl_with(&cluster.token(Drainguard::ACCOUNT, None));
         let mut command = account.command(&self.options.binary);
         command.arg("serve").args(&self.options.flags);
         command.envs(self.options.env.iter().cloned());
@@ -128,7 +128,7 @@ impl Guard {
 
     /// The registration's `caBundle`, in PEM.
     pub fn ca_bundle(&self) -> String {
-        let registration = self.api.get(Guard::REGISTRATION);
+        let registration = self.api.get(Drainguard::REGISTRATION);
         let encoded = text(&registration["webhooks"][0]["clientConfig"]["caBundle"]);
         String::from_utf8(BASE64_STANDARD.decode(encoded).expect("base64")).expect("PEM")
     }
@@ -136,11 +136,11 @@ impl Guard {
     /// Writes the `caBundle` of every webhook, as cert-manager would. An empty one wipes it.
     pub fn set_ca_bundle(&self, pem: &str) {
         let config = json!({"caBundle": BASE64_STANDARD.encode(pem)});
-        let registration = self.api.get(Guard::REGISTRATION);
+        let registration = self.api.get(Drainguard::REGISTRATION);
         let webhooks = registration["webhooks"].as_array().into_iter().flatten();
         let webhooks = webhooks.map(|hook| json!({"name": hook["name"], "clientConfig": config}));
         let patch = json!({"webhooks": webhooks.collect::<Vec<_>>()});
-        self.api.patch_strategically(Guard::REGISTRATION, &patch);
+        self.api.patch_strategically(Drainguard::REGISTRATION, &patch);
     }
 
     /// A client for `Replica::post` that trusts what the API server trusts.
@@ -173,7 +173,7 @@ impl Guard {
     }
 }
 
-impl Drop for Guard {
+impl Drop for Drainguard {
     fn drop(&mut self) {
         if thread::panicking() {
             for (index, replica) in self.replicas.iter().enumerate() {
