@@ -183,6 +183,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A JSON array, or none for anything else.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// `namespace/name` of an object.
 pub fn id_of(object: &Value) -> String {
     let metadata = &object["metadata"];

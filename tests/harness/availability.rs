@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::cluster::Cluster;
-use super::kubelet::{is_ready, is_terminating};
+use super::kubelet::is_serving;
 use super::pattern::matches;
 use super::watch::{Change, Watch, uid};
 
@@ -27,7 +27,7 @@ impl Availability {
         let count = Arc::new(Mutex::new(Count::default()));
         let (shared, pattern) = (count.clone(), pattern.to_owned());
         let watch = cluster.api.watch("/api/v1/pods", move |change, pod| {
-            let serving = change == Change::Applied && is_ready(pod) && !is_terminating(pod);
+            let serving = change == Change::Applied && is_serving(pod);
             let mut count = shared.lock();
             if serving && matches(&pattern, pod) {
                 count.serving.insert(uid(pod));
@@ -38,6 +38,10 @@ impl Availability {
         let at_start = count.lock().serving.len();
         count.lock().lowest = at_start;
         Availability { count, _watch: watch }
+    }
+
+    pub fn now(&self) -> usize {
+        self.count.lock().serving.len()
     }
 
     pub fn lowest(&self) -> usize {

@@ -59,6 +59,13 @@ impl Default for ClusterOptions {
 }
 
 impl ClusterOptions {
+    /// Also runs Jobs and DaemonSets.
+    pub fn all_workloads() -> ClusterOptions {
+        let controllers =
+            &["deployment", "replicaset", "statefulset", "disruption", "job", "daemonset"];
+        ClusterOptions { controllers, ..ClusterOptions::default() }
+    }
+
     /// The cheapest cluster, for tests that create their pods already bound to a node.
     pub fn api_server_only() -> ClusterOptions {
         ClusterOptions {

@@ -273,3 +273,8 @@ pub fn is_ready(object: &Value) -> bool {
 pub fn is_terminating(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }
+
+/// Whether a Service would send the pod traffic.
+pub fn is_serving(pod: &Value) -> bool {
+    is_ready(pod) && !is_terminating(pod)
+}

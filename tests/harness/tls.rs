@@ -1,9 +1,18 @@
-//! Throw-away certificates, and HTTP clients that can reach nothing but loopback.
+//! Throw-away certificates, and HTTP clients and servers that know nothing but loopback.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::net::TcpListener;
+use tokio::runtime::{self, Runtime};
+use tokio_rustls::TlsAcceptor;
 use ureq::Agent;
 use ureq::config::Config;
 use ureq::http::Uri;
@@ -95,5 +104,44 @@ impl Resolver for Loopback {
         let mut addresses = self.empty();
         addresses.push(SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
         Ok(addresses)
+    }
+}
+
+/// An HTTPS server on a thread of its own. Dropping this stops it.
+pub struct Server(Runtime);
+
+impl Server {
+    pub fn start(address: SocketAddr, identity: &Identity, routes: axum::Router) -> Server {
+        assert!(address.ip().is_loopback(), "{address}");
+        let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.expect("start a runtime");
+        let listener = runtime.block_on(TcpListener::bind(address)).expect("listen");
+        runtime.spawn(serve(listener, acceptor(identity), routes));
+        Server(runtime)
+    }
+}
+
+fn acceptor(identity: &Identity) -> TlsAcceptor {
+    let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes());
+    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes());
+    #[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .expect("a TLS version")
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.expect("PEM")], key.expect("PEM"));
+    Arc::new(config.expect("a usable certificate")).into()
+}
+
+async fn serve(listener: TcpListener, tls: TlsAcceptor, routes: axum::Router) {
+    loop {
+        let (socket, _) = listener.accept().await.expect("accept a connection");
+        let (tls, service) = (tls.clone(), TowerToHyperService::new(routes.clone()));
+        tokio::spawn(async move {
+            socket.set_nodelay(true)?;
+            let stream = TokioIo::new(tls.accept(socket).await?);
+            anyhow::Ok(http1::Builder::new().serve_connection(stream, service).await?)
+        });
     }
 }

@@ -11,19 +11,10 @@ use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
-use rustls::ServerConfig;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio::net::TcpListener;
-use tokio::runtime::{self, Runtime};
-use tokio_rustls::TlsAcceptor;
 
 use crate::calls::Call;
-use crate::harness::tls::{Authority, Identity};
+use crate::harness::tls::{Authority, Server};
 use crate::harness::{Kubectl, Port, Sandbox, wait_until, write_kubeconfig};
 use crate::population::{Population, Size};
 use store::{Change, Store, Stored};
@@ -40,7 +31,7 @@ pub struct Replay {
     pub kubectl: Kubectl,
     pub sandbox: Arc<Sandbox>,
     shared: Arc<Shared>,
-    _runtime: Runtime,
+    _server: Server,
     _port: Port,
 }
 
@@ -55,21 +46,17 @@ impl Replay {
         let shared = Arc::new(Shared { store: Mutex::new(store), calls: Mutex::default() });
 
         let (authority, port) = (Authority::new(), Port::reserve());
-        let mut builder = runtime::Builder::new_multi_thread();
-        let runtime = builder.worker_threads(1).enable_all().build();
-        let runtime = runtime.expect("start a runtime");
-        let listener = runtime.block_on(TcpListener::bind(port.address()));
-        let tls = acceptor(&authority.issue("127.0.0.1"));
-        runtime.spawn(serve(listener.expect("listen"), tls, shared.clone()));
+        let routes = axum::Router::new().fallback(api::answer).with_state(shared.clone());
+        let server = Server::start(port.address(), &authority.issue("127.0.0.1"), routes);
 
         let sandbox = Arc::new(Sandbox::new());
-        let server = format!("https://{port}");
-        let kubeconfig = write_kubeconfig(&sandbox, &server, &authority.pem(), "unchecked");
+        let url = format!("https://{port}");
+        let kubeconfig = write_kubeconfig(&sandbox, &url, &authority.pem(), "unchecked");
         let replay = Replay {
             kubectl: Kubectl::new(sandbox.clone(), kubeconfig),
             sandbox,
             shared,
-            _runtime: runtime,
+            _server: server,
             _port: port,
         };
         (replay, population)
@@ -115,32 +102,6 @@ impl Replay {
         }
         wait_until("drainguard's watch to take every change", || {
             store.lock().collection("pods").delivered >= last
-        });
-    }
-}
-
-fn acceptor(identity: &Identity) -> TlsAcceptor {
-    let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes());
-    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes());
-    #[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .expect("a TLS version")
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate.expect("PEM")], key.expect("PEM"));
-    Arc::new(config.expect("a usable certificate")).into()
-}
-
-async fn serve(listener: TcpListener, tls: TlsAcceptor, shared: Arc<Shared>) {
-    let routes = axum::Router::new().fallback(api::answer).with_state(shared);
-    loop {
-        let (socket, _) = listener.accept().await.expect("accept a connection");
-        let (tls, service) = (tls.clone(), TowerToHyperService::new(routes.clone()));
-        tokio::spawn(async move {
-            socket.set_nodelay(true)?;
-            let stream = TokioIo::new(tls.accept(socket).await?);
-            anyhow::Ok(http1::Builder::new().serve_connection(stream, service).await?)
         });
     }
 }
