@@ -18,6 +18,7 @@ mod packaging;
 mod placement;
 mod primary;
 mod races;
+mod released;
 mod replacement;
 mod replies;
 mod start_up;
