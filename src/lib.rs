@@ -1,18 +1,20 @@
 //! drainguard is a Kubernetes admission webhook that stops a node drain from causing an outage.
 //!
 //! The product is the `drainguard` binary, and the library offers only its entry point.
-//! Imports point one way: `cli`, `webhook` and `handover`, `audit`, `cluster`, `engine`, `model`.
+//! docs/architecture.md has a map of the modules.
 
+mod api;
 mod audit;
 mod cli;
 mod cluster;
-#[cfg(test)]
-mod crds;
 mod engine;
 mod handover;
 mod model;
+mod operators;
+mod store;
 #[doc(hidden)]
 pub mod testing;
+mod text;
 mod webhook;
 
 pub use cli::main;

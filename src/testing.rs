@@ -3,8 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::engine::Policy;
 use crate::engine::placement::Search;
-use crate::model::{Kind, Pod, Snapshot};
+use crate::model::Pod;
+use crate::store::{Kind, Snapshot};
 
 #[derive(Debug)]
 pub struct Placed {
@@ -28,14 +30,19 @@ pub fn place(cluster: &[Value], pod: &Value) -> Result<Placed, String> {
 }
 
 pub(crate) fn snapshot(objects: &[Value]) -> serde_json::Result<Snapshot> {
-    let mut snapshot = Snapshot::default();
-    for object in objects {
-        let name = |key: &str| object[key].as_str().unwrap_or_default();
-        for kind in Kind::all_named(name("apiVersion"), name("kind")) {
-            kind.decode(&object.to_string())?
-                .into_iter()
-                .for_each(|object| snapshot.insert(object));
+    let read = |snapshot: &mut Snapshot, kinds: &[Kind]| {
+        for object in objects {
+            let name = |key: &str| object[key].as_str().unwrap_or_default();
+            for kind in kinds.iter().filter(|kind| kind.reads(name("apiVersion"), name("kind"))) {
+                kind.decode(&object.to_string())?.into_iter().for_each(|it| snapshot.insert(it));
+            }
         }
-    }
+        serde_json::Result::Ok(())
+    };
+    // The policy says which other kinds there are.
+    let mut snapshot = Snapshot::default();
+    read(&mut snapshot, &[Kind::POLICY])?;
+    let kinds = Policy::of(&snapshot).kinds();
+    read(&mut snapshot, &kinds)?;
     Ok(snapshot)
 }

@@ -25,7 +25,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Changes what drainguard guards, and how strictly. Only the name default is
+          Changes what drainguard groups_of, and how strictly. Only the name default is
           accepted.
         properties:
           spec:
@@ -82,6 +82,14 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    profiles:
+                      description: With it, the exception applies only to the pods of these profiles.
+                      items:
+                        type: string
+                      maxItems: 128
+                      minItems: 1
+                      nullable: true
+                      type: array
                     rules:
                       description: Rules, or single reasons as rule/Reason. Without it, all.
                       items:
@@ -170,6 +178,12 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    images:
+                      description: A member runs one of these images, each named by the last element of its path.
+                      items:
+                        type: string
+                      maxItems: 32
+                      type: array
                     name:
                       maxLength: 63
                       minLength: 1
@@ -188,6 +202,21 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    ownerKind:
+                      description: A member, or its workload, has an owner of this kind.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    ports:
+                      description: A member declares one of these container ports.
+                      items:
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      maxItems: 32
+                      type: array
                     primary:
                       description: The member that serves. The primary rule needs it.
                       nullable: true
@@ -231,18 +260,85 @@ spec:
                     requireStatus:
                       description: Match only pods with a Patroni status, where labels alone would catch strangers.
                       type: boolean
+                    resource:
+                      description: The operator's own object, in the members' namespace.
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          description: Such as example.com/v1.
+                          maxLength: 253
+                          type: string
+                        health:
+                          nullable: true
+                          properties:
+                            healthy:
+                              description: Every value at the path must be one of these.
+                              items:
+                                type: string
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                            path:
+                              description: A JSONPath. An object with nothing there counts as healthy.
+                              maxLength: 256
+                              type: string
+                          required:
+                          - healthy
+                          - path
+                          type: object
+                        kind:
+                          maxLength: 63
+                          type: string
+                        nameLabel:
+                          description: |-
+                            The members' label that holds its name. Without it, their owner of this kind, or else the
+                            first of groupBy.
+                          nullable: true
+                          type: string
+                        plural:
+                          description: Without it, the kind in lower case with an s.
+                          maxLength: 63
+                          nullable: true
+                          type: string
+                        size:
+                          description: >-
+                            A JSONPath to the intended size. Several matches add up, and a list counts its
+                            items.
+                          maxLength: 256
+                          nullable: true
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
                     rule:
+                      description: Short for rules with one entry.
                       enum:
                       - primary
                       - quorum
                       - replacement
+                      - null
+                      nullable: true
                       type: string
+                    rules:
+                      description: All of them judge each member.
+                      items:
+                        enum:
+                        - primary
+                        - quorum
+                        - replacement
+                        type: string
+                      maxItems: 3
+                      type: array
                     scopeLabel:
                       description: The label that holds Patroni's scope. Without it, the last of groupBy.
                       nullable: true
                       type: string
                     selector:
-                      description: The members.
+                      description: >-
+                        The members' labels. A member meets all of selector, images, ports and
+                        ownerKind.
+                      nullable: true
                       properties:
                         matchExpressions:
                           items:
@@ -280,6 +376,13 @@ spec:
                             type: string
                           type: object
                       type: object
+                    settleSeconds:
+                      description: How long a member must have been Ready to count.
+                      format: int32
+                      maximum: 3600.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     standby:
                       description: The members that could take over. Without it, all but the primary.
                       nullable: true
@@ -320,11 +423,54 @@ spec:
                             type: string
                           type: object
                       type: object
+                    voters:
+                      description: The members that count towards a quorum. Without it, all.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
                   required:
                   - name
-                  - rule
-                  - selector
                   type: object
+                  x-kubernetes-validations:
+                  - message: a profile needs rule or rules
+                    rule: has(self.rule) || has(self.rules)
+                  - message: a profile needs a selector, images, ports or an ownerKind
+                    rule: has(self.selector) || has(self.images) || has(self.ports) || has(self.ownerKind)
                 maxItems: 128
                 type: array
               rebooters:
@@ -363,6 +509,12 @@ spec:
                 default: 0
                 format: int64
                 type: integer
+              resourcesWithoutAccess:
+                default: []
+                description: Resources that RBAC does not let drainguard read. The rules do without them.
+                items:
+                  type: string
+                type: array
               valid:
                 default: false
                 type: boolean
@@ -445,6 +597,7 @@ spec:
                 - Skipped
                 - Overridden
                 - WouldDeny
+                - Warned
                 type: string
               denials:
                 default: 0

@@ -11,9 +11,9 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
+use crate::api::{Effect, Reason, SubjectKind};
 use crate::cluster::Cache;
-use crate::engine::{Effect, Finding, Verdict};
-use crate::model::{Kind, Reason, SubjectKind};
+use crate::engine::{Finding, Verdict};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -123,13 +123,13 @@ impl Default for Metrics {
             .for_each(|cause| drop(metrics.refused.get_or_create(&[("cause", cause.into())])));
         // Unlike a denial, a would-be one is not retried, so its first count may be its only one.
         for reason in Reason::iter() {
-            drop(metrics.decisions.get_or_create(&decision(reason, &Effect::WouldDeny, "false")));
+            drop(metrics.decisions.get_or_create(&decision(reason, Effect::WouldDeny, "false")));
         }
         metrics
     }
 }
 
-fn decision(reason: Reason, effect: &Effect, dry_run: &'static str) -> Labels<4> {
+fn decision(reason: Reason, effect: Effect, dry_run: &'static str) -> Labels<4> {
     [
         ("rule", reason.rule().into()),
         ("reason", reason.name()),
@@ -153,7 +153,7 @@ impl Metrics {
         self.requests.get_or_create(&labels).inc();
         self.durations.get_or_create(&[kind]).observe(took.as_secs_f64());
         for finding in findings {
-            self.decisions.get_or_create(&decision(finding.reason, &finding.effect, dry_run)).inc();
+            self.decisions.get_or_create(&decision(finding.reason, finding.effect, dry_run)).inc();
         }
     }
 
@@ -172,8 +172,7 @@ impl Metrics {
     ) -> Result<String, std::fmt::Error> {
         let (view, now) = (cache.view(), Timestamp::now());
         for (kind, age) in cache.ages() {
-            let name = if kind == Kind::MonList { "monlists" } else { kind.names().plural };
-            self.cache_age.get_or_create(&[("kind", name)]).set(age.as_secs_f64());
+            self.cache_age.get_or_create(&[("kind", kind.label)]).set(age.as_secs_f64());
         }
         self.cache_stale.set(cache.stale().is_some().into());
         self.policy_errors.set(view.policy.errors.len() as i64);

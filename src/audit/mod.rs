@@ -14,9 +14,10 @@ pub use writer::Writer;
 
 use self::note::{Note, RecordKey};
 use self::queue::Queue;
-use crate::engine::{Attempt, Decision, Effect, Verdict};
-use crate::model::text::clipped;
-use crate::model::{Key, Name, Outcome, Reason, SubjectKind};
+use crate::api::{Attempt, Outcome, Reason, SubjectKind};
+use crate::engine::{Decision, Settles, Verdict};
+use crate::model::{Key, Name};
+use crate::text::clipped;
 
 /// A request that has been answered.
 pub struct Report<'a> {
@@ -31,8 +32,6 @@ pub struct Report<'a> {
     pub decision: &'a Decision,
     /// Each finding as it was sent.
     pub messages: &'a [String],
-    /// The reasons whose open records about this object end, if the request was allowed.
-    pub settles: fn(Reason) -> bool,
 }
 
 #[derive(Default)]
@@ -60,7 +59,7 @@ impl Audit {
                 node = report.node.as_str(),
                 caller = report.caller,
                 dry_run = report.dry_run,
-                r#override = report.decision.override_text().map(|why| clipped(why, 1024)).as_deref(),
+                r#override = report.decision.override_reason().map(|why| clipped(why, 1024)).as_deref(),
                 "{}",
                 messages.join(Decision::SEPARATOR)
             );
@@ -73,7 +72,9 @@ impl Audit {
         let held = ruled.iter().any(|(finding, _)| finding.reason == Reason::BudgetExhausted);
         let verdict = if held && verdict == Verdict::Allow { Verdict::Deny } else { verdict };
         for (finding, message) in ruled {
-            let Some(ruling) = finding.ruling() else { continue };
+            if !finding.is_recorded() {
+                continue;
+            }
             let key = RecordKey::new(
                 report.kind,
                 report.object,
@@ -81,26 +82,20 @@ impl Audit {
                 report.caller,
                 finding.reason,
             );
-            let waiver = if let Effect::Overridden(why) = &finding.effect {
-                Some(clipped(why, 1024).into_owned())
-            } else {
-                None
-            };
+            let why = finding.override_reason.as_ref().map(|why| clipped(why, 1024).into_owned());
             let note = Note::request(
                 &report.node,
                 report.draining,
-                ruling,
+                finding.effect,
                 finding.outlook,
                 message,
-                waiver,
+                why,
                 verdict,
             );
             self.enqueue(key, note);
         }
-        if verdict == Verdict::Allow
-            && (report.kind == SubjectKind::Node || !report.decision.scopes.is_empty())
-        {
-            self.queue.passed(report.object, &report.uid, report.settles);
+        if verdict == Verdict::Allow && report.decision.settles != Settles::Nothing {
+            self.queue.passed(report.object, &report.uid, report.decision.settles);
         }
     }
 

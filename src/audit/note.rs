@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 
+use crate::api::{DrainRecordSpec, Effect, Outcome, Outlook, Reason, Subject, SubjectKind};
 use crate::engine::Verdict;
-use crate::model::text::{clipped, digest};
-use crate::model::{
-    DrainRecordSpec, Key, Name, Outcome, Outlook, Reason, Ruling, Subject, SubjectKind,
-};
+use crate::model::{Key, Name};
+use crate::text::{clipped, digest};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RecordKey {
@@ -40,7 +39,12 @@ impl RecordKey {
 
     /// Replicas of every release must agree on this name.
     pub fn name(&self) -> String {
-        let hash = digest(&[&self.object.to_string(), &self.uid, &self.caller, self.reason.name()]);
+        let hash = digest(&[
+            self.object.to_string().as_str(),
+            &self.uid,
+            &self.caller,
+            self.reason.name(),
+        ]);
         format!("{}-{hash}", self.reason.name().to_lowercase())
     }
 }
@@ -50,10 +54,10 @@ impl RecordKey {
 pub struct Note {
     pub node: Name,
     pub draining: bool,
-    pub ruling: Ruling,
+    pub effect: Effect,
     outlook: Outlook,
     pub message: String,
-    waiver: Option<String>,
+    override_reason: Option<String>,
     pub first: Timestamp,
     pub last: Timestamp,
     pub count: u64,
@@ -67,10 +71,10 @@ impl Note {
     pub fn request(
         node: &Name,
         draining: bool,
-        ruling: Ruling,
+        effect: Effect,
         outlook: Outlook,
         message: &str,
-        waiver: Option<String>,
+        override_reason: Option<String>,
         verdict: Verdict,
     ) -> Self {
         let now = Timestamp::now();
@@ -83,10 +87,10 @@ impl Note {
         Self {
             node: node.clone(),
             draining,
-            ruling,
+            effect,
             outlook,
             message,
-            waiver,
+            override_reason,
             first: now,
             last: now,
             count: 1,
@@ -102,7 +106,7 @@ impl Note {
             denials: 0,
             end,
             urgent: true,
-            ..Self::request(node, true, Ruling::Denied, Outlook::Wait, message, None, Verdict::Deny)
+            ..Self::request(node, true, Effect::Denied, Outlook::Wait, message, None, Verdict::Deny)
         }
     }
 
@@ -125,10 +129,10 @@ impl Note {
             draining: self.draining,
             caller: key.caller.as_str().into(),
             reason: key.reason,
-            decision: self.ruling,
+            decision: self.effect,
             outlook: self.outlook,
             message: self.message.clone(),
-            r#override: self.waiver.clone(),
+            r#override: self.override_reason.clone(),
             first_time: self.first,
             last_time: self.last,
             count: self.count,

@@ -14,7 +14,9 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::note::{Note, RecordKey};
-use crate::model::{Key, Name, Outcome, Reason, Ruling};
+use crate::api::{Effect, Outcome};
+use crate::engine::Settles;
+use crate::model::{Key, Name};
 
 const CAPACITY: usize = 5_000;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
@@ -29,7 +31,7 @@ struct Slot {
     due: Instant,
     wait: Duration,
     announced: Option<Instant>,
-    ruling: Option<Ruling>,
+    effect: Option<Effect>,
 }
 
 impl Slot {
@@ -40,7 +42,7 @@ impl Slot {
             due: Instant::now(),
             wait: FIRST_WAIT,
             announced: None,
-            ruling: None,
+            effect: None,
         }
     }
 
@@ -70,7 +72,7 @@ pub struct Write {
 }
 
 /// An object whose request was allowed, and the reasons that this settles.
-pub type Passed = (Key, Name, fn(Reason) -> bool);
+pub type Passed = (Key, Name, Settles);
 
 #[derive(Default)]
 pub struct Queue {
@@ -84,14 +86,14 @@ impl Queue {
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get_mut(&key) {
             // A denial that turns into an override is news, however long it has been retried.
-            if slot.ruling.replace(note.ruling) != Some(note.ruling) {
+            if slot.effect.replace(note.effect) != Some(note.effect) {
                 (slot.due, slot.announced) = (Instant::now(), None);
             }
             slot.add(note);
         } else if slots.len() < CAPACITY {
             slots.insert(
                 Arc::new(key),
-                Slot { ruling: Some(note.ruling), notes: vec![note], ..Slot::new() },
+                Slot { effect: Some(note.effect), notes: vec![note], ..Slot::new() },
             );
         } else {
             return false;
@@ -99,7 +101,7 @@ impl Queue {
         true
     }
 
-    pub fn passed(&self, object: &Key, uid: &Name, settles: fn(Reason) -> bool) {
+    pub fn passed(&self, object: &Key, uid: &Name, settles: Settles) {
         let mut passed = self.passed.lock();
         if passed.len() < CAPACITY {
             passed.push((object.clone(), uid.clone(), settles));

@@ -15,9 +15,11 @@ use tokio_util::sync::CancellationToken;
 use super::note::{self, Note, RecordKey};
 use super::queue::{LONGEST_WAIT, Write};
 use super::{Audit, Sink};
+use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Record, SubjectKind};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
-use crate::model::text::clipped;
-use crate::model::{DrainRecord, DrainRecordSpec, Key, Outcome, Record, Snapshot, SubjectKind};
+use crate::model::Key;
+use crate::store::Snapshot;
+use crate::text::clipped;
 
 const TICK: Duration = Duration::from_millis(250);
 /// So at most 20 records a second.
@@ -38,7 +40,7 @@ pub struct Writer {
 fn is_gone(snapshot: &Snapshot, kind: SubjectKind, object: &Key, uid: &str) -> bool {
     match kind {
         SubjectKind::Pod => snapshot
-            .pods()
+            .pods
             .get(object)
             .is_none_or(|pod| pod.terminating || (!pod.uid.is(uid) && !uid.is_empty())),
         SubjectKind::Node => snapshot.nodes.get(object).is_none_or(|node| node.uid != uid),
@@ -113,7 +115,8 @@ impl Writer {
                 .map(RecordKey::of);
             let own =
                 own.iter().filter(|key| key.object == object).map(|key| RecordKey::clone(key));
-            for key in stored.chain(own).filter(|key| key.uid == uid && settles(key.reason)) {
+            for key in stored.chain(own).filter(|key| key.uid == uid && settles.covers(key.reason))
+            {
                 queue.close(key, Outcome::Allowed);
             }
         }
@@ -142,7 +145,7 @@ impl Writer {
     async fn write(&self, write: Write) {
         match self.store(&write).await {
             Ok(()) => {}
-            Err(error) if error.is_passing() && !matches!(error, ApiError::Unreadable(_)) => {
+            Err(error) if error.is_transient() && !matches!(error, ApiError::Unreadable(_)) => {
                 return self.audit.queue.retry(write);
             }
             Err(error) => self.give_up(Sink::Record, &error),
@@ -208,7 +211,7 @@ impl Writer {
             },
             type_: Some(kind.into()),
             reason: Some(reason),
-            action: Some(note.ruling.to_string()),
+            action: Some(note.effect.to_string()),
             message: Some(clipped(&note.message, 1024).into()),
             source: Some(EventSource { component: Some(NAME.into()), host: None }),
             reporting_component: Some(NAME.into()),

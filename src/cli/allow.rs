@@ -11,9 +11,10 @@ use serde_json::json;
 
 use super::output::{self, Format};
 use super::{Connection, load, values};
+use crate::api::SubjectKind;
 use crate::cluster::bounded;
-use crate::model::text::quoted;
-use crate::model::{ALLOW, ALLOW_UNTIL, Key, SubjectKind};
+use crate::model::{ALLOW, ALLOW_UNTIL, Key};
+use crate::text::quoted;
 
 pub const EXAMPLES: &str = "\
 An override on a node covers its pods too. None lifts a PodDisruptionBudget.

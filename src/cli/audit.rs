@@ -14,9 +14,9 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::{Connection, load, output, values};
+use crate::api::{DrainRecord, DrainRecordSpec, Effect, Outcome, Reason};
 use crate::cluster::bounded;
-use crate::model::text::plain;
-use crate::model::{DrainRecord, DrainRecordSpec, Outcome, Reason, Ruling};
+use crate::text::plain;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -88,7 +88,7 @@ struct Entry {
 #[serde(rename_all = "camelCase")]
 struct Total {
     reason: Reason,
-    decision: Ruling,
+    decision: Effect,
     records: usize,
     requests: u64,
     still_blocked: usize,
@@ -192,7 +192,7 @@ impl Args {
 }
 
 fn totals(entries: &[Entry]) -> Vec<Total> {
-    let mut totals: BTreeMap<(Reason, Ruling), Total> = BTreeMap::new();
+    let mut totals: BTreeMap<(Reason, Effect), Total> = BTreeMap::new();
     for Entry { record, blocked_seconds } in entries {
         let (reason, decision) = (record.reason, record.decision);
         let empty = Total {

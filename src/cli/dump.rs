@@ -11,7 +11,10 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::load::{self, Loaded};
-use crate::model::{Key, Kind, StoredPolicy};
+use crate::api::StoredPolicy;
+use crate::engine::Policy;
+use crate::model::Key;
+use crate::store::{Fetch, Kind};
 
 const LARGEST: u64 = 512 << 20;
 pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints -A -o json";
@@ -65,6 +68,8 @@ fn documents(text: &str) -> anyhow::Result<Vec<Value>> {
 struct Dump {
     loaded: Loaded,
     seen: BTreeSet<Kind>,
+    /// Objects of no core kind. The policy, which may come last, says which of them are read.
+    others: Vec<(String, String, Value)>,
 }
 
 impl Dump {
@@ -102,7 +107,21 @@ impl Dump {
                 Some((api_version, item)).filter(|_| !item.is_empty()),
             );
         }
-        for known in Kind::all_named(api_version, kind) {
+        if Kind::CORE.iter().any(|known| known.reads(api_version, kind)) {
+            return self.decode(Kind::CORE, api_version, kind, object);
+        }
+        self.others.push((api_version.into(), kind.into(), object.clone()));
+        Ok(())
+    }
+
+    fn decode(
+        &mut self,
+        kinds: &[Kind],
+        api_version: &str,
+        kind: &str,
+        object: &Value,
+    ) -> anyhow::Result<()> {
+        for known in kinds.iter().filter(|known| known.reads(api_version, kind)) {
             let name = object["metadata"]["name"].as_str().unwrap_or("without a name");
             let decoded = known.decode(&object.to_string()).map_err(|error| {
                 // The position is within the object's own JSON, not the file.
@@ -110,7 +129,7 @@ impl Dump {
                 anyhow!("{kind} {name}: {}", error.split(" at line ").next().unwrap_or_default())
             })?;
             decoded.into_iter().for_each(|object| self.loaded.snapshot.insert(object));
-            self.seen.insert(known);
+            self.seen.insert(*known);
         }
         Ok(())
     }
@@ -121,10 +140,10 @@ impl Dump {
         })
     }
 
-    fn finish(self) -> anyhow::Result<Loaded> {
+    fn finish(mut self) -> anyhow::Result<Loaded> {
         // Without pods, every node would look clear.
         if let Some(kind) =
-            [Kind::Node, Kind::Pod].into_iter().find(|kind| !self.seen.contains(kind))
+            [Kind::NODE, Kind::POD].into_iter().find(|kind| !self.seen.contains(kind))
         {
             bail!("the dump has no {kind}. Make one with: {HOW_TO_MAKE_ONE}");
         }
@@ -133,8 +152,13 @@ impl Dump {
         if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global(name)) {
             bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
         }
-        let lacking =
-            load::kinds().filter(|kind| !self.seen.contains(kind) && *kind != Kind::MonList);
+        let policy = Policy::of(&self.loaded.snapshot);
+        let kinds = policy.kinds();
+        for (api_version, kind, object) in std::mem::take(&mut self.others) {
+            self.decode(&kinds, &api_version, &kind, &object)?;
+        }
+        let lacking = load::kinds(&policy)
+            .filter(|kind| !self.seen.contains(kind) && !matches!(kind.fetch, Fetch::Named(_)));
         Ok(Loaded { lacking: lacking.collect(), ..self.loaded })
     }
 }

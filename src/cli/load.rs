@@ -4,11 +4,10 @@ use anyhow::anyhow;
 use futures::future::try_join_all;
 use kube::Client;
 use parking_lot::Mutex;
-use strum::IntoEnumIterator;
 
-use crate::cluster::{ApiError, Change, Reader, bounded};
-use crate::engine::Query;
-use crate::model::{Kind, Snapshot};
+use crate::cluster::{ApiError, Change, Listed, Reader};
+use crate::engine::Policy;
+use crate::store::{Kind, Query, Snapshot};
 
 #[derive(Default)]
 pub struct Loaded {
@@ -17,11 +16,13 @@ pub struct Loaded {
     pub lacking: Vec<Kind>,
     /// What was left out because it could not be read.
     pub unreadable: Vec<String>,
+    /// The kinds that the caller may not list, and that the rules can do without.
+    pub forbidden: Vec<Kind>,
 }
 
 /// The kinds that a preview needs. Records change no dry run.
-pub fn kinds() -> impl Iterator<Item = Kind> {
-    Kind::iter().filter(|kind| *kind != Kind::Record)
+pub fn kinds(policy: &Policy) -> impl Iterator<Item = Kind> {
+    policy.kinds().into_iter().filter(|kind| *kind != Kind::RECORD)
 }
 
 /// The cause, and the next step.
@@ -34,14 +35,14 @@ pub fn explain(doing: impl std::fmt::Display, error: ApiError) -> anyhow::Error 
         None => "Check --kubeconfig and --context, and that the cluster is up",
     };
     let message = format!("cannot {doing}: {error}. {step}");
-    anyhow!(Failed { message, passing: error.is_passing() })
+    anyhow!(Failed { message, is_transient: error.is_transient() })
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failed {
     message: String,
-    pub passing: bool,
+    pub is_transient: bool,
 }
 
 pub async fn cluster(client: &Client) -> anyhow::Result<Loaded> {
@@ -54,7 +55,7 @@ pub async fn cluster(client: &Client) -> anyhow::Result<Loaded> {
             let mut loaded = loaded.lock();
             for change in changes {
                 match change {
-                    Change::Put(object) => loaded.snapshot.insert(*object),
+                    Change::Put(object) => loaded.snapshot.insert(object),
                     Change::Unreadable(key, cause) => {
                         loaded.unreadable.push(format!("{kind} {key}: {cause}"))
                     }
@@ -62,21 +63,17 @@ pub async fn cluster(client: &Client) -> anyhow::Result<Loaded> {
                 }
             }
         };
-        match reader.list(&Query::all(kind), page).await {
-            Err(error) if error.code() == Some(403) && !is_served(client, kind).await => Ok(()),
-            listed => listed.map(drop).map_err(|error| explain(format_args!("list {kind}"), error)),
+        let listed = reader.list(&Query::all(kind), page).await;
+        if listed.map_err(|error| explain(format_args!("list {kind}"), error))? == Listed::Forbidden
+        {
+            loaded.lock().forbidden.push(kind);
         }
+        anyhow::Ok(())
     };
-    try_join_all(kinds().map(list)).await?;
+    // The policy says which other kinds there are.
+    try_join_all(Kind::CORE.iter().copied().filter(|kind| *kind != Kind::RECORD).map(list)).await?;
+    let policy = Policy::of(&loaded.lock().snapshot);
+    try_join_all(kinds(&policy).filter(|kind| !Kind::CORE.contains(kind)).map(list)).await?;
+    loaded.lock().forbidden.sort();
     Ok(loaded.into_inner())
-}
-
-/// RBAC refuses a custom resource whether or not it exists. Anyone may ask which do.
-async fn is_served(client: &Client, kind: Kind) -> bool {
-    let names = kind.names();
-    !kind.is_optional()
-        || match bounded(client.list_api_group_resources(names.api_version)).await {
-            Ok(served) => served.resources.iter().any(|resource| resource.name == names.plural),
-            Err(error) => !error.is_not_found(),
-        }
 }

@@ -18,7 +18,7 @@ use anyhow::Context;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster;
-use crate::model::text::plain;
+use crate::text::plain;
 
 /// The exit code of a command that could not do its work.
 const ERROR: u8 = 2;

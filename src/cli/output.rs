@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use crate::model::text::plain;
+use crate::text::plain;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

@@ -8,9 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use futures::future::join_all;
 use kube::Client;
-use strum::IntoEnumIterator;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -22,9 +20,9 @@ use tracing_appender::non_blocking::ErrorCounter;
 use super::Connection;
 use crate::audit::{Audit, Writer};
 use crate::cluster::leases::Leases;
+use crate::cluster::live::ApiServer;
 use crate::cluster::{Cache, Reader, access, policy_status, watch};
 use crate::handover::Worker;
-use crate::model::Kind;
 use crate::webhook::listener::{Listener, Shutdown};
 use crate::webhook::ops::{self, Ops};
 use crate::webhook::tls::files::Files;
@@ -134,7 +132,7 @@ async fn serve(
     let background_client = background.spawn(async move { own.client().await }).await??;
     let start = async {
         check_access(&client, &args.namespace, files.is_none()).await?;
-        background.spawn(keep_cache(background_client.clone(), cache.clone()));
+        background.spawn(watch::run(Reader(background_client.clone()), cache.clone()));
         let (managed, own) = (Managed::new(client.clone(), &args.namespace), served.clone());
         tokio::spawn(async move {
             match files {
@@ -174,7 +172,8 @@ async fn serve(
     let writer = background.spawn(async move { writer.run(&stop).await });
 
     tracing::info!(address = %socket.local_addr()?, version = env!("CARGO_PKG_VERSION"), "ready");
-    let gate = Gate::new(cache, audit.clone(), Leases::new(client, &args.namespace), requested);
+    let live = ApiServer::new(client, &args.namespace);
+    let gate = Gate::new(cache, audit.clone(), live, served, requested);
     let listener = tokio::spawn(
         Listener::new(webhook::routes(Arc::new(gate)), Some(acceptor), audit, shutdown.clone())
             .run(socket),
@@ -191,28 +190,19 @@ async fn serve(
     Ok(())
 }
 
-async fn keep_cache(client: Client, cache: Arc<Cache>) {
-    let reader = Reader(client);
-    let watches = Kind::iter().map(|kind| {
-        let (reader, cache) = (reader.clone(), cache.clone());
-        tokio::spawn(async move { watch::run(&reader, &cache, kind).await })
-    });
-    join_all(watches).await;
-}
-
 async fn check_access(
     client: &Client,
     namespace: &str,
     keeps_certificate: bool,
 ) -> anyhow::Result<()> {
-    let mut needs = access::to_guard(namespace);
+    let mut rights = access::to_guard(namespace);
     if keeps_certificate {
-        needs.extend(managed::needs(namespace));
+        rights.extend(managed::rights(namespace));
     }
     let began = Instant::now();
     let missing = loop {
-        match access::missing(client, &needs).await {
-            Err(error) if error.is_passing() && began.elapsed() < API_PATIENCE => {
+        match access::missing(client, &rights).await {
+            Err(error) if error.is_transient() && began.elapsed() < API_PATIENCE => {
                 tracing::warn!(%error, "waiting for the API server");
                 sleep(Duration::from_secs(2)).await;
             }

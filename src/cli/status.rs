@@ -14,10 +14,11 @@ use serde::Serialize;
 
 use super::output::{self, Format};
 use super::{Connection, load, values};
+use crate::api::{Handover, Mode, Rule};
 use crate::cluster::{ApiError, bounded};
-use crate::engine::{Group, Handover, Mode, Policy, World, guards};
-use crate::model::text::plain;
-use crate::model::{Name, Rule};
+use crate::engine::{Policy, Roster, World, groups_of};
+use crate::model::Name;
+use crate::text::plain;
 use crate::webhook::probe::{self, Answer};
 
 pub const EXAMPLES: &str = "\
@@ -57,7 +58,9 @@ struct Status {
 struct GroupStatus {
     namespace: Name,
     name: String,
+    /// The first of `rules`.
     rule: Rule,
+    rules: Vec<Rule>,
     profile: Option<String>,
     mode: Mode,
     ready: usize,
@@ -92,20 +95,19 @@ async fn ask(client: &Client, namespace: &str) -> Result<Result<Answer, String>,
 
 fn groups(world: World) -> Vec<GroupStatus> {
     let mut groups = BTreeMap::new();
-    for pod in world.snapshot.pods().iter().filter(|pod| pod.is_active()) {
-        for guard in guards(world, pod) {
-            groups.entry((guard.id.clone(), guard.rule.to_string())).or_insert_with(|| {
-                let Group { guard, members, size } = Group::of(world, guard, pod);
+    for pod in world.snapshot.pods.iter().filter(|pod| pod.is_active()) {
+        for group in groups_of(world, pod) {
+            let Some(&rule) = group.rules.first() else { continue };
+            groups.entry((group.id.clone(), rule.to_string())).or_insert_with(|| {
+                let Roster { pods, size, .. } = Roster::of(world, &group, pod);
                 GroupStatus {
-                    mode: guard.mode(world),
-                    namespace: guard.id.namespace,
-                    name: guard.title,
-                    rule: guard.rule,
-                    profile: guard.profile.map(|profile| profile.name.clone()),
-                    ready: members
-                        .iter()
-                        .filter(|member| member.is_ready() && member.is_active())
-                        .count(),
+                    mode: group.mode(world),
+                    namespace: group.id.namespace,
+                    name: group.title,
+                    rule,
+                    rules: group.rules,
+                    profile: group.profile.map(|profile| profile.name().into()),
+                    ready: pods.iter().filter(|pod| pod.is_ready() && pod.is_active()).count(),
                     size,
                 }
             });
@@ -136,6 +138,10 @@ impl Status {
         );
         problems.extend(policy.handover_without_access.iter().map(|action| {
             format!("hand-over {action} is switched on, but drainguard lacks the RBAC for it. Apply manifests/handover, or set the Helm value handover.enabled")
+        }));
+        let forbidden = answer.iter().flat_map(|answer| &answer.resources_without_access);
+        problems.extend(forbidden.map(|resource| {
+            format!("drainguard may not read {resource}, so its rules do without them. Grant its ServiceAccount list and watch on them")
         }));
         Self {
             healthy: problems.is_empty(),
@@ -182,7 +188,7 @@ impl Status {
             vec![
                 group.namespace.to_string(),
                 group.name.clone(),
-                group.rule.to_string(),
+                group.rules.iter().map(Rule::to_string).collect::<Vec<_>>().join(","),
                 profile,
                 group.mode.to_string(),
                 ready,

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 /// A name becomes part of a URL, so anything else is refused first.
 pub fn name(text: &str) -> Result<String, &'static str> {
-    crate::model::text::is_name(text)
+    crate::text::is_name(text)
         .then(|| text.to_owned())
         .ok_or("a Kubernetes name has only letters, digits, '-' and '.'")
 }

@@ -6,22 +6,22 @@ use k8s_openapi::api::authorization::v1::{
 };
 use kube::api::PostParams;
 use kube::{Api, Client};
-use strum::IntoEnumIterator;
 
 use super::{ApiError, bounded};
-use crate::engine::Handover;
-use crate::model::Kind;
+use crate::api::Handover;
+use crate::engine::Policy;
+use crate::store::{Fetch, Kind, Need};
 
 /// Verbs on a resource, which is written as `plural[/subresource][.group]`.
 #[derive(Clone, Default, PartialEq)]
-pub struct Need {
+pub struct Right {
     verbs: &'static [&'static str],
     resource: String,
     namespace: Option<String>,
     name: Option<&'static str>,
 }
 
-impl Need {
+impl Right {
     pub fn new(verbs: &'static [&'static str], resource: impl ToString) -> Self {
         Self { verbs, resource: resource.to_string(), ..Self::default() }
     }
@@ -36,63 +36,69 @@ impl Need {
 }
 
 /// Without these, no answer can be trusted.
-pub fn to_guard(namespace: &str) -> Vec<Need> {
-    let mut needs: Vec<Need> = Kind::iter()
-        .filter(|kind| *kind != Kind::MonList)
-        .map(|kind| Need::new(&["list", "watch"], kind))
+pub fn to_guard(namespace: &str) -> Vec<Right> {
+    let mut rights: Vec<Right> = Policy::default()
+        .kinds()
+        .into_iter()
+        .filter(|kind| kind.need == Need::Always && !matches!(kind.fetch, Fetch::Named(_)))
+        .map(|kind| Right::new(&["list", "watch"], kind))
         .collect();
-    needs.extend([Kind::Pod, Kind::Node].map(|kind| Need::new(&["get"], kind)));
-    needs.push(
-        Need::new(&["get", "list", "create", "update", "delete"], "leases.coordination.k8s.io")
+    rights.extend([Kind::POD, Kind::NODE].map(|kind| Right::new(&["get"], kind)));
+    rights.push(
+        Right::new(&["get", "list", "create", "update", "delete"], "leases.coordination.k8s.io")
             .within(namespace),
     );
-    needs
+    rights
 }
 
-pub fn to_audit() -> Vec<Need> {
+pub fn to_audit() -> Vec<Right> {
     vec![
-        Need::new(&["create"], "events"),
-        Need::new(&["get", "create", "update", "delete"], Kind::Record),
-        Need::new(&["patch"], "drainpolicies/status.drainguard.dev"),
+        Right::new(&["create"], "events"),
+        Right::new(&["get", "list", "watch", "create", "update", "delete"], Kind::RECORD),
+        Right::new(&["patch"], "drainpolicies/status.drainguard.dev"),
     ]
 }
 
-pub fn to_hand_over(action: Handover) -> Vec<Need> {
+pub fn to_hand_over(policy: &Policy, action: Handover) -> Vec<Right> {
     match action {
-        Handover::Switchover => [Kind::PatroniConfigMap, Kind::PatroniEndpoints]
-            .map(|kind| Need::new(&["get", "create", "patch"], kind))
-            .into(),
-        Handover::Surge => vec![Need::new(&["get", "patch"], Kind::Deployment)],
+        Handover::Switchover => policy
+            .operators
+            .iter()
+            .filter_map(|operator| operator.switchover())
+            .flat_map(|switchover| switchover.kinds())
+            .map(|kind| Right::new(&["get", "create", "patch"], kind))
+            .collect(),
+        Handover::Surge => vec![Right::new(&["get", "patch"], Kind::DEPLOYMENT)],
     }
 }
 
 /// What is not permitted, each as `verb resource`.
-pub async fn missing(client: &Client, needs: &[Need]) -> Result<Vec<String>, ApiError> {
+pub async fn missing(client: &Client, rights: &[Right]) -> Result<Vec<String>, ApiError> {
     let mut missing = Vec::new();
-    for need in needs {
+    for right in rights {
         let answers =
-            try_join_all(need.verbs.iter().map(|verb| is_allowed(client, need, verb))).await?;
-        let place = need
+            try_join_all(right.verbs.iter().map(|verb| is_allowed(client, right, verb))).await?;
+        let place = right
             .namespace
             .as_ref()
             .map(|namespace| format!(" in namespace {namespace}"))
             .unwrap_or_default();
-        let refused = need.verbs.iter().zip(answers).filter(|(_, allowed)| !allowed);
-        missing.extend(refused.map(|(verb, _)| format!("{verb} {}{place}", need.resource)));
+        let refused = right.verbs.iter().zip(answers).filter(|(_, allowed)| !allowed);
+        missing.extend(refused.map(|(verb, _)| format!("{verb} {}{place}", right.resource)));
     }
     Ok(missing)
 }
 
-async fn is_allowed(client: &Client, need: &Need, verb: &str) -> Result<bool, ApiError> {
-    let (path, group) = need.resource.split_once('.').unwrap_or((&need.resource, ""));
+async fn is_allowed(client: &Client, right: &Right, verb: &str) -> Result<bool, ApiError> {
+    let (path, group) = right.resource.split_once('.').unwrap_or((&right.resource, ""));
     let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
     let attributes = ResourceAttributes {
         verb: Some(verb.into()),
         group: Some(group.into()),
         resource: Some(resource.into()),
         subresource: Some(subresource.into()),
-        namespace: need.namespace.clone(),
-        name: need.name.map(String::from),
+        namespace: right.namespace.clone(),
+        name: right.name.map(String::from),
         ..ResourceAttributes::default()
     };
     let spec =

@@ -7,39 +7,16 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
-use super::{ApiError, Stale, View};
+use super::leases::Stored;
+use super::live::Live;
+use super::{ApiError, Stale, Staleness, View};
+use crate::api::{GroupId, Ledgers};
 use crate::engine::{
-    Decision, Eviction, Exemption, GroupId, Ledger, Ledgers, Mode, NodeRequest, Query, Scope,
-    Verdict, World, guards, judge_eviction, judge_node,
+    Decision, Eviction, Exemption, GroupReads, NodeRequest, Verdict, World, judge_eviction,
+    judge_node, may_be_guarded,
 };
-use crate::model::{Key, Kind, Object, Reason, Snapshot};
-
-/// A ledger, and the version at which it was read. One that does not exist has none.
-#[derive(Clone, Debug, Default)]
-pub struct Stored {
-    pub ledger: Ledger,
-    pub version: Option<String>,
-    pub uid: Option<String>,
-}
-
-/// The cluster as it is now, and the clock.
-pub trait Live: Sync {
-    fn now(&self) -> Timestamp;
-    fn list(&self, query: &Query) -> impl Future<Output = Result<Vec<Object>, ApiError>> + Send;
-    fn get(
-        &self,
-        kind: Kind,
-        key: &Key,
-    ) -> impl Future<Output = Result<Option<Object>, ApiError>> + Send;
-    fn read_ledger(&self, group: &GroupId)
-    -> impl Future<Output = Result<Stored, ApiError>> + Send;
-    /// `false` if it has changed since it was read.
-    fn write_ledger(
-        &self,
-        group: &GroupId,
-        stored: &Stored,
-    ) -> impl Future<Output = Result<bool, ApiError>> + Send;
-}
+use crate::model::Key;
+use crate::store::{Kind, Object, Query, Snapshot};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unverified {
@@ -51,71 +28,64 @@ pub enum Unverified {
     Overloaded,
 }
 
-/// How much of the live cluster a decision from the cache needs before it can be given.
+/// What must be read live before a decision from the cache can be given.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Doubt {
-    /// Its groups must be read, and the pod reserved.
+pub enum LiveRead {
+    /// Its groups, after which the pod is reserved.
     Groups,
-    /// The pod and its node must be read first.
-    Pod,
+    /// The pod and its node, and then its groups.
+    PodFirst,
 }
 
-/// The cache's answer, and what is left to verify. An answer in doubt knows what becomes of it if
-/// that fails.
+/// The cache's answer, and what is left to verify.
 pub fn from_cache(
     view: &View,
     now: Timestamp,
     eviction: &Eviction,
     pods_are_silent: bool,
-) -> (Decision, Option<Doubt>) {
+) -> (Decision, Option<LiveRead>) {
     let world = World::new(&view.snapshot, &view.policy, now);
-    let mut decision = judge_eviction(world, eviction);
-    let pod = || view.snapshot.pods().get(&eviction.pod);
+    let decision = judge_eviction(world, eviction);
     // A hand-over depends on the ledger, and on a cordon that may be only milliseconds old.
-    let may_hand_over = !view.policy.handover.is_empty() && !decision.scopes.is_empty();
-    let doubt = match (decision.exemption, decision.verdict()) {
-        (Some(exemption), _) => {
-            let unknown = matches!(exemption, Exemption::Missing | Exemption::OtherUid);
-            let guarded = unknown || pod().is_some_and(|pod| !guards(world, pod).is_empty());
-            let namespace = view.snapshot.namespace_labels(&eviction.pod.namespace);
-            decision.lenient =
-                !guarded || view.policy.mode_of(Reason::Unverified, namespace) != Mode::Enforce;
-            (guarded || pods_are_silent).then_some(Doubt::Pod)
+    let may_hand_over = !view.policy.handover.is_empty() && !decision.reads.is_empty();
+    let live_read = match (decision.exemption, decision.verdict()) {
+        (Some(_), _) => {
+            (pods_are_silent || may_be_guarded(world, eviction)).then_some(LiveRead::PodFirst)
         }
-        (None, Verdict::Skip) => Some(Doubt::Pod),
-        (None, _) if may_hand_over => Some(Doubt::Pod),
+        (None, Verdict::Skip) => Some(LiveRead::PodFirst),
+        (None, _) if may_hand_over => Some(LiveRead::PodFirst),
         (None, Verdict::Deny) => None,
-        (None, Verdict::Allow) if !decision.scopes.is_empty() => Some(Doubt::Groups),
-        (None, Verdict::Allow) => pods_are_silent.then_some(Doubt::Pod),
+        (None, Verdict::Allow) if !decision.reads.is_empty() => Some(LiveRead::Groups),
+        (None, Verdict::Allow) => pods_are_silent.then_some(LiveRead::PodFirst),
     };
-    (decision, doubt)
+    (decision, live_read)
 }
 
 /// One request's own copy of the cluster, which it corrects with live reads.
 pub struct Verifier<'a, L> {
     live: &'a L,
     pub view: View,
-    stale: Option<Stale>,
+    staleness: Staleness,
 }
 
 impl<'a, L: Live> Verifier<'a, L> {
-    pub fn new(live: &'a L, view: &View, stale: Option<Stale>) -> Self {
-        Self { live, view: view.clone(), stale }
+    pub fn new(live: &'a L, view: &View, staleness: Staleness) -> Self {
+        Self { live, view: view.clone(), staleness }
     }
 
     pub async fn eviction(
         &mut self,
         eviction: &Eviction,
-        doubt: Doubt,
+        live_read: LiveRead,
     ) -> Result<Decision, Unverified> {
-        let mut confirmed = doubt == Doubt::Pod;
+        let mut confirmed = live_read == LiveRead::PodFirst;
         loop {
             if confirmed {
-                self.refresh(Kind::Pod, &eviction.pod).await?;
+                self.refresh(Kind::POD, &eviction.pod).await?;
                 let node =
-                    self.view.snapshot.pods().get(&eviction.pod).and_then(|pod| pod.node_name());
+                    self.view.snapshot.pods.get(&eviction.pod).and_then(|pod| pod.node_name());
                 if let Some(node) = node.cloned() {
-                    self.refresh(Kind::Node, &Key::global(node)).await?;
+                    self.refresh(Kind::NODE, &Key::global(node)).await?;
                 }
             }
             let (decision, listed) =
@@ -133,7 +103,15 @@ impl<'a, L: Live> Verifier<'a, L> {
         }
     }
 
-    pub async fn node(&mut self, request: &NodeRequest) -> Result<Decision, Unverified> {
+    /// Verifies an approval that takes the node or its pods away. `cached` is the cache's answer.
+    pub async fn node(
+        &mut self,
+        request: &NodeRequest,
+        cached: &Decision,
+    ) -> Result<Decision, Unverified> {
+        if cached.reads.is_empty() {
+            return self.staleness.of(&[]).map_or_else(|| Ok(cached.clone()), |it| Err(it.into()));
+        }
         Ok(self.settle(|world| judge_node(world, request), request.dry_run).await?.0)
     }
 
@@ -161,25 +139,25 @@ impl<'a, L: Live> Verifier<'a, L> {
         dry_run: bool,
     ) -> Result<(Decision, bool), Unverified> {
         let mut decision = self.judge(&judge, &Ledgers::new());
-        if decision.scopes.is_empty() {
+        if decision.reads.is_empty() {
             return Ok((decision, false));
         }
         loop {
-            let scopes = std::mem::take(&mut decision.scopes);
-            let stored = self.read(&scopes).await?;
+            let reads = std::mem::take(&mut decision.reads);
+            let stored = self.read(&reads).await?;
             let ledgers = stored
                 .iter()
                 .map(|(group, stored)| (group.clone(), stored.ledger.clone()))
                 .collect();
             decision = self.judge(&judge, &ledgers);
-            if !decision.scopes.iter().all(|scope| scopes.contains(scope)) {
+            if !decision.reads.iter().all(|group| reads.contains(group)) {
                 continue;
             }
             let acts = decision.attempt.is_some()
-                || (decision.verdict() == Verdict::Allow && !decision.scopes.is_empty());
-            let stale = self.stale.filter(|_| acts);
-            // One that passes even unverified is still reserved.
-            let writes = !dry_run && (stale.is_none() || decision.lenient);
+                || (decision.verdict() == Verdict::Allow && !decision.reads.is_empty());
+            let stale = self.staleness.of(&decision.reads).filter(|_| acts);
+            // A pod that will pass even though the cache is stale must still be reserved.
+            let writes = !dry_run && (stale.is_none() || decision.allow_if_unverified);
             if !writes || self.commit(&decision, stored).await? {
                 return stale.map_or(Ok((decision, true)), |stale| Err(stale.into()));
             }
@@ -187,12 +165,12 @@ impl<'a, L: Live> Verifier<'a, L> {
     }
 
     /// The ledgers must be read before the pods.
-    async fn read(&mut self, scopes: &[Scope]) -> Result<Vec<(GroupId, Stored)>, ApiError> {
-        let groups = distinct(scopes.iter().map(|scope| &scope.id));
+    async fn read(&mut self, reads: &[GroupReads]) -> Result<Vec<(GroupId, Stored)>, ApiError> {
+        let groups = distinct(reads.iter().map(|group| &group.id));
         let stored =
             a_few_at_once(groups.iter().map(|group| self.live.read_ledger(group)).collect())
                 .await?;
-        let queries = distinct(scopes.iter().flat_map(|scope| &scope.queries));
+        let queries = distinct(reads.iter().flat_map(|group| &group.queries));
         let lists =
             a_few_at_once(queries.iter().map(|query| self.live.list(query)).collect()).await?;
         for (query, objects) in queries.into_iter().zip(lists) {
@@ -244,10 +222,8 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
 /// Puts the answer to a query in the place of what the cache holds for it.
 fn replace(snapshot: &mut Snapshot, query: &Query, objects: Vec<Object>) {
     let listed: std::collections::BTreeSet<&Key> = objects.iter().map(Object::key).collect();
-    for key in snapshot.keys_matching(query.kind, &query.namespace, &query.selector) {
-        if !listed.contains(&key) {
-            snapshot.remove(query.kind, &key);
-        }
+    for key in snapshot.keys(query, |key| !listed.contains(key)) {
+        snapshot.remove(query.kind, &key);
     }
     objects.into_iter().for_each(|object| snapshot.insert(object));
 }

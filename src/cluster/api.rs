@@ -38,7 +38,7 @@ impl ApiError {
     }
 
     /// The same call may well succeed later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         self.code().is_none_or(|code| code == 409 || code == 429 || code >= 500)
     }
 }

@@ -1,17 +1,17 @@
 //! The current snapshot and policy, and how far they can be trusted. Readers take no lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use strum::IntoEnumIterator;
 use tokio::sync::{Notify, Semaphore};
 
 use super::reader::{Change, WATCH_SECONDS};
-use crate::engine::{Handover, Policy};
-use crate::model::{Kind, Snapshot};
+use crate::api::Handover;
+use crate::engine::{GroupReads, Policy};
+use crate::store::{Kind, Need, Snapshot};
 
 /// Longer than a watch lasts, so a healthy one never gets here.
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
@@ -28,38 +28,57 @@ pub struct View {
     pub policy: Arc<Policy>,
 }
 
+/// The kinds that may have missed changes.
+#[derive(Clone, Debug, Default)]
+pub struct Staleness(Vec<Kind>);
+
+impl Staleness {
+    /// A stale kind that a decision rests on. An operator's broken CRD holds only its own groups.
+    pub fn of(&self, reads: &[GroupReads]) -> Option<Stale> {
+        let is_read =
+            |kind: Kind| reads.iter().flat_map(|it| &it.queries).any(|it| it.kind == kind);
+        let kind = self.0.iter().find(|kind| kind.need == Need::Always || is_read(**kind))?;
+        Some(Stale { kind: *kind })
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Health {
-    /// It has been listed whole at least once.
+    /// The start need not wait for it any longer.
     synced: bool,
-    /// No event has been missed since.
+    /// No event has been missed since it was listed.
     following: bool,
+    forbidden: bool,
     heard: Instant,
+}
+
+impl Health {
+    fn new(synced: bool) -> Self {
+        Self { synced, following: false, forbidden: false, heard: Instant::now() }
+    }
 }
 
 pub struct Cache {
     view: ArcSwap<View>,
-    /// Held by whoever changes the view. Also: the hand-over actions that RBAC refuses.
+    /// Held by whoever changes the view. It keeps the hand-over actions that RBAC refuses.
     writer: Mutex<Vec<Handover>>,
     health: Mutex<BTreeMap<Kind, Health>>,
     pub policy_changed: Notify,
+    pub(super) kinds_changed: Notify,
     /// Each list holds a page in memory, so few run at once.
     pub(super) listing: Semaphore,
 }
 
-/// An operator's broken CRD must not stop every drain, and no approval rests on the cached copy of one.
-pub(super) fn is_needed(kind: Kind) -> bool {
-    !kind.is_optional() || kind == Kind::Policy
-}
-
 impl Default for Cache {
     fn default() -> Self {
-        let health = Health { synced: false, following: false, heard: Instant::now() };
+        let view = View::default();
+        let health = view.policy.kinds().into_iter().map(|kind| (kind, Health::new(false)));
         Self {
-            view: ArcSwap::default(),
+            health: Mutex::new(health.collect()),
+            view: ArcSwap::from_pointee(view),
             writer: Mutex::default(),
-            health: Mutex::new(Kind::iter().map(|kind| (kind, health)).collect()),
             policy_changed: Notify::new(),
+            kinds_changed: Notify::new(),
             listing: Semaphore::new(2),
         }
     }
@@ -75,7 +94,7 @@ impl Cache {
         let mut view = View::clone(&self.view());
         for change in changes {
             match change {
-                Change::Put(object) => view.snapshot.insert(*object),
+                Change::Put(object) => view.snapshot.insert(object),
                 Change::Remove(key) => view.snapshot.remove(kind, &key),
                 Change::Unreadable(key, cause) => {
                     tracing::warn!(%kind, object = %key, cause, "ignoring an object that cannot be read");
@@ -83,21 +102,36 @@ impl Cache {
                 }
             }
         }
-        if kind == Kind::Policy {
+        if kind == Kind::POLICY {
             let mut policy = Policy::of(&view.snapshot);
             policy.handover_without_access =
                 policy.handover.iter().copied().filter(|action| refused.contains(action)).collect();
+            self.set_kinds(&policy.kinds(), &mut view.snapshot);
             view.policy = Arc::new(policy);
         }
         self.view.store(Arc::new(view));
-        if kind == Kind::Policy {
+        if kind == Kind::POLICY {
             self.policy_changed.notify_one();
+            self.kinds_changed.notify_one();
+        }
+    }
+
+    /// A policy's profiles can add and remove kinds.
+    fn set_kinds(&self, kinds: &[Kind], snapshot: &mut Snapshot) {
+        let mut health = self.health.lock();
+        for (kind, _) in health.extract_if(.., |kind, _| !kinds.contains(kind)) {
+            snapshot.forget(kind);
+        }
+        // A replica that is ready stays so.
+        let has_started = health.get(&Kind::POLICY).is_some_and(|policy| policy.synced);
+        for kind in kinds {
+            health.entry(*kind).or_insert_with(|| Health::new(has_started));
         }
     }
 
     pub(super) fn set_refused_handover(&self, refused: Vec<Handover>) {
         if std::mem::replace(&mut *self.writer.lock(), refused.clone()) != refused {
-            self.apply(Kind::Policy, []);
+            self.apply(Kind::POLICY, []);
         }
     }
 
@@ -110,14 +144,26 @@ impl Cache {
     }
 
     pub(super) fn caught_up(&self, kind: Kind) {
+        self.update(kind, |health| *health = Health { following: true, ..Health::new(true) });
+    }
+
+    pub(super) fn set_forbidden(&self, kind: Kind) {
         self.update(kind, |health| {
-            *health = Health { synced: true, following: true, heard: Instant::now() }
+            *health = Health { following: true, forbidden: true, ..Health::new(true) }
         });
+    }
+
+    /// The resources that exist, but that RBAC does not let drainguard read.
+    pub fn forbidden(&self) -> Vec<String> {
+        let health = self.health.lock();
+        let forbidden = health.iter().filter(|(_, health)| health.forbidden);
+        let names: BTreeSet<String> = forbidden.map(|(kind, _)| kind.to_string()).collect();
+        names.into_iter().collect()
     }
 
     pub(super) fn fell_behind(&self, kind: Kind) {
         self.update(kind, |health| {
-            (health.following, health.synced) = (false, health.synced || !is_needed(kind))
+            (health.following, health.synced) = (false, health.synced || kind.need != Need::Always)
         });
     }
 
@@ -131,18 +177,20 @@ impl Cache {
         self.health.lock().iter().map(|(kind, health)| (*kind, health.heard.elapsed())).collect()
     }
 
-    /// A kind that may have missed changes.
-    pub fn stale(&self) -> Option<Stale> {
-        let health = self.health.lock();
-        let mut needed = health.iter().filter(|(kind, _)| is_needed(**kind));
-        needed
-            .find(|(_, health)| !health.following || health.heard.elapsed() > SILENCE)
-            .map(|(kind, _)| Stale { kind: *kind })
+    pub fn staleness(&self) -> Staleness {
+        let (health, now) = (self.health.lock(), Instant::now());
+        let stale = health.iter().filter(|(_, it)| !it.following || now - it.heard > SILENCE);
+        Staleness(stale.map(|(kind, _)| *kind).collect())
     }
 
-    /// Nothing has been heard of pods for so long that even their labels are in doubt.
+    /// A stale kind that every decision rests on.
+    pub fn stale(&self) -> Option<Stale> {
+        self.staleness().of(&[])
+    }
+
+    /// Nothing has been heard of pods for so long that even their labels may have changed.
     pub fn pods_are_silent(&self) -> bool {
-        self.health.lock().get(&Kind::Pod).is_some_and(|health| health.heard.elapsed() > SILENCE)
+        self.health.lock().get(&Kind::POD).is_some_and(|health| health.heard.elapsed() > SILENCE)
     }
 }
 
@@ -152,14 +200,16 @@ mod tests {
 
     #[test]
     fn only_a_kind_that_approvals_rest_on_holds_them_or_the_start_up() {
-        for (broken, holds) in [
-            (Kind::CephCluster, false),
-            (Kind::Record, false),
-            (Kind::Policy, true),
-            (Kind::Node, true),
-        ] {
+        let resource = *Policy::default().kinds().iter().rfind(|kind| kind.is_custom).unwrap();
+        for (broken, holds) in
+            [(resource, false), (Kind::RECORD, false), (Kind::POLICY, true), (Kind::NODE, true)]
+        {
             let cache = Cache::default();
-            Kind::iter().filter(|kind| *kind != broken).for_each(|kind| cache.caught_up(kind));
+            Policy::default()
+                .kinds()
+                .into_iter()
+                .filter(|kind| *kind != broken)
+                .for_each(|kind| cache.caught_up(kind));
             assert_eq!(cache.unsynced(), Some(broken));
             cache.fell_behind(broken);
             assert_eq!(
@@ -167,6 +217,9 @@ mod tests {
                 (holds, holds),
                 "{broken}"
             );
+            let id = crate::api::GroupId { namespace: "db".into(), name: "pg".into() };
+            let reads = GroupReads { id, queries: vec![crate::store::Query::all(broken)] };
+            assert_eq!(cache.staleness().of(&[reads]), Some(Stale { kind: broken }));
         }
     }
 }

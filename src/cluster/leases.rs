@@ -1,4 +1,4 @@
-//! Keeps each group's [`Ledger`] in a Lease, and is the real [`Live`] cluster.
+//! Keeps each group's [`Ledger`] in a Lease.
 
 use std::time::Duration;
 
@@ -8,21 +8,26 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 
-use super::admission::{Live, Stored};
-use super::reader::Change;
-use super::{ApiError, NAME, Reader, bounded};
-use crate::engine::{GroupId, Ledger, Query, Reservation};
-use crate::model::text::digest;
-use crate::model::{Key, Kind, Object};
+use super::{ApiError, NAME, bounded};
+use crate::api::{GroupId, Ledger, Reservation};
+use crate::text::digest;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const GROUP: &str = "drainguard.dev/group";
 const LEDGER: &str = "drainguard.dev/ledger";
 const SWEEP_EVERY: Duration = Duration::from_secs(30);
 
+/// A ledger, and the version at which it was read. One that does not exist has none.
+#[derive(Clone, Debug, Default)]
+pub struct Stored {
+    pub ledger: Ledger,
+    pub version: Option<String>,
+    pub uid: Option<String>,
+}
+
 /// Replicas of every release must agree on this name.
 fn lease_name(group: &GroupId) -> String {
-    format!("{NAME}-{}", digest(&[&group.namespace, &group.name]))
+    format!("{NAME}-{}", digest(&[group.namespace.as_str(), &group.name]))
 }
 
 fn group_of(lease: &Lease) -> Option<GroupId> {
@@ -48,13 +53,12 @@ fn stored(lease: &Lease) -> Result<Stored, ApiError> {
 
 #[derive(Clone)]
 pub struct Leases {
-    reader: Reader,
     api: Api<Lease>,
 }
 
 impl Leases {
     pub fn new(client: Client, namespace: &str) -> Self {
-        Self { api: Api::namespaced(client.clone(), namespace), reader: Reader(client) }
+        Self { api: Api::namespaced(client, namespace) }
     }
 
     async fn all(&self) -> Result<Vec<Lease>, ApiError> {
@@ -84,7 +88,7 @@ impl Leases {
 
     async fn sweep(&self) -> Result<(), ApiError> {
         for lease in self.all().await? {
-            let now = self.now();
+            let now = Timestamp::now();
             let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
             // Whatever an unreadable ledger held has expired a reservation's life after its last write.
             let outlived =
@@ -108,32 +112,16 @@ impl Leases {
         }
         Ok(())
     }
-}
 
-impl Live for Leases {
-    fn now(&self) -> Timestamp {
-        Timestamp::now()
-    }
-
-    async fn list(&self, query: &Query) -> Result<Vec<Object>, ApiError> {
-        let mut objects = Vec::new();
-        let keep = |change| if let Change::Put(object) = change { Some(*object) } else { None };
-        self.reader.list(query, |page| objects.extend(page.into_iter().filter_map(keep))).await?;
-        Ok(objects)
-    }
-
-    async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Object>, ApiError> {
-        self.reader.get(kind, key).await
-    }
-
-    async fn read_ledger(&self, group: &GroupId) -> Result<Stored, ApiError> {
+    pub async fn read(&self, group: &GroupId) -> Result<Stored, ApiError> {
         bounded(self.api.get_opt(&lease_name(group)))
             .await?
             .as_ref()
             .map_or_else(|| Ok(Stored::default()), stored)
     }
 
-    async fn write_ledger(&self, group: &GroupId, stored: &Stored) -> Result<bool, ApiError> {
+    /// `false` if it has changed since it was read.
+    pub async fn write(&self, group: &GroupId, stored: &Stored) -> Result<bool, ApiError> {
         let name = lease_name(group);
         let annotations = [
             (GROUP.into(), group.to_string()),
@@ -150,7 +138,7 @@ impl Live for Leases {
                 ..ObjectMeta::default()
             },
             spec: Some(LeaseSpec {
-                renew_time: Some(MicroTime(self.now())),
+                renew_time: Some(MicroTime(Timestamp::now())),
                 ..LeaseSpec::default()
             }),
         };

@@ -5,6 +5,7 @@ pub mod admission;
 mod api;
 mod cache;
 pub mod leases;
+pub mod live;
 pub mod policy_status;
 mod reader;
 #[cfg(test)]
@@ -12,8 +13,8 @@ mod simulation;
 pub mod watch;
 
 pub use api::{ApiError, bounded, configure};
-pub use cache::{Cache, Stale, View};
-pub use reader::{Change, Reader};
+pub use cache::{Cache, Stale, Staleness, View};
+pub use reader::{Change, Listed, Reader};
 
 /// The name of the Service and the registration, and of the writer of everything drainguard stores.
 pub const NAME: &str = "drainguard";

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{ApiError, Cache, access, bounded};
-use crate::engine::{DrainPolicy, PolicyStatus};
+use crate::api::{DrainPolicy, PolicyStatus};
 
 /// RBAC for a hand-over can be granted or withdrawn at any time.
 const RECHECK: Duration = Duration::from_secs(5);
@@ -31,7 +31,8 @@ async fn report(
     let view = cache.view();
     let mut refused = Vec::new();
     for action in &view.policy.handover {
-        if !access::missing(client, &access::to_hand_over(*action)).await?.is_empty() {
+        if !access::missing(client, &access::to_hand_over(&view.policy, *action)).await?.is_empty()
+        {
             refused.push(*action);
         }
     }
@@ -43,6 +44,7 @@ async fn report(
         valid: view.policy.errors.is_empty(),
         errors: view.policy.errors.clone(),
         handover_without_access: refused,
+        resources_without_access: cache.forbidden(),
     };
     let present = PolicyStatus::deserialize(&stored.status).ok();
     let is_new = reported.as_ref() != Some(&status);

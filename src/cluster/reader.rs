@@ -12,16 +12,16 @@ use serde_json::value::RawValue;
 
 use super::api::root_cause;
 use super::{ApiError, bounded};
-use crate::engine::Query;
-use crate::model::text::is_name;
-use crate::model::{Key, Kind, MON_LIST, Object};
+use crate::model::Key;
+use crate::store::{Fetch, Kind, Need, Object, Query};
+use crate::text::is_name;
 
 /// A watch ends this often, which shows that a quiet connection is still alive.
 pub const WATCH_SECONDS: u32 = 20;
 const PAGE: u32 = 200;
 
 pub enum Change {
-    Put(Box<Object>),
+    Put(Object),
     /// Deleted, or no longer of interest.
     Remove(Key),
     Unreadable(Key, String),
@@ -69,51 +69,56 @@ fn key_of(json: &str) -> serde_json::Result<Key> {
 
 fn change(kind: Kind, json: &str) -> serde_json::Result<Change> {
     Ok(match kind.decode(json) {
-        Ok(Some(object)) => Change::Put(Box::new(object)),
+        Ok(Some(object)) => Change::Put(object),
         Ok(None) => Change::Remove(key_of(json)?),
         Err(error) => Change::Unreadable(key_of(json)?, error.to_string()),
     })
 }
 
 fn request(kind: Kind, namespace: &str) -> Request {
-    let names = kind.names();
-    let root = if names.group().is_empty() { "api" } else { "apis" };
+    let root = if kind.group().is_empty() { "api" } else { "apis" };
     let scope =
         if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
-    Request::new(format!("/{root}/{}/{scope}{}", names.api_version, names.plural))
+    Request::new(format!("/{root}/{}/{scope}{}", kind.api_version, kind.plural))
 }
 
-/// Patroni uses only annotations, so the data of other people's ConfigMaps is never fetched.
-fn only_metadata(kind: Kind) -> bool {
-    matches!(kind, Kind::PatroniConfigMap | Kind::PatroniEndpoints | Kind::Namespace)
+fn field_selector(kind: Kind, name: Option<&str>) -> Option<String> {
+    let name = if let Fetch::Named(name) = kind.fetch { name } else { name? };
+    Some(format!("metadata.name={name}"))
 }
 
-fn field_selector(kind: Kind) -> Option<String> {
-    (kind == Kind::MonList).then(|| format!("metadata.name={MON_LIST}"))
+/// How a list ended.
+#[derive(Debug, PartialEq)]
+pub enum Listed {
+    /// With the version from which to watch.
+    Whole(String),
+    /// Its definition is not installed.
+    Absent,
+    /// RBAC refuses it, and the rules can do without it.
+    Forbidden,
 }
 
 #[derive(Clone)]
 pub struct Reader(pub Client);
 
 impl Reader {
-    /// Hands over each page as it comes, and gives the version from which to watch. A kind whose
-    /// definition is absent has no version.
+    /// Hands over each page as it comes.
     pub async fn list(
         &self,
         query: &Query,
         mut page: impl FnMut(Vec<Change>),
-    ) -> Result<Option<String>, ApiError> {
+    ) -> Result<Listed, ApiError> {
         let (kind, request) = (query.kind, request(query.kind, &query.namespace));
         let mut params = ListParams {
             label_selector: Some(query.selector.to_string())
                 .filter(|selector| !selector.is_empty()),
-            field_selector: field_selector(kind),
+            field_selector: field_selector(kind, query.name.as_deref()),
             limit: Some(PAGE),
             ..ListParams::default()
         };
         let mut text = String::new();
         loop {
-            let call = if only_metadata(kind) {
+            let call = if kind.fetch == Fetch::Metadata {
                 request.list_metadata(&params)
             } else {
                 request.list(&params)
@@ -127,7 +132,8 @@ impl Reader {
                     .map_err(kube::Error::ReadEvents)
             };
             match bounded(read).await {
-                Err(error) if error.is_not_found() && kind.is_optional() => return Ok(None),
+                Err(error) if error.is_not_found() && kind.is_custom => return Ok(Listed::Absent),
+                Err(error) if error.code() == Some(403) => return self.refused(kind, error).await,
                 read => read?,
             };
             let Page { metadata, items } = serde_json::from_str(&text)?;
@@ -139,9 +145,23 @@ impl Reader {
                     .collect::<Result<_, _>>()?,
             );
             if metadata.r#continue.is_empty() {
-                return Ok(Some(metadata.resource_version));
+                return Ok(Listed::Whole(metadata.resource_version));
             }
             params.continue_token = Some(metadata.r#continue);
+        }
+    }
+
+    /// RBAC refuses a custom resource whether or not it exists. Anyone may ask which do.
+    async fn refused(&self, kind: Kind, refusal: ApiError) -> Result<Listed, ApiError> {
+        let is_served = !kind.is_custom
+            || match bounded(self.0.list_api_group_resources(kind.api_version)).await {
+                Ok(served) => served.resources.iter().any(|it| it.name == kind.plural),
+                Err(error) => !error.is_not_found(),
+            };
+        match (is_served, kind.need) {
+            (false, _) => Ok(Listed::Absent),
+            (true, Need::Optional) => Ok(Listed::Forbidden),
+            (true, Need::Always) => Err(refusal),
         }
     }
 
@@ -165,11 +185,11 @@ impl Reader {
         mut seen: impl FnMut(Option<Change>),
     ) -> Result<(), ApiError> {
         let params = WatchParams {
-            field_selector: field_selector(kind),
+            field_selector: field_selector(kind, None),
             ..WatchParams::default().timeout(WATCH_SECONDS)
         };
         let request = request(kind, "");
-        let call = if only_metadata(kind) {
+        let call = if kind.fetch == Fetch::Metadata {
             request.watch_metadata(&params, version)
         } else {
             request.watch(&params, version)

@@ -1,22 +1,40 @@
-//! Keeps one kind of the cache current. kube's own watcher hides bookmarks and reconnects, which
+//! Keeps the cache current, with one watch a kind. kube's own watcher hides bookmarks and reconnects, which
 //! are the only way to tell a quiet cluster from a stalled connection.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::reader::Change;
-use super::{ApiError, Cache, Reader};
-use crate::engine::Query;
-use crate::model::Kind;
+use super::{ApiError, Cache, Listed, Reader};
+use crate::store::{Kind, Query};
 
 const LOOK_FOR_CRD_EVERY: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-pub async fn run(reader: &Reader, cache: &Cache, kind: Kind) {
+/// Starts and ends watches as the policy's kinds change.
+pub async fn run(reader: Reader, cache: Arc<Cache>) {
+    let mut watches = BTreeMap::new();
+    loop {
+        let kinds = cache.view().policy.kinds();
+        watches.retain(|kind, _| kinds.contains(kind));
+        for kind in kinds {
+            watches.entry(kind).or_insert_with(|| {
+                let (reader, cache) = (reader.clone(), cache.clone());
+                let watch = async move { keep_current(&reader, &cache, kind).await };
+                AbortOnDropHandle::new(tokio::spawn(watch))
+            });
+        }
+        cache.kinds_changed.notified().await;
+    }
+}
+
+async fn keep_current(reader: &Reader, cache: &Cache, kind: Kind) {
     let (mut version, mut pause) = (None, FIRST_PAUSE);
     loop {
         let began = Instant::now();
@@ -71,7 +89,7 @@ async fn follow(
 /// removed at its end; a list that breaks off starts again from what the cache then holds.
 async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<Option<String>, ApiError> {
     // A custom resource's list can hang on its conversion webhook, so it takes no turn.
-    let _turn = if kind.is_optional() { None } else { Some(cache.listing.acquire().await) };
+    let _turn = if kind.is_custom { None } else { Some(cache.listing.acquire().await) };
     // A sixth of the size of the keys themselves.
     let (mut seen, hasher) = (HashSet::new(), RandomState::new());
     let page = |changes: Vec<Change>| {
@@ -83,12 +101,15 @@ async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<Option<Str
         cache.apply(kind, changes);
         cache.heard(kind);
     };
-    let version = reader.list(&Query::all(kind), page).await?;
+    let listed = reader.list(&Query::all(kind), page).await?;
     let unseen =
-        cache.view().snapshot.keys(kind, None, |key| !seen.contains(&hasher.hash_one(key)));
+        cache.view().snapshot.keys(&Query::all(kind), |key| !seen.contains(&hasher.hash_one(key)));
     if !unseen.is_empty() {
         cache.apply(kind, unseen.into_iter().map(Change::Remove));
     }
-    cache.caught_up(kind);
-    Ok(version)
+    match listed {
+        Listed::Forbidden => cache.set_forbidden(kind),
+        _ => cache.caught_up(kind),
+    }
+    Ok(if let Listed::Whole(version) = listed { Some(version) } else { None })
 }

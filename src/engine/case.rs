@@ -1,21 +1,41 @@
-//! One running pod that is about to be disrupted, as the rules see it.
+//! One running pod of a disruption, as the rules see it.
 
-use jiff::Timestamp;
-
+use super::modes::Modes;
 use super::placement::{Placement, Search, successor};
-use super::{Caller, Effect, Finding, Mode, Policy, World, remedy};
-use crate::model::{Labels, Node, Outlook, Override, Pod, Reason};
+use super::{Caller, Disruption, Finding, Group, GroupRef, Profile, World, remedy};
+use crate::api::{Outlook, Reason};
+use crate::model::{Node, Pod};
 
+#[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub world: World<'a>,
+    pub disruption: &'a Disruption<'a>,
     pub pod: &'a Pod,
     pub node: &'a Node,
-    pub caller: &'a Caller,
+    /// The profile that matches the pod, even if the policy disables its rules.
+    pub profile: Option<&'a Profile>,
 }
 
 impl<'a> Case<'a> {
+    /// `None` if the pod is on no node.
+    pub fn new(world: World<'a>, disruption: &'a Disruption<'a>, pod: &'a Pod) -> Option<Self> {
+        let node = world.snapshot.node_of(pod)?;
+        let profile = world.policy.profile_of(world.snapshot, pod);
+        Some(Self { world, disruption, pod, node, profile })
+    }
+
+    pub fn caller(&self) -> &'a Caller {
+        self.disruption.caller
+    }
+
+    /// The state of each group that guards the pod.
+    pub fn groups(&self) -> Vec<Group<'a>> {
+        let references = GroupRef::all(self.world, self.pod, self.profile);
+        references.into_iter().map(|reference| Group::observe(self, reference)).collect()
+    }
+
     pub fn node_comes_back(&self) -> bool {
-        self.node.reboot_intent || self.world.policy.reboots(&self.caller.user)
+        self.node.reboot_intent || self.world.policy.reboots(&self.caller().user)
     }
 
     /// Where the pod's successor could run, with the pod gone and its node closed.
@@ -25,68 +45,14 @@ impl<'a> Case<'a> {
         search.without([self.pod]).closing(Some(self.node.name())).run()
     }
 
-    /// A denial that needs action: `remedy`, or else the override.
-    pub fn act(&self, reason: Reason, risk: String, remedy: &str) -> Finding {
+    /// A denial that someone must act on, with `remedy` or else with an override.
+    pub fn needs_action(&self, reason: Reason, risk: String, remedy: &str) -> Finding {
         let exit =
             format!("{remedy}, or accept the downtime with: {}", remedy::allow_pod(self.pod));
         Finding::deny(reason, Outlook::Action, risk, exit)
     }
 
-    pub fn leniency(&self) -> Leniency<'a> {
-        Leniency {
-            policy: self.world.policy,
-            namespace: self.world.snapshot.namespace_labels(&self.pod.key.namespace),
-            overrides: [("pod", self.pod.waiver.as_deref()), ("node", self.node.waiver.as_deref())],
-            now: self.world.now,
-        }
-    }
-}
-
-/// The modes and overrides that apply to one object. They are applied after the rules have run.
-pub struct Leniency<'a> {
-    policy: &'a Policy,
-    namespace: Option<&'a Labels>,
-    overrides: [(&'static str, Option<&'a Override>); 2],
-    now: Timestamp,
-}
-
-impl<'a> Leniency<'a> {
-    pub fn of_node(world: World<'a>, node: &'a Node) -> Self {
-        let overrides = [("pod", None), ("node", node.waiver.as_deref())];
-        Self { policy: world.policy, namespace: None, overrides, now: world.now }
-    }
-
-    pub fn mode(&self, reason: Reason) -> Mode {
-        self.policy.mode_of(reason, self.namespace)
-    }
-
-    pub fn override_text(&self) -> Option<&'a str> {
-        self.overrides.iter().find_map(|(_, waiver)| (*waiver)?.reason(self.now).ok())
-    }
-
-    pub fn enforces(&self, reason: Reason) -> bool {
-        self.mode(reason) == Mode::Enforce && self.override_text().is_none()
-    }
-
-    pub fn apply(&self, findings: &mut Vec<Finding>) {
-        findings.retain(|finding| self.mode(finding.reason) != Mode::Disabled);
-        for finding in findings.iter_mut().filter(|finding| finding.blocks()) {
-            match self.override_text() {
-                Some(why) if finding.effect == Effect::Deny => {
-                    finding.effect = Effect::Overridden(why.into())
-                }
-                _ if self.mode(finding.reason) == Mode::Warn => finding.effect = Effect::WouldDeny,
-                _ => {}
-            }
-        }
-        let Some(denial) = findings.iter_mut().find(|finding| finding.effect == Effect::Deny)
-        else {
-            return;
-        };
-        for (object, waiver) in self.overrides {
-            if let Some(Err(void)) = waiver.map(|waiver| waiver.reason(self.now)) {
-                denial.risk += &format!(". The {object}'s override is void: {void}");
-            }
-        }
+    pub fn modes(&self) -> Modes<'a> {
+        Modes::of_pod(self)
     }
 }

@@ -3,32 +3,30 @@
 #[cfg(test)]
 mod tests;
 
-use super::case::Case;
-use super::policy::HealthReader;
-use super::rules::{budget, controller, handover, mon_failover, primary, quorum, replacement};
+use super::rules::{budget, controller, handover, primary, quorum, replacement};
 use super::{
-    Decision, Effect, Eviction, Exemption, Finding, Group, Mode, Reservation, World, guards,
+    Case, Decision, Disruption, Eviction, Exemption, Finding, Group, PodTraits, Settles, World,
+    groups_of,
 };
-use crate::model::{Reason, Rule};
+use crate::api::{Effect, GroupId, Mode, Reason, Reservation, Rule};
 
 pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
-    let exempt = |exemption| Decision { exemption: Some(exemption), ..Decision::default() };
-    let Some(pod) = world.snapshot.pods().get(&eviction.pod) else {
-        return exempt(Exemption::Missing);
+    let Some(pod) = world.snapshot.pods.get(&eviction.pod) else {
+        return exempt(world, eviction, Exemption::Missing);
     };
     if eviction.uid.as_ref().is_some_and(|uid| !pod.uid.is(uid)) {
-        return exempt(Exemption::OtherUid);
+        return exempt(world, eviction, Exemption::OtherUid);
     }
     if !pod.is_active() || pod.node.is_none() {
-        return exempt(Exemption::NotRunning);
+        return exempt(world, eviction, Exemption::NotRunning);
     }
-    let Some(node) = world.snapshot.node_of(pod).filter(|node| node.ready) else {
-        return exempt(Exemption::NodeNotReady);
+    let disruption = Disruption::eviction(&pod.key, &eviction.caller);
+    let Some(case) = Case::new(world, &disruption, pod).filter(|case| case.node.ready) else {
+        return exempt(world, eviction, Exemption::NodeNotReady);
     };
 
-    let case = Case { world, pod, node, caller: &eviction.caller };
-    let groups = groups(&case);
-    let mut findings = disruption(&case, &groups);
+    let groups = case.groups();
+    let mut findings = group_findings(&case, &groups);
     findings.extend(controller::own_pod(&case, &groups));
     findings.extend(controller::already_moved(&case, eviction));
 
@@ -43,13 +41,12 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     let reservable = refusal.is_none();
     findings.extend(refusal);
 
-    // A pod that stays, or whose future is already told, needs no word on where it would land.
-    let leniency = case.leniency();
-    let stays =
-        findings.iter().any(|finding| finding.blocks() && leniency.enforces(finding.reason));
-    let told = findings.iter().any(|finding| finding.reason.rule() == Rule::MonFailover)
-        || groups.iter().any(|group| group.guard.rule == Rule::Replacement);
-    if !stays && !told && leniency.mode(Reason::NowhereToGo) != Mode::Disabled {
+    // Warn of a successor with nowhere to go, unless the pod stays or a rule has looked already.
+    let modes = case.modes();
+    let stays = findings.iter().any(|finding| finding.blocks() && modes.enforces(finding.reason));
+    let looked = findings.iter().any(|finding| finding.reason.is_about_placement())
+        || groups.iter().any(|group| group.has(Rule::Replacement));
+    if !stays && !looked && modes.mode(Reason::NowhereToGo) != Mode::Disabled {
         findings.extend(replacement::advise(&case));
     }
 
@@ -61,68 +58,72 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     decision
 }
 
-pub(super) fn groups<'a>(case: &Case<'a>) -> Vec<Group<'a>> {
-    guards(case.world, case.pod)
-        .into_iter()
-        .map(|guard| Group::of(case.world, guard, case.pod))
-        .collect()
+/// A pod that the snapshot does not know may be a guarded one.
+pub fn may_be_guarded(world: World, eviction: &Eviction) -> bool {
+    let known = world.snapshot.pods.get(&eviction.pod);
+    let known = known.filter(|pod| eviction.uid.as_ref().is_none_or(|uid| pod.uid.is(uid)));
+    known.is_none_or(|pod| !groups_of(world, pod).is_empty())
 }
 
-/// The findings that hold however the pod goes, by an Eviction or by a taint.
-pub(super) fn disruption(case: &Case, groups: &[Group]) -> Vec<Finding> {
+fn exempt(world: World, eviction: &Eviction, exemption: Exemption) -> Decision {
+    let pod = world.snapshot.pods.get(&eviction.pod);
+    let profile = pod.and_then(|pod| world.policy.profile_of(world.snapshot, pod));
+    let traits = PodTraits::new(world, &eviction.pod.namespace, profile);
+    let is_enforced = world.policy.mode_of(Reason::Unverified, traits) == Mode::Enforce;
+    Decision {
+        exemption: Some(exemption),
+        allow_if_unverified: !is_enforced || !may_be_guarded(world, eviction),
+        ..Decision::default()
+    }
+}
+
+/// The findings that hold whichever way the pod goes.
+pub(super) fn group_findings(case: &Case, groups: &[Group]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for group in groups {
-        match group.guard.rule {
-            Rule::Primary => findings.extend(primary::judge(case, group)),
-            Rule::Quorum => findings.extend(quorum::judge(case, group)),
-            Rule::Replacement => findings.extend(replacement::judge(case, group)),
-            Rule::Controller => findings.extend(controller::judge(case, group)),
-            Rule::MonFailover | Rule::Teardown | Rule::Taint | Rule::Budget | Rule::Guard => {}
+        if group.has(Rule::Primary) {
+            findings.extend(primary::judge(case, group));
         }
-        if group.guard.reads(HealthReader::Rook) {
-            findings.extend(mon_failover::judge(case, group));
+        if group.has(Rule::Quorum) {
+            findings.extend(quorum::judge(case, group));
         }
+        if group.has(Rule::Replacement) {
+            findings.extend(replacement::judge(case, group));
+        }
+        if group.has(Rule::Controller) {
+            findings.extend(controller::judge(case, group));
+        }
+        findings.extend(group.operators().flat_map(|operator| operator.findings(case, group)));
     }
     findings
 }
 
+/// Applies modes and overrides, and says what an approval must read and reserve.
 pub(super) fn conclude(case: &Case, groups: &[Group], mut findings: Vec<Finding>) -> Decision {
-    let (world, leniency) = (case.world, case.leniency());
-    leniency.apply(&mut findings);
-    // Verifying protects what these would deny. With any other reason waived, it still matters.
-    let waived = findings.iter().any(|finding| {
-        use Reason::*;
-        finding.effect == Effect::WouldDeny
-            && matches!(
-                finding.reason,
-                SolePrimary | NoReadyStandby | LastStandby | QuorumAtRisk | ReplacementNotReady
-            )
-    });
+    let (world, modes) = (case.world, case.modes());
+    modes.apply(&mut findings);
     let blocked = findings.iter().any(Finding::blocks);
     if blocked {
-        // These presume that the pod goes. One even gives the command that stops it.
-        let presumes = |reason| {
-            matches!(
-                reason,
-                Reason::PinnedMon
-                    | Reason::NowhereToGo
-                    | Reason::ClusterUnguarded
-                    | Reason::PrimaryNotReady
-            )
-        };
-        findings.retain(|finding| finding.effect != Effect::Warn || !presumes(finding.reason));
+        findings.retain(|it| it.effect != Effect::Warned || !it.reason.presumes_pod_goes());
     }
-    // A denial is final, unless a ledger may hold a hand-over.
-    let verified = groups.iter().filter(|_| !blocked || !world.policy.handover.is_empty());
-    let enforced = groups.iter().any(|group| group.guard.mode(world) == Mode::Enforce);
-    let reservation = |group: &Group| {
-        (group.guard.id.clone(), Reservation::new(case.pod, case.caller, world.now))
-    };
+    // Verifying guards against the outage that Warn mode has just accepted, so it may fail.
+    let accepts_outage =
+        findings.iter().any(|it| it.effect == Effect::WouldDeny && it.reason.guards_safety());
+    let is_enforced = groups.iter().any(|group| group.reference.mode(world) == Mode::Enforce)
+        && modes.enforces(Reason::Unverified);
+    // A denial needs no live read, unless a ledger may hold a hand-over.
+    let to_read = groups.iter().filter(|_| !blocked || !world.policy.handover.is_empty());
     Decision {
-        lenient: !blocked && (waived || !enforced || !leniency.enforces(Reason::Unverified)),
-        scopes: verified.map(|group| group.guard.scope(world, case.pod)).collect(),
-        reservations: groups.iter().filter(|_| !blocked).map(reservation).collect(),
+        allow_if_unverified: !blocked && (accepts_outage || !is_enforced),
+        reads: to_read.map(|group| group.reference.reads(world, case.pod)).collect(),
+        reservations: if blocked { Vec::new() } else { reservations(case, groups) },
+        settles: if groups.is_empty() { Settles::Nothing } else { Settles::Everything },
         findings,
         ..Decision::default()
     }
+}
+
+pub(super) fn reservations(case: &Case, groups: &[Group]) -> Vec<(GroupId, Reservation)> {
+    let reservation = || Reservation::new(case.pod, &case.caller().user, case.world.now);
+    groups.iter().map(|group| (group.reference.id.clone(), reservation())).collect()
 }

@@ -3,13 +3,15 @@
 mod case;
 mod decision;
 mod eviction;
-mod ledger;
+mod finding;
+mod group;
+mod modes;
 mod node;
+mod operator;
 pub mod placement;
 mod plan;
 mod policy;
-mod profiles;
-mod remedy;
+pub mod remedy;
 mod request;
 mod rules;
 
@@ -18,17 +20,22 @@ pub mod scene;
 
 use jiff::Timestamp;
 
-pub use decision::{Decision, Effect, Exemption, Finding, Verdict};
-pub use eviction::judge_eviction;
-pub use ledger::{Action, Attempt, GroupId, Ledger, Ledgers, Reservation};
+pub use case::Case;
+pub use decision::{Decision, Exemption, Settles, Verdict};
+pub use eviction::{judge_eviction, may_be_guarded};
+pub use finding::Finding;
+pub use group::{
+    Group, GroupReads, GroupRef, Health, Member, Role, Roster, Shortfall, Unknown, groups_of,
+};
 pub use node::judge_node;
+pub use operator::{Operator, Remedy, Switchover, SwitchoverRequest};
 pub use plan::{Fate, Plan, Step};
-pub use policy::{DrainPolicy, Handover, Mode, Policy, PolicyStatus};
-pub use profiles::{Group, Query, Scope, guards};
-pub use request::{Caller, Eviction, NodeChange, NodeRequest};
-pub use rules::handover::{Progress, patroni_store, progress};
+pub use policy::{PodTraits, Policy, Profile};
+pub use request::{Caller, Disruption, Eviction, NodeChange, NodeRequest, Via};
+pub use rules::handover::{Progress, progress, switchover_request};
 
-use crate::model::Snapshot;
+use crate::api::Ledgers;
+use crate::store::Snapshot;
 
 /// All that a decision depends on, apart from the request.
 #[derive(Clone, Copy)]

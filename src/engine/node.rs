@@ -1,10 +1,11 @@
 //! Judges a change to a Node.
 
-use super::case::Leniency;
+use super::modes::Modes;
 use super::rules::{taint, teardown};
-use super::{Decision, Fate, Finding, NodeChange, NodeRequest, Plan, Verdict, World};
-use crate::model::text::word;
-use crate::model::{ALLOW, ALLOW_UNTIL, INTENT, Node, Reason};
+use super::{Decision, Fate, Finding, NodeChange, NodeRequest, Plan, Settles, Verdict, World};
+use crate::api::{Effect, Reason};
+use crate::model::{ALLOW, ALLOW_UNTIL, INTENT, Node, Taint, TaintEffect};
+use crate::text::word;
 
 pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
     let node = &request.node;
@@ -26,7 +27,7 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
             decision
         }
     };
-    Leniency::of_node(world, node).apply(&mut decision.findings);
+    Modes::of_node(world, node).apply(&mut decision.findings);
 
     let begins_drain = |old: &Node| {
         (node.cordoned && !old.cordoned) || (node.is_scaling_down() && !old.is_scaling_down())
@@ -38,7 +39,17 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
         decision.reservations.clear();
     }
     // An answer that cannot be verified must not stand in the way of recovery.
-    decision.lenient = true;
+    decision.allow_if_unverified = true;
+    let evicts = |taint: &Taint, old: &Node| {
+        taint.effect == TaintEffect::NoExecute && !old.taints.contains(taint)
+    };
+    decision.settles = match &request.change {
+        NodeChange::Delete => Settles::Everything,
+        NodeChange::Update { old } if node.taints.iter().any(|it| evicts(it, old)) => {
+            Settles::Taints
+        }
+        NodeChange::Update { .. } => Settles::Nothing,
+    };
     decision
 }
 
@@ -48,23 +59,23 @@ fn forecast(world: World, request: &NodeRequest) -> Vec<Finding> {
     let stops = steps.into_iter().flat_map(|step| {
         let stays = matches!(step.fate, Fate::Blocked | Fate::Skipped | Fate::HandedOver);
         step.findings.into_iter().filter(move |finding| {
-            if finding.blocks() { stays } else { finding.effect == super::Effect::WouldDeny }
+            if finding.blocks() { stays } else { finding.effect == Effect::WouldDeny }
         })
     });
-    let foretell = |finding: Finding| {
+    let warning = |finding: Finding| {
         if finding.blocks() {
-            return finding.foretold();
+            return finding.into_forecast();
         }
         Finding {
             exit: "Warn mode will let it go".into(),
             ..Finding::warn(finding.reason, finding.risk)
         }
     };
-    stops.map(foretell).collect()
+    stops.map(warning).collect()
 }
 
 fn still_marked(node: &Node) -> Option<Finding> {
-    let (what, keys) = match (node.reboot_intent, node.waiver.is_some()) {
+    let (what, keys) = match (node.reboot_intent, node.override_annotation.is_some()) {
         (false, false) => return None,
         (true, false) => ("the reboot intent", format!("{INTENT}-")),
         (false, true) => ("an override", format!("{ALLOW}- {ALLOW_UNTIL}-")),

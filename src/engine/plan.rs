@@ -6,11 +6,15 @@ mod tests;
 
 use serde::Serialize;
 
-use super::case::Case;
 use super::placement::{Search, successor};
-use super::rules::{budget, mon_failover};
-use super::{Caller, Effect, Eviction, Finding, Verdict, World, eviction, guards, judge_eviction};
-use crate::model::{Key, Name, Node, Phase, Pod, Reason, Shared, Snapshot, Taint};
+use super::rules::budget;
+use super::{
+    Caller, Case, Decision, Disruption, Eviction, Finding, Verdict, World, groups_of,
+    judge_eviction,
+};
+use crate::api::{Effect, Reason};
+use crate::model::{Key, Name, Node, Phase, Pod, Shared, Taint};
+use crate::store::Snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,10 +76,21 @@ impl<'a> Plan<'a> {
     pub fn drain(&mut self, node: &Name) -> Vec<Step> {
         self.cordon(node);
         let mut pods = self.snapshot.pods_on(node);
-        pods.retain(|pod| !self.guarded_only || !guards(self.world(), pod).is_empty());
+        pods.retain(|pod| !self.guarded_only || !groups_of(self.world(), pod).is_empty());
+        // A drain asks for all pods at once, before any of them has moved.
+        let is_denied_at_first = |pod: &Pod| {
+            !groups_of(self.world(), pod).is_empty()
+                && self.judge(&pod.key).verdict() == Verdict::Deny
+        };
         let step = |pod: &&Pod| Step {
             pod: pod.key.clone(),
-            fate: if pod.stays_on_node { Fate::Stays } else { Fate::Goes },
+            fate: if pod.stays_on_node {
+                Fate::Stays
+            } else if is_denied_at_first(pod) {
+                Fate::Blocked
+            } else {
+                Fate::Goes
+            },
             findings: Vec::new(),
             room_on: None,
         };
@@ -95,16 +110,18 @@ impl<'a> Plan<'a> {
         }
     }
 
+    fn judge(&self, pod: &Key) -> Decision {
+        let caller = self.caller.clone();
+        judge_eviction(
+            self.world(),
+            &Eviction { pod: pod.clone(), uid: None, caller, dry_run: true },
+        )
+    }
+
     fn attempt(&mut self, step: &mut Step) {
-        let request = Eviction {
-            pod: step.pod.clone(),
-            uid: None,
-            caller: self.caller.clone(),
-            dry_run: true,
-        };
-        let mut decision = judge_eviction(self.world(), &request);
+        let mut decision = self.judge(&step.pod);
         let denies = |findings: &[Finding], is: fn(Reason) -> bool| {
-            findings.iter().any(|finding| finding.effect == Effect::Deny && is(finding.reason))
+            findings.iter().any(|finding| finding.effect == Effect::Denied && is(finding.reason))
         };
         if !denies(&decision.findings, |reason| reason == Reason::BudgetExhausted)
             && let Some(refusal) = self.budget_refusal(&step.pod)
@@ -122,45 +139,39 @@ impl<'a> Plan<'a> {
         };
         step.findings = decision.findings;
         if !matches!(step.fate, Fate::Skipped | Fate::Blocked) {
-            step.room_on = self.replace(
-                &step.pod,
-                step.findings.iter().any(|finding| finding.reason == Reason::PinnedMon),
-            );
+            step.room_on = self.replace(&step.pod, &step.findings);
         }
     }
 
-    fn case(&self, key: &Key) -> Option<Case<'_>> {
-        let pod = self.snapshot.pods().get(key)?;
-        Some(Case {
-            world: self.world(),
-            pod,
-            node: self.snapshot.node_of(pod)?,
-            caller: self.caller,
-        })
+    fn with_case<T>(&self, key: &Key, look: impl FnOnce(&Case) -> Option<T>) -> Option<T> {
+        let disruption = Disruption::eviction(key, self.caller);
+        look(&Case::new(self.world(), &disruption, self.snapshot.pods.get(key)?)?)
     }
 
     /// The API server applies a budget to any pod, whatever drainguard answers.
     fn budget_refusal(&self, key: &Key) -> Option<Finding> {
-        let case = self.case(key)?;
-        budget::judge(&case, eviction::groups(&case).first(), &[])
+        self.with_case(key, |case| {
+            let has_budget = !self.snapshot.budgets_of(case.pod).is_empty();
+            has_budget.then(|| budget::judge(case, case.groups().first(), &[]))?
+        })
     }
 
     /// The successor inherits the pod's role and health: once it has caught up, the group is as
     /// strong as before, whichever member then leads.
-    fn replace(&mut self, key: &Key, fails_over: bool) -> Option<Name> {
-        let pod = self.snapshot.pods().get(key)?.clone();
-        let template = match self.case(key).filter(|_| fails_over) {
-            Some(case) => mon_failover::successor(&case),
-            None => successor(&self.snapshot, &pod),
-        };
+    fn replace(&mut self, key: &Key, findings: &[Finding]) -> Option<Name> {
+        let pod = self.snapshot.pods.get(key)?.clone();
+        let by_operator = self.with_case(key, |case| {
+            case.profile?.operators.iter().find_map(|operator| operator.successor(case, findings))
+        });
+        let template = by_operator.unwrap_or_else(|| successor(&self.snapshot, &pod));
         if !pod.is_active() || pod.owner.is_none() {
-            self.snapshot.remove_pod(key);
+            self.snapshot.pods.remove(key);
         }
         if !pod.is_active() {
             return None;
         }
         let search = Search::new(&self.snapshot, &key.namespace, &template)
-            .without(self.snapshot.pods().get(key))
+            .without(self.snapshot.pods.get(key))
             .closing(pod.node_name());
         let node = pod.owner.as_ref().and_then(|_| search.run().found.ok());
         if node.is_none() && pod.is_ready() {
@@ -172,12 +183,12 @@ impl<'a> Plan<'a> {
             }
         }
         if pod.owner.is_some() {
-            self.snapshot.insert_pod(Pod {
+            self.snapshot.pods.insert(Pod {
                 node: node.clone().map(Shared::new),
                 phase: if node.is_some() { pod.phase } else { Phase::Pending },
                 ready_since: pod.ready_since.filter(|_| node.is_some()),
                 spec: template.spec,
-                waiver: None,
+                override_annotation: None,
                 ..pod
             });
         }

@@ -1,7 +1,7 @@
 //! Commands that a message suggests. Each runs as printed.
 
-use crate::model::text::word;
 use crate::model::{ALLOW, ALLOW_UNTIL, Key, Node, Override, Pod};
+use crate::text::word;
 
 /// `-n namespace name`.
 pub fn target(key: &Key) -> String {
@@ -15,9 +15,9 @@ fn annotate(object: &str, present: Option<&Override>) -> String {
 }
 
 pub fn allow_pod(pod: &Pod) -> String {
-    annotate(&format!("pod {}", target(&pod.key)), pod.waiver.as_deref())
+    annotate(&format!("pod {}", target(&pod.key)), pod.override_annotation.as_deref())
 }
 
 pub fn allow_node(node: &Node) -> String {
-    annotate(&format!("node {}", word(node.name())), node.waiver.as_deref())
+    annotate(&format!("node {}", word(node.name())), node.override_annotation.as_deref())
 }

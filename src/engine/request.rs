@@ -9,6 +9,33 @@ pub struct Caller {
     pub pod_uid: Option<Name>,
 }
 
+/// Pods that are about to go together. Each is judged with the others counted as gone.
+#[derive(Clone, Debug)]
+pub struct Disruption<'a> {
+    /// In the order of their keys.
+    pub pods: Vec<&'a Key>,
+    pub via: Via,
+    pub caller: &'a Caller,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Via {
+    Evict,
+    /// The pod or its node is deleted.
+    Delete,
+    Taint,
+}
+
+impl<'a> Disruption<'a> {
+    pub fn eviction(pod: &'a Key, caller: &'a Caller) -> Self {
+        Self { pods: vec![pod], via: Via::Evict, caller }
+    }
+
+    pub fn takes(&self, pod: &Key) -> bool {
+        self.pods.binary_search(&pod).is_ok()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Eviction {
     pub pod: Key,

@@ -4,8 +4,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::{Effect, GroupId, Reservation};
 pub use crate::model::fixtures::*;
 use crate::model::{Key, Node};
+pub use crate::operators::fixtures::*;
 
 pub struct Scene {
     pub objects: Vec<Value>,
@@ -29,7 +31,7 @@ pub fn check(start: fn() -> Scene, ask: impl Fn(&Scene) -> Decision, rows: &[Row
 /// Such as `wait NoReadyStandby` or `warned PinnedMon`.
 pub fn summary(findings: &[Finding]) -> Vec<String> {
     let short = |finding: &Finding| match finding.effect {
-        Effect::Deny => format!("{} {}", finding.outlook, finding.reason.name()),
+        Effect::Denied => format!("{} {}", finding.outlook, finding.reason.name()),
         _ => format!("{} {}", finding.effect.label(), finding.reason.name()),
     };
     findings.iter().map(short).collect()
@@ -106,35 +108,6 @@ impl Scene {
         self.reserve_until(pod, "2030-01-01T12:00:01Z")
     }
 
-    /// Zalando's `db/pg`, with one member on each of the first nodes. `pg-0` leads.
-    pub fn postgres(&mut self, members: usize) -> &mut Self {
-        let shared = json!({"application": "spilo", "cluster-name": "pg"});
-        for index in 0..members {
-            let own = with(
-                shared.clone(),
-                json!({"spilo-role": if index == 0 { "master" } else { "replica" }}),
-            );
-            let member = pod(&format!("db/pg-{index}"), &format!("n{}", index + 1), own);
-            self.add(with(with(member, owner("StatefulSet", "pg")), patroni(json!({}))));
-        }
-        self.add(workload("StatefulSet", "db/pg", members, &shared, &json!({})))
-    }
-
-    /// The ConfigMap `pg<suffix>`.
-    pub fn patroni_state(&mut self, suffix: &str, annotations: Value) -> &mut Self {
-        let metadata = json!({"labels": {"application": "spilo", "cluster-name": "pg"}, "annotations": annotations});
-        self.add(object(
-            "v1",
-            "ConfigMap",
-            &format!("db/pg{suffix}"),
-            json!({"metadata": metadata}),
-        ))
-    }
-
-    pub fn patroni_config(&mut self, config: Value) -> &mut Self {
-        self.patroni_state("-config", json!({"config": config.to_string()}))
-    }
-
     /// The Deployment `app/<name>`, with pods `<name>-0` and up on these nodes.
     pub fn deployment(
         &mut self,
@@ -162,31 +135,17 @@ impl Scene {
         self.deployment("web", nodes, json!({"drainguard.dev/protect": "true"}), spec)
     }
 
-    /// Mons `rook/mon-a` and up, each pinned to one of the first nodes.
-    pub fn mons(&mut self, ids: &[&str]) -> &mut Self {
-        for (index, id) in ids.iter().enumerate() {
-            let node = format!("n{}", index + 1);
-            let mon =
-                pod(&format!("rook/mon-{id}"), &node, json!({"app": "rook-ceph-mon", "mon": id}));
-            let mon = with(mon, owner("ReplicaSet", &format!("mon-{id}-v1")));
-            self.add(with(mon, json!({"spec": pinned(&node)})));
-        }
-        let list: Vec<String> = ids.iter().map(|id| format!("{id}=127.0.0.1:6789")).collect();
-        self.add(object(
-            "v1",
-            "ConfigMap",
-            "rook/rook-ceph-mon-endpoints",
-            json!({"data": {"data": list.join(",")}}),
-        ))
-    }
-
-    pub fn ceph(&mut self, body: Value) -> &mut Self {
-        self.add(object("ceph.rook.io/v1", "CephCluster", "rook/ceph", body))
-    }
-
     /// A claim `<namespace>/data`, bound to the volume `pv`.
     pub fn volume(&mut self, namespace: &str, local_to: Option<&str>) -> &mut Self {
-        let only = |node| json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}]}});
+        let only = |node| {
+            json!({"required": {"nodeSelectorTerms": [{
+                "matchExpressions": [{
+                    "key": "kubernetes.io/hostname",
+                    "operator": "In",
+                    "values": [node],
+                }],
+            }]}})
+        };
         self.add(object(
             "v1",
             "PersistentVolume",

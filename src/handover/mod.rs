@@ -12,12 +12,11 @@ use std::time::Duration;
 use kube::Client;
 use tokio::sync::Notify;
 
+use crate::api::{Action, Attempt, GroupId, Outcome};
 use crate::audit::Audit;
-use crate::cluster::admission::{Live, Stored};
-use crate::cluster::leases::Leases;
+use crate::cluster::leases::{Leases, Stored};
 use crate::cluster::{ApiError, Cache};
-use crate::engine::{Action, Attempt, GroupId, Progress, World, progress};
-use crate::model::Outcome;
+use crate::engine::{Progress, World, progress};
 
 const WHILE_BUSY: Duration = Duration::from_secs(1);
 /// To find the attempts of a replica that has died.
@@ -96,14 +95,14 @@ impl Worker {
         if self.cache.stale().is_some() {
             return Ok(());
         }
-        let (view, now) = (self.cache.view(), self.leases.now());
+        let (view, now) = (self.cache.view(), jiff::Timestamp::now());
         let world = World::new(&view.snapshot, &view.policy, now);
         let request = switchover::Request::new(&self.client, world, attempt);
         let young = now.duration_since(attempt.started) < CACHE_LAG;
         let ledger = &mut stored.ledger;
 
         let (outcome, message) = match progress(world, attempt) {
-            Progress::Moot | Progress::Unwanted(_) if young => return Ok(()),
+            Progress::PodLeft | Progress::Unwanted(_) if young => return Ok(()),
             Progress::UnderWay => return Ok(()),
             Progress::Wanted if attempt.failed => return Ok(()),
             Progress::Wanted => {
@@ -112,7 +111,7 @@ impl Worker {
                         surge::begin(&self.client, attempt, deployment).await
                     }
                     (_, Some(request)) => request.submit().await,
-                    (_, None) => Ok(Start::Impossible("Patroni's objects are gone")),
+                    (_, None) => Ok(Start::Impossible("the operator's objects are gone")),
                 };
                 let why = match start {
                     Ok(Start::Began(message)) => {
@@ -121,7 +120,7 @@ impl Worker {
                     }
                     Ok(Start::Waiting) => return Ok(()),
                     Ok(Start::Impossible(why)) => why.to_owned(),
-                    Err(error) if error.is_passing() => return Err(error),
+                    Err(error) if error.is_transient() => return Err(error),
                     Err(error) => error.to_string(),
                 };
                 ledger.attempt = Some(Attempt { failed: true, ..attempt.clone() });
@@ -141,12 +140,12 @@ impl Worker {
                 ledger.attempt = Some(Attempt { failed: true, ..attempt.clone() });
                 (Outcome::HandoverFailed, why)
             }
-            Progress::Moot => {
+            Progress::PodLeft => {
                 ledger.attempt = None;
                 (Outcome::Gone, format!("{} left before its hand-over ended", attempt.pod))
             }
             Progress::Unwanted(why) => {
-                // Patroni may be acting on the request already, so the old primary stays reserved.
+                // The operator may be acting on the request already, so the old primary stays reserved.
                 ledger.finish(now);
                 (
                     Outcome::Uncordoned,
@@ -158,13 +157,13 @@ impl Worker {
         if let Some(request) = request.filter(|_| outcome != Outcome::HandedOver && !attempt.failed)
         {
             match request.withdraw().await {
-                Err(error) if error.is_passing() => return Err(error),
+                Err(error) if error.is_transient() => return Err(error),
                 Err(error) => tracing::warn!(%group, %error, "cannot withdraw a switchover"),
                 Ok(()) => {}
             }
         }
-        // The replica whose write wins tells of it.
-        if self.leases.write_ledger(group, &stored).await?
+        // Only the replica whose write wins reports the outcome.
+        if self.leases.write(group, &stored).await?
             && (!attempt.failed || outcome == Outcome::HandedOver)
         {
             self.audit.handover(attempt, Some(outcome), &message);

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Start;
+use crate::api::Attempt;
 use crate::cluster::{ApiError, NAME, bounded};
-use crate::engine::Attempt;
 use crate::model::Workload;
 
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

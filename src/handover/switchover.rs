@@ -1,4 +1,4 @@
-//! Asks Patroni for a switchover through its `-failover` object, as `patronictl` does.
+//! Asks an operator for a switchover, by the annotations that it names.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,14 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::Start;
+use crate::api::{Action, Attempt};
 use crate::cluster::{ApiError, NAME, bounded};
-use crate::engine::{Action, Attempt, World, patroni_store};
+use crate::engine::{SwitchoverRequest, World, switchover_request};
 
-/// Patroni clears only its own annotations, so this one shows that an attempt has been made.
+/// The operator clears only its own annotations, so this one shows that an attempt has been made.
 const MARK: &str = "drainguard.dev/attempt";
 
-/// Patroni drops a request that it cannot meet at that moment, so it is made again this often.
+/// An operator drops a request that it cannot meet at that moment, so it is made again this often.
 const ASK_AGAIN_SECONDS: i64 = 60;
 
 pub struct Request<'a> {
@@ -21,6 +22,7 @@ pub struct Request<'a> {
     blank: DynamicObject,
     attempt: &'a Attempt,
     candidate: &'a str,
+    wanted: SwitchoverRequest,
     /// Names the attempt. The mark adds the round.
     id: String,
     round: i64,
@@ -28,68 +30,73 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(client: &Client, world: World, attempt: &'a Attempt) -> Option<Self> {
-        let Action::Switchover { scope, candidate } = &attempt.action else { return None };
-        let (kind, labels) = patroni_store(world, &attempt.pod, scope)?;
-        let names = kind.names();
+        let Action::Switchover { candidate, .. } = &attempt.action else { return None };
+        let wanted = switchover_request(world, attempt)?;
+        let SwitchoverRequest { kind, key, labels, .. } = &wanted;
+        let version = kind.api_version.rsplit('/').next()?;
         let resource = ApiResource::from_gvk_with_plural(
-            &GroupVersionKind::gvk("", "v1", names.kind),
-            names.plural,
+            &GroupVersionKind::gvk(kind.group(), version, kind.kind),
+            kind.plural,
         );
-        // Patroni's watch sees only objects with its labels.
-        let mut blank = DynamicObject::new(&format!("{scope}-failover"), &resource);
+        let mut blank = DynamicObject::new(&key.name, &resource);
         blank.metadata.labels =
             Some(labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect());
         Some(Self {
-            api: Api::namespaced_with(client.clone(), &attempt.pod.namespace, &resource),
+            api: Api::namespaced_with(client.clone(), &key.namespace, &resource),
             blank,
             attempt,
             candidate,
+            wanted,
             id: format!("{}/{}", attempt.uid, attempt.started.as_millisecond()),
             round: world.now.duration_since(attempt.started).as_secs().max(0) / ASK_AGAIN_SECONDS,
         })
     }
 
     pub async fn submit(&self) -> Result<Start, ApiError> {
-        let mark = format!("{}/{}", self.id, self.round);
-        // Without `leader` Patroni takes it as a failover, which may promote a lagging member.
-        let wanted =
-            [("leader", self.attempt.pod.name.as_str()), ("member", self.candidate), (MARK, &mark)];
-        let wanted: BTreeMap<String, String> =
-            wanted.map(|(key, value)| (key.into(), value.into())).into();
+        let own = self.wanted.annotations.iter();
+        let mut annotations: BTreeMap<String, String> =
+            own.map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        annotations.insert(MARK.into(), format!("{}/{}", self.id, self.round));
         match bounded(self.api.get_opt(&self.blank.name_any())).await? {
-            Some(object) if self.last_round(&object) >= Some(self.round) || is_pending(&object) => {
+            Some(it) if self.last_round(&it) >= Some(self.round) || self.is_pending(&it) => {
                 return Ok(Start::Waiting);
             }
-            Some(object) => self.annotate(&object, json!(wanted)).await?,
+            Some(object) => self.annotate(&object, json!(annotations)).await?,
             None => {
                 let mut object = self.blank.clone();
-                object.metadata.annotations = Some(wanted);
+                object.metadata.annotations = Some(annotations);
                 let params =
                     PostParams { field_manager: Some(NAME.into()), ..PostParams::default() };
                 bounded(self.api.create(&params, &object)).await?;
             }
         }
         Ok(Start::Began(format!(
-            "asked Patroni to switch over from {} to {}",
-            self.attempt.pod, self.candidate
+            "asked {} to switch over from {} to {}",
+            self.wanted.operator, self.attempt.pod, self.candidate
         )))
     }
 
-    /// Takes back this attempt's request, if Patroni has not cleared it. Someone else's stays.
+    /// Takes back this attempt's request, if the operator has not cleared it. Someone else's stays.
     pub async fn withdraw(&self) -> Result<(), ApiError> {
+        let SwitchoverRequest { annotations, foreign_annotations, .. } = &self.wanted;
         let is_own = |object: &DynamicObject| {
-            let has = |key: &str, value: &str| {
-                object.annotations().get(key).is_some_and(|found| found == value)
-            };
+            let found = |key: &str| object.annotations().get(key);
             self.last_round(object).is_some()
-                && has("leader", &self.attempt.pod.name)
-                && has("member", self.candidate)
-                && !object.annotations().contains_key("scheduled_at")
+                && annotations.iter().all(|(key, value)| found(key).is_some_and(|it| it == value))
+                && foreign_annotations.iter().all(|key| found(key).is_none())
         };
+        let removal = annotations.iter().map(|(key, _)| (*key, Value::Null)).collect();
         match bounded(self.api.get_opt(&self.blank.name_any())).await?.filter(is_own) {
-            Some(object) => self.annotate(&object, json!({"leader": null, "member": null})).await,
+            Some(object) => self.annotate(&object, removal).await,
             None => Ok(()),
         }
+    }
+
+    /// Whether the object holds anyone's request.
+    fn is_pending(&self, object: &DynamicObject) -> bool {
+        let own = self.wanted.annotations.iter().map(|(key, _)| key);
+        own.chain(self.wanted.foreign_annotations)
+            .any(|key| object.annotations().get(*key).is_some_and(|value| !value.is_empty()))
     }
 
     fn last_round(&self, object: &DynamicObject) -> Option<i64> {
@@ -102,10 +109,4 @@ impl<'a> Request<'a> {
         let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
         bounded(self.api.patch(&object.name_any(), &params, &Patch::Merge(patch))).await.map(drop)
     }
-}
-
-fn is_pending(object: &DynamicObject) -> bool {
-    ["leader", "member", "scheduled_at"]
-        .iter()
-        .any(|key| object.annotations().get(*key).is_some_and(|value| !value.is_empty()))
 }

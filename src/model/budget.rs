@@ -3,7 +3,6 @@
 use serde::Deserialize;
 
 use super::meta::Meta;
-use super::table::Row;
 use super::{Key, Name, Selector};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -19,16 +18,6 @@ pub struct Budget {
     pub healthy: i32,
     pub desired: i32,
     pub expected: i32,
-}
-
-impl Row for Budget {
-    fn key(&self) -> &Key {
-        &self.key
-    }
-
-    fn selectors(&self) -> Vec<(&str, &Selector)> {
-        self.selector.iter().map(|selector| (self.key.namespace.as_str(), selector)).collect()
-    }
 }
 
 #[derive(Deserialize)]

@@ -35,6 +35,10 @@ pub fn ready(ready: bool) -> Value {
     json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "2030-01-01T00:00:00Z"}]}})
 }
 
+pub fn ready_since(time: &str) -> Value {
+    json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time}]}})
+}
+
 pub fn labels(labels: Value) -> Value {
     json!({"metadata": {"labels": labels}})
 }
@@ -72,7 +76,11 @@ pub fn node(name: &str) -> Value {
 }
 
 pub fn pod(id: &str, node: &str, labels: Value) -> Value {
-    let body = json!({"metadata": {"labels": labels}, "spec": {"nodeName": node}, "status": {"phase": "Running"}});
+    let body = json!({
+        "metadata": {"labels": labels},
+        "spec": {"nodeName": node},
+        "status": {"phase": "Running"},
+    });
     with(object("v1", "Pod", id, body), ready(true))
 }
 
@@ -96,14 +104,13 @@ pub fn pinned(node: &str) -> Value {
     json!({"nodeSelector": {"kubernetes.io/hostname": node}})
 }
 
-/// Annotations with the status of a healthy Patroni member, changed by `patch`.
-pub fn patroni(patch: Value) -> Value {
-    let status = json!({"api_url": "http://pod:8008/patroni", "state": "running", "xlog_location": 50_000_000, "timeline": 2});
-    annotations(json!({"status": with(status, patch).to_string()}))
-}
-
 pub fn budget(id: &str, selector: Value, healthy: i32, desired: i32, expected: i32) -> Value {
-    let status = json!({"disruptionsAllowed": healthy - desired, "currentHealthy": healthy, "desiredHealthy": desired, "expectedPods": expected});
+    let status = json!({
+        "disruptionsAllowed": healthy - desired,
+        "currentHealthy": healthy,
+        "desiredHealthy": desired,
+        "expectedPods": expected,
+    });
     object(
         "policy/v1",
         "PodDisruptionBudget",

@@ -7,7 +7,6 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Labels;
-use super::table::Row;
 
 pub type Name = smol_str::SmolStr;
 
@@ -59,10 +58,11 @@ pub enum OwnerKind {
     Other,
 }
 
-/// The controller of an object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub kind: OwnerKind,
+    /// The kind as the API writes it, which tells the `Other` kinds apart.
+    pub kind_name: Name,
     pub name: Name,
 }
 
@@ -75,6 +75,22 @@ struct OwnerReference {
     name: Name,
     #[serde(default)]
     controller: bool,
+}
+
+impl From<&OwnerReference> for Owner {
+    fn from(owner: &OwnerReference) -> Self {
+        // Other operators have kinds with the same names, such as OpenKruise's StatefulSet.
+        let kind = match (owner.api_version.as_str(), owner.kind.as_str()) {
+            ("apps/v1", "Deployment") => OwnerKind::Deployment,
+            ("apps/v1", "ReplicaSet") => OwnerKind::ReplicaSet,
+            ("apps/v1", "StatefulSet") => OwnerKind::StatefulSet,
+            (_, "DaemonSet") => OwnerKind::DaemonSet,
+            (_, "Job") => OwnerKind::Job,
+            ("v1", "Node") => OwnerKind::Node,
+            _ => OwnerKind::Other,
+        };
+        Self { kind, kind_name: owner.kind.clone(), name: owner.name.clone() }
+    }
 }
 
 /// `metadata` as the API server sends it, with the annotations that `A` picks out.
@@ -104,19 +120,16 @@ impl<A> Meta<A> {
         Key::new(self.namespace.clone(), self.name.clone())
     }
 
+    /// Its controller.
     pub fn owner(&self) -> Option<Owner> {
-        let owner = self.owner_references.iter().find(|owner| owner.controller)?;
-        // Other operators have kinds with the same names, such as OpenKruise's StatefulSet.
-        let kind = match (owner.api_version.as_str(), owner.kind.as_str()) {
-            ("apps/v1", "Deployment") => OwnerKind::Deployment,
-            ("apps/v1", "ReplicaSet") => OwnerKind::ReplicaSet,
-            ("apps/v1", "StatefulSet") => OwnerKind::StatefulSet,
-            (_, "DaemonSet") => OwnerKind::DaemonSet,
-            (_, "Job") => OwnerKind::Job,
-            ("v1", "Node") => OwnerKind::Node,
-            _ => OwnerKind::Other,
-        };
-        Some(Owner { kind, name: owner.name.clone() })
+        self.owner_references.iter().find(|owner| owner.controller).map(Owner::from)
+    }
+
+    /// The owners that do not control it. Few objects have any.
+    pub fn other_owners(&self) -> Option<Shared<Vec<Owner>>> {
+        let others = self.owner_references.iter().filter(|owner| !owner.controller);
+        let others: Vec<Owner> = others.take(8).map(Owner::from).collect();
+        (!others.is_empty()).then(|| Shared::new(others))
     }
 }
 
@@ -155,11 +168,5 @@ pub struct Namespace {
 impl From<OnlyMeta> for Namespace {
     fn from(OnlyMeta { metadata }: OnlyMeta) -> Self {
         Self { key: metadata.key(), labels: metadata.labels }
-    }
-}
-
-impl Row for Namespace {
-    fn key(&self) -> &Key {
-        &self.key
     }
 }

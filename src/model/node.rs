@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default, ready};
-use super::table::{Row, Tag};
 use super::{ALLOW, ALLOW_UNTIL, Key, Labels, Name, Override, Resources, Shared};
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -74,7 +73,7 @@ pub struct Node {
     pub deleting: bool,
     pub karpenter_finalizer: bool,
     pub reboot_intent: bool,
-    pub waiver: Option<Box<Override>>,
+    pub override_annotation: Option<Box<Override>>,
     /// Each hold's name and reason.
     pub holds: Box<[(String, String)]>,
 }
@@ -94,16 +93,6 @@ impl Node {
 
     pub fn is_out_of_service(&self) -> bool {
         self.taints.iter().any(Taint::is_out_of_service)
-    }
-}
-
-impl Row for Node {
-    fn key(&self) -> &Key {
-        &self.key
-    }
-
-    fn tags(&self) -> Vec<Tag> {
-        Tag::labels("", &self.labels)
     }
 }
 
@@ -150,7 +139,8 @@ impl From<Wire> for Node {
                 .iter()
                 .any(|f| f == "karpenter.sh/termination"),
             reboot_intent: annotation(INTENT).is_some_and(|intent| intent == "reboot"),
-            waiver: Override::new(annotation(ALLOW), annotation(ALLOW_UNTIL)).map(Box::new),
+            override_annotation: Override::new(annotation(ALLOW), annotation(ALLOW_UNTIL))
+                .map(Box::new),
             holds: holds.collect(),
             uid: metadata.uid,
             labels: metadata.labels,

@@ -12,12 +12,12 @@ pub struct Override {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Void {
+pub enum InvalidOverride {
     #[error("it gives no reason")]
     NoReason,
     #[error("it ended at {0}")]
     Expired(Timestamp),
-    #[error("{ALLOW_UNTIL} is {}, not an RFC 3339 time", super::text::quoted(.0))]
+    #[error("{ALLOW_UNTIL} is {}, not an RFC 3339 time", crate::text::quoted(.0))]
     UnreadableTime(String),
 }
 
@@ -28,14 +28,14 @@ impl Override {
     }
 
     /// The reason given, while the override holds.
-    pub fn reason(&self, now: Timestamp) -> Result<&str, Void> {
+    pub fn reason(&self, now: Timestamp) -> Result<&str, InvalidOverride> {
         if let Some(until) = &self.until {
             let end: Timestamp =
-                until.trim().parse().map_err(|_| Void::UnreadableTime(until.clone()))?;
+                until.trim().parse().map_err(|_| InvalidOverride::UnreadableTime(until.clone()))?;
             if end <= now {
-                return Err(Void::Expired(end));
+                return Err(InvalidOverride::Expired(end));
             }
         }
-        if self.why.trim().is_empty() { Err(Void::NoReason) } else { Ok(&self.why) }
+        if self.why.trim().is_empty() { Err(InvalidOverride::NoReason) } else { Ok(&self.why) }
     }
 }

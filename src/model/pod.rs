@@ -1,17 +1,18 @@
 //! A pod.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::meta::{Condition, Meta, or_default, ready};
 use super::spec::PodSpec;
-use super::table::{Row, Tag};
 use super::{
-    Key, Labels, Name, Override, Owner, OwnerKind, PatroniStatus, Selector, Shared, Spec, Template,
-    Uid,
+    ALLOW, ALLOW_UNTIL, Key, Labels, Name, Override, Owner, OwnerKind, Shared, Spec, Template, Uid,
 };
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum Phase {
@@ -31,6 +32,7 @@ pub struct Pod {
     pub uid: Uid,
     pub labels: Shared<Labels>,
     pub owner: Option<Shared<Owner>>,
+    pub other_owners: Option<Shared<Vec<Owner>>>,
     pub node: Option<Shared<Name>>,
     pub spec: Shared<Spec>,
     pub claims: Box<[Name]>,
@@ -40,9 +42,9 @@ pub struct Pod {
     pub stays_on_node: bool,
     /// In Unix seconds, as a `Timestamp` would make every pod a fifth larger. `None` while not Ready.
     pub ready_since: Option<NonZeroU32>,
-    pub waiver: Option<Box<Override>>,
-    /// The `status` annotation, or why it could not be read.
-    pub patroni: Option<Box<Result<PatroniStatus, String>>>,
+    pub override_annotation: Option<Box<Override>>,
+    /// Only those that an operator reads.
+    pub annotations: Option<Box<Labels>>,
 }
 
 impl Pod {
@@ -68,6 +70,10 @@ impl Pod {
         self.node_name().filter(|_| !self.is_finished())
     }
 
+    pub fn annotation(&self, key: &str) -> Option<&Name> {
+        self.annotations.as_ref()?.get(key)
+    }
+
     pub fn is_owned_by(&self, kind: OwnerKind) -> bool {
         self.owner.as_ref().is_some_and(|owner| owner.kind == kind)
     }
@@ -81,36 +87,6 @@ impl Pod {
     }
 }
 
-impl Row for Pod {
-    fn key(&self) -> &Key {
-        &self.key
-    }
-
-    fn tags(&self) -> Vec<Tag> {
-        let mut tags = Tag::labels(&self.key.namespace, &self.labels);
-        if let Some(node) = self.node_name() {
-            tags.push(Tag::node(node));
-            tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
-        }
-        tags
-    }
-
-    fn selectors(&self) -> Vec<(&str, &Selector)> {
-        let mut selectors = Vec::new();
-        for term in self.spec.anti_affinity.iter() {
-            let Some(selector) = &term.label_selector else { continue };
-            if term.namespace_selector.is_some() {
-                selectors.push((Tag::ANY_NAMESPACE, selector));
-            } else if term.namespaces.is_empty() {
-                selectors.push((self.key.namespace.as_str(), selector));
-            } else {
-                selectors.extend(term.namespaces.iter().map(|name| (name.as_str(), selector)));
-            }
-        }
-        selectors
-    }
-}
-
 #[derive(Deserialize)]
 struct Wire {
     metadata: Meta<Annotations>,
@@ -120,15 +96,35 @@ struct Wire {
     status: Status,
 }
 
-#[derive(Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "drainguard.dev/allow")]
-    allow: Option<String>,
-    #[serde(rename = "drainguard.dev/allow-until")]
-    allow_until: Option<String>,
-    #[serde(rename = "kubernetes.io/config.mirror")]
-    mirror: Option<IgnoredAny>,
-    status: Option<String>,
+/// The annotations that are kept. The others, which can be large, are skipped unread.
+#[derive(Default)]
+struct Annotations(BTreeMap<Name, String>);
+
+impl<'de> Deserialize<'de> for Annotations {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Annotations {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a map of annotations")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(key) = map.next_key::<Name>()? {
+            let is_kept = [ALLOW, ALLOW_UNTIL, MIRROR].contains(&key.as_str())
+                || crate::operators::reads_pod_annotation(&key);
+            if !is_kept {
+                map.next_value::<IgnoredAny>()?;
+            } else if let Some(value) = map.next_value()? {
+                self.0.insert(key, value);
+            }
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -142,25 +138,31 @@ struct Status {
 impl From<Wire> for Pod {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let (key, owner) = (metadata.key(), metadata.owner());
-        let annotations = metadata.annotations;
+        let other_owners = metadata.other_owners();
+        let Annotations(mut annotations) = metadata.annotations;
+        let mut take = |key: &str| annotations.remove(key);
+        let is_mirror = take(MIRROR).is_some();
+        let override_annotation = Override::new(take(ALLOW), take(ALLOW_UNTIL)).map(Box::new);
+        let kept = annotations.into_iter().map(|(key, value)| (key, value.into()));
         let daemon = owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::DaemonSet);
         Self {
             key,
             uid: metadata.uid.as_str().into(),
             labels: Shared::new(metadata.labels),
             owner: owner.map(Shared::new),
+            other_owners,
             node: (!spec.node_name.is_empty()).then(|| Shared::new(spec.node_name.clone())),
             claims: spec.claims(),
             spec: Shared::new(spec.into_spec()),
             phase: status.phase,
             terminating: metadata.deletion_timestamp.is_some(),
-            stays_on_node: daemon || annotations.mirror.is_some(),
+            stays_on_node: daemon || is_mirror,
             ready_since: ready(&status.conditions).and_then(|ready| {
                 let second = ready.last_transition_time.map_or(0, |time| time.as_second());
                 NonZeroU32::new(second.clamp(1, u32::MAX.into()) as u32)
             }),
-            waiver: Override::new(annotations.allow, annotations.allow_until).map(Box::new),
-            patroni: annotations.status.map(|status| Box::new(PatroniStatus::parse(&status))),
+            override_annotation,
+            annotations: (kept.len() > 0).then(|| Box::new(kept.collect())),
         }
     }
 }

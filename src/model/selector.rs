@@ -214,7 +214,7 @@ impl Requirement {
     fn parse(text: &str) -> Self {
         let listed = |word: &str| {
             let (head, list) = text.strip_suffix(')')?.split_once('(')?;
-            Some((head.trim_end().strip_suffix(word)?.trim(), super::text::list(list).into_vec()))
+            Some((head.trim_end().strip_suffix(word)?.trim(), crate::text::list(list).into_vec()))
         };
         let compared = |sign: &str| {
             text.split_once(sign).map(|(key, value)| (key.trim(), vec![value.trim().into()]))

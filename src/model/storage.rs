@@ -3,7 +3,6 @@
 use serde::Deserialize;
 
 use super::meta::Meta;
-use super::table::{Row, Tag};
 use super::{Key, Labels, Name, NodeSelector, Shared};
 
 #[derive(Deserialize)]
@@ -35,12 +34,6 @@ impl From<Wire<ClaimSpec>> for Claim {
             volume: spec.volume_name.filter(|name| !name.is_empty()),
             single_writer: !spec.access_modes.iter().any(|mode| mode.ends_with("Many")),
         }
-    }
-}
-
-impl Row for Claim {
-    fn key(&self) -> &Key {
-        &self.key
     }
 }
 
@@ -86,12 +79,6 @@ impl From<Wire<VolumeSpec>> for Volume {
     }
 }
 
-impl Row for Volume {
-    fn key(&self) -> &Key {
-        &self.key
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire<AttachmentSpec>")]
 pub struct Attachment {
@@ -121,15 +108,5 @@ impl From<Wire<AttachmentSpec>> for Attachment {
             node: spec.node_name,
             volume: spec.source.persistent_volume_name,
         }
-    }
-}
-
-impl Row for Attachment {
-    fn key(&self) -> &Key {
-        &self.key
-    }
-
-    fn tags(&self) -> Vec<Tag> {
-        vec![Tag::node(&self.node)]
     }
 }

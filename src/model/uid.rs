@@ -5,7 +5,7 @@ use uuid::Uuid;
 use super::Name;
 
 /// The API server's UIDs are UUIDs, which as text would each need an allocation.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Uid {
     Uuid(Uuid),
     Other(Name),

@@ -5,15 +5,16 @@ use serde::Deserialize;
 
 use super::meta::{Meta, or_default};
 use super::spec::PodSpec;
-use super::table::{Row, Tag};
 use super::{Key, Labels, Name, Owner, OwnerKind, Selector, Shared, Template};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
 pub struct Workload {
     pub key: Key,
-    pub not_reconciled: bool,
+    /// Its own labels, not its pods'.
+    pub labels: Shared<Labels>,
     pub owner: Option<Shared<Owner>>,
+    pub other_owners: Option<Shared<Vec<Owner>>>,
     pub replicas: usize,
     /// The pods that its controller last counted.
     pub current: usize,
@@ -32,13 +33,10 @@ pub struct Rollout {
     pub surges_first: bool,
 }
 
-impl Row for Workload {
-    fn key(&self) -> &Key {
-        &self.key
-    }
-
-    fn tags(&self) -> Vec<Tag> {
-        Tag::labels(&self.key.namespace, &self.template.labels)
+impl Workload {
+    pub fn owners(&self) -> impl Iterator<Item = &Owner> {
+        let others = self.other_owners.iter().flat_map(|owners| owners.iter());
+        self.owner.as_deref().into_iter().chain(others)
     }
 }
 
@@ -121,7 +119,7 @@ impl From<Wire> for Workload {
         Self {
             key: metadata.key(),
             owner: metadata.owner().map(Shared::new),
-            not_reconciled: metadata.labels.get(super::DO_NOT_RECONCILE).is_some(),
+            other_owners: metadata.other_owners(),
             replicas: replicas as usize,
             current: status.replicas as usize,
             selector: if metadata.owner().is_some_and(|owner| owner.kind == OwnerKind::Deployment) {
@@ -135,6 +133,7 @@ impl From<Wire> for Workload {
                 spec: Shared::new(spec.template.spec.into_template_spec()),
             },
             rollout,
+            labels: Shared::new(metadata.labels),
         }
     }
 }

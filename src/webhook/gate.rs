@@ -9,44 +9,57 @@ use tokio::time::{Instant, timeout_at};
 
 use super::body::Bodies;
 use super::review::Envelope;
+use super::tls::Served;
 use super::{probe, reply};
+use crate::api::{GroupId, SubjectKind};
 use crate::audit::{Audit, Report};
 use crate::cluster::admission::{self, Unverified, Verifier};
-use crate::cluster::leases::Leases;
+use crate::cluster::live::ApiServer;
 use crate::cluster::{ApiError, Cache};
-use crate::engine::{Decision, Eviction, NodeChange, NodeRequest, Verdict, World, judge_node};
-use crate::model::{Reason, Rule, SubjectKind, TaintEffect};
+use crate::engine::{Decision, Eviction, NodeRequest, Settles, Verdict, World, judge_node};
 
 const VERIFYING_AT_ONCE: usize = 256;
-const TURNSTILES: usize = 1024;
+const GROUP_LOCKS: usize = 1024;
 
 pub struct Gate {
     cache: Arc<Cache>,
     pub(super) audit: Arc<Audit>,
-    leases: Leases,
+    live: ApiServer,
+    served: Arc<Served>,
     handover_requested: Arc<Notify>,
     pub(super) bodies: Bodies,
     verifying: Semaphore,
-    /// Approvals in one group queue here, rather than race for its Lease. Safety does not rest on it.
-    turnstiles: Vec<Mutex<()>>,
+    /// Approvals in one group queue here instead of racing for its Lease. This only saves calls.
+    group_locks: Vec<Mutex<()>>,
 }
 
 impl Gate {
     pub fn new(
         cache: Arc<Cache>,
         audit: Arc<Audit>,
-        leases: Leases,
+        live: ApiServer,
+        served: Arc<Served>,
         handover_requested: Arc<Notify>,
     ) -> Self {
         Self {
             cache,
             audit,
-            leases,
+            live,
+            served,
             handover_requested,
             bodies: Bodies::default(),
             verifying: Semaphore::new(VERIFYING_AT_ONCE),
-            turnstiles: std::iter::repeat_with(Mutex::default).take(TURNSTILES).collect(),
+            group_locks: std::iter::repeat_with(Mutex::default).take(GROUP_LOCKS).collect(),
         }
+    }
+
+    fn group_lock(&self, group: &GroupId) -> Option<&Mutex<()>> {
+        let hash = rustc_hash::FxBuildHasher.hash_one((&group.namespace, &group.name));
+        self.group_locks.get(hash as usize % GROUP_LOCKS)
+    }
+
+    fn verifier(&self) -> Verifier<'_, ApiServer> {
+        Verifier::new(&self.live, &self.cache.view(), self.cache.staleness())
     }
 
     async fn verify(
@@ -69,27 +82,19 @@ impl Gate {
         let mut view = self.cache.view();
         if eviction.dry_run
             && eviction.pod.name == probe::POD
-            && view.snapshot.pods().get(&eviction.pod).is_none()
+            && view.snapshot.pods.get(&eviction.pod).is_none()
         {
-            return reply::unjudged(envelope, Some(self.about_itself().to_warning()));
+            return reply::probed(envelope, &self.about_itself());
         }
-        let (mut decision, doubt) =
+        let (mut decision, live_read) =
             admission::from_cache(&view, Timestamp::now(), eviction, self.cache.pods_are_silent());
-        if let Some(doubt) = doubt {
-            let turnstile = decision.reservations.first().filter(|_| !eviction.dry_run).and_then(
-                |(group, _)| {
-                    self.turnstiles.get(
-                        rustc_hash::FxBuildHasher.hash_one((&group.namespace, &group.name))
-                            as usize
-                            % TURNSTILES,
-                    )
-                },
-            );
+        if let Some(live_read) = live_read {
+            let reserved = decision.reservations.first().filter(|_| !eviction.dry_run);
+            let lock = reserved.and_then(|(group, _)| self.group_lock(group));
             let verified = Box::pin(self.verify(deadline, async {
-                let _turn = futures::future::OptionFuture::from(turnstile.map(Mutex::lock)).await;
-                let mut verifier =
-                    Verifier::new(&self.leases, &self.cache.view(), self.cache.stale());
-                let decision = verifier.eviction(eviction, doubt).await;
+                let _turn = futures::future::OptionFuture::from(lock.map(Mutex::lock)).await;
+                let mut verifier = self.verifier();
+                let decision = verifier.eviction(eviction, live_read).await;
                 view = Arc::new(verifier.view);
                 decision
             }));
@@ -102,9 +107,9 @@ impl Gate {
 
         let pod = view
             .snapshot
-            .pods()
+            .pods
             .get(&eviction.pod)
-            .filter(|_| !decision.findings.is_empty() || !decision.scopes.is_empty());
+            .filter(|_| !decision.findings.is_empty() || !decision.reads.is_empty());
         let messages = decision.messages();
         let report = Report {
             kind: SubjectKind::Pod,
@@ -118,7 +123,6 @@ impl Gate {
             dry_run: eviction.dry_run,
             decision: &decision,
             messages: &messages,
-            settles: |_| true,
         };
         self.answer(envelope, &report, began)
     }
@@ -137,35 +141,14 @@ impl Gate {
         let cached = tokio::task::spawn_blocking(move || {
             judge_node(World::new(&view.snapshot, &view.policy, Timestamp::now()), &shared)
         });
-        let lenient = || Decision { lenient: true, ..Decision::default() };
+        let unjudged = || Decision { allow_if_unverified: true, ..Decision::default() };
         let mut decision = match timeout_at(deadline, cached).await {
             Ok(Ok(decision)) => decision,
-            _ => lenient().unverified(&node.key, "it could not be judged in time"),
+            _ => unjudged().unverified(&node.key, "it could not be judged in time"),
         };
 
-        let evicts = |old: &crate::model::Node| {
-            node.taints
-                .iter()
-                .any(|taint| taint.effect == TaintEffect::NoExecute && !old.taints.contains(taint))
-        };
-        let settles: Option<fn(Reason) -> bool> = match &request.change {
-            NodeChange::Delete => Some(|_| true),
-            NodeChange::Update { old } if evicts(old) => {
-                Some(|reason| reason.rule() == Rule::Taint || reason == Reason::NodeStillAlive)
-            }
-            NodeChange::Update { .. } => None,
-        };
-        if decision.verdict() == Verdict::Allow && settles.is_some() {
-            let stale = self.cache.stale();
-            let verified = if decision.scopes.is_empty() {
-                stale.map_or_else(|| Ok(std::mem::take(&mut decision)), |stale| Err(stale.into()))
-            } else {
-                self.verify(
-                    deadline,
-                    Verifier::new(&self.leases, &self.cache.view(), stale).node(&request),
-                )
-                .await
-            };
+        if decision.verdict() == Verdict::Allow && decision.settles != Settles::Nothing {
+            let verified = self.verify(deadline, self.verifier().node(&request, &decision)).await;
             decision = verified.unwrap_or_else(|cause| decision.unverified(&node.key, cause));
         }
 
@@ -180,7 +163,6 @@ impl Gate {
             dry_run: request.dry_run,
             decision: &decision,
             messages: &messages,
-            settles: settles.unwrap_or(|_| false),
         };
         self.answer(envelope, &report, began)
     }
@@ -188,10 +170,8 @@ impl Gate {
     fn about_itself(&self) -> probe::Answer {
         probe::Answer {
             version: env!("CARGO_PKG_VERSION").into(),
-            certificate_expires: Timestamp::from_second(
-                self.audit.metrics.certificate_expiry.get(),
-            )
-            .unwrap_or_default(),
+            certificate_expires: self.served.expires().unwrap_or_default(),
+            resources_without_access: self.cache.forbidden(),
             stale: self.cache.stale().is_some(),
         }
     }

@@ -21,9 +21,9 @@ pub use gate::Gate;
 use tokio::time::Instant;
 
 use self::review::Question;
+use crate::api::SubjectKind;
 use crate::audit::Refusal;
-use crate::model::SubjectKind;
-use crate::model::text::{clipped, plain};
+use crate::text::{clipped, plain};
 
 /// A request that gets no verdict.
 #[derive(Debug)]

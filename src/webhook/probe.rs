@@ -13,6 +13,8 @@ pub struct Answer {
     pub version: String,
     pub certificate_expires: Timestamp,
     pub stale: bool,
+    #[serde(default)]
+    pub resources_without_access: Vec<String>,
 }
 
 impl Answer {

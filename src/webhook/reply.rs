@@ -8,9 +8,9 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::review::Envelope;
-use crate::engine::{Decision, Effect, Finding, Verdict};
-use crate::model::text::{clipped, plain};
-use crate::model::{Reason, SubjectKind};
+use crate::api::{Effect, Reason, SubjectKind};
+use crate::engine::{Decision, Finding, Verdict};
+use crate::text::{clipped, plain};
 
 /// Past this total the API server cuts each warning short, and drops the rest unannounced.
 const ALL_WARNINGS: usize = 4096;
@@ -86,6 +86,11 @@ pub fn unjudged(envelope: &Envelope, warning: Option<String>) -> Vec<u8> {
     encode(envelope, Response { allowed: true, warnings, ..Response::default() })
 }
 
+pub fn probed(envelope: &Envelope, answer: &super::probe::Answer) -> Vec<u8> {
+    let warnings = vec![answer.to_warning().into()];
+    encode(envelope, Response { allowed: true, warnings, ..Response::default() })
+}
+
 /// `messages` holds each finding's text.
 pub fn judged(
     envelope: &Envelope,
@@ -95,7 +100,7 @@ pub fn judged(
 ) -> Vec<u8> {
     let verdict = decision.verdict();
     let findings = || decision.findings.iter().zip(messages.iter().map(String::as_str));
-    let deciding = if verdict == Verdict::Skip { Effect::Skip } else { Effect::Deny };
+    let deciding = if verdict == Verdict::Skip { Effect::Skipped } else { Effect::Denied };
     let status = (verdict != Verdict::Allow).then(|| {
         let (code, reason) = match (verdict, kind) {
             (Verdict::Skip, _) => (404, "NotFound"),
@@ -117,10 +122,10 @@ pub fn judged(
     let audit_annotations = (!reasons.is_empty()).then(|| Annotations {
         decision: verdict,
         reasons,
-        r#override: decision.override_text().map(|why| clipped(why, 1024)),
+        r#override: decision.override_reason().map(|why| clipped(why, 1024)),
     });
     let warnings =
-        within_limits(findings().filter(|(finding, _)| finding.effect != Effect::Deny).collect());
+        within_limits(findings().filter(|(finding, _)| finding.effect != Effect::Denied).collect());
     encode(
         envelope,
         Response {

@@ -8,10 +8,11 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::Refused;
+use crate::api::{Reason, SubjectKind};
 use crate::audit::Refusal;
 use crate::engine::{Caller, Eviction, NodeChange, NodeRequest};
-use crate::model::text::{clipped, quoted};
-use crate::model::{Key, Name, Node, Reason, SubjectKind};
+use crate::model::{Key, Name, Node};
+use crate::text::{clipped, quoted};
 
 const DEEPEST: usize = 128;
 /// No Kubernetes name or UID is longer.

@@ -1,14 +1,14 @@
 use super::*;
+use crate::api::{Outlook, Reason, SubjectKind};
 use crate::audit::note::close;
 use crate::engine::Verdict;
-use crate::model::{Outlook, SubjectKind};
 
 fn key(pod: &str) -> RecordKey {
     RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)
 }
 
 fn denial(message: &str) -> Note {
-    Note::request(&"n1".into(), true, Ruling::Denied, Outlook::Action, message, None, Verdict::Deny)
+    Note::request(&"n1".into(), true, Effect::Denied, Outlook::Action, message, None, Verdict::Deny)
 }
 
 fn at(seconds: i64, mut note: Note) -> Note {

@@ -12,12 +12,24 @@ fn a_record_ends_when_the_cluster_shows_that_its_drain_has() {
         (|s| s.remove("pg-0"), Some(Outcome::Gone)),
         (|s| s.patch("pg-0", json!({"metadata": {"uid": "successor"}})), Some(Outcome::Gone)),
         (|s| s.patch("n1", json!({"spec": null})), Some(Outcome::Uncordoned)),
-        (|s| s.patch("n1", json!({"spec": null})).patch("r", json!({"spec": {"draining": false}})), None),
-        (|s| s.patch("r", json!({"spec": {"lastTime": "2030-01-01T10:59:59Z"}})), Some(Outcome::Abandoned)),
+        (
+            |s| s.patch("n1", json!({"spec": null}))
+                .patch("r", json!({"spec": {"draining": false}})),
+            None,
+        ),
+        (
+            |s| s.patch("r", json!({"spec": {"lastTime": "2030-01-01T10:59:59Z"}})),
+            Some(Outcome::Abandoned),
+        ),
     ];
     for (index, (change, expected)) in table.into_iter().enumerate() {
-        let scene = Scene::new(1).built(|s| change(s.postgres(1).patch("n1", cordoned()).add(record("r", json!({})))));
-        let found = scene.with_world(|world| ending(world.snapshot, &world.snapshot.blocked_records().next().unwrap().spec, world.now));
+        let scene = Scene::new(1)
+            .built(|s| change(s.postgres(1).patch("n1", cordoned()).add(record("r", json!({})))));
+        let found = scene.with_world(|world| ending(
+            world.snapshot,
+            &world.snapshot.blocked_records().next().unwrap().spec,
+            world.now,
+        ));
         assert_eq!(found, expected, "row {index}");
     }
 }

@@ -20,7 +20,13 @@ fn audit(flags: &str, patches: &[Value]) -> String {
 
 fn night() -> [Value; 3] {
     let ended = |first, end| json!({"firstTime": first, "lastTime": first, "endTime": end, "outcome": "Allowed"});
-    let other = json!({"node": "n2", "object": {"namespace": "rook"}, "reason": "quorum/QuorumAtRisk", "decision": "WouldDeny", "denials": 0});
+    let other = json!({
+        "node": "n2",
+        "object": {"namespace": "rook"},
+        "reason": "quorum/QuorumAtRisk",
+        "decision": "WouldDeny",
+        "denials": 0,
+    });
     [
         json!({}),
         ended("2030-01-01T01:00:00Z", "2030-01-01T01:30:00Z"),

@@ -16,8 +16,9 @@ use super::load::{self, Failed, Loaded};
 use super::output::{self, Format};
 use super::{Connection, dump, values};
 use crate::engine::{Caller, Policy, World};
-use crate::model::text::{plain, quoted};
-use crate::model::{Name, Selector, Snapshot};
+use crate::model::{Name, Selector};
+use crate::store::Snapshot;
+use crate::text::{plain, quoted};
 
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 
@@ -132,7 +133,7 @@ impl Args {
             };
             match loaded {
                 Ok(Err(error))
-                    if error.downcast_ref::<Failed>().is_some_and(|failed| failed.passing) =>
+                    if error.downcast_ref::<Failed>().is_some_and(|failed| failed.is_transient) =>
                 {
                     eprintln!("{}", plain(&error.to_string()))
                 }

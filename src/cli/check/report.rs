@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use crate::api::{Effect, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
 use crate::engine::{
-    Caller, Decision, Effect, Eviction, Fate, Finding, Mode, NodeChange, NodeRequest, Plan, Policy,
-    Step, Verdict, World, guards, judge_eviction, judge_node,
+    Caller, Decision, Eviction, Fate, Finding, NodeChange, NodeRequest, Plan, Policy, Step,
+    Verdict, World, groups_of, judge_eviction, judge_node,
 };
-use crate::model::text::some;
-use crate::model::{Key, Name, Outlook, Reason};
+use crate::model::{Key, Name};
+use crate::text::abridged;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +19,7 @@ pub struct Report {
     pub nodes: Vec<NodeReport>,
     pub lacking_kinds: Vec<String>,
     pub unreadable: Vec<String>,
+    pub resources_without_access: Vec<String>,
     pub policy_errors: Vec<String>,
 }
 
@@ -64,7 +66,7 @@ pub struct FindingReport {
 
 impl From<&Finding> for FindingReport {
     fn from(finding: &Finding) -> Self {
-        let blocks = finding.effect == Effect::Deny;
+        let blocks = finding.effect == Effect::Denied;
         Self {
             reason: finding.reason,
             effect: finding.effect.label(),
@@ -83,6 +85,7 @@ impl Report {
             nodes,
             lacking_kinds: loaded.lacking.iter().map(ToString::to_string).collect(),
             unreadable: loaded.unreadable.clone(),
+            resources_without_access: loaded.forbidden.iter().map(ToString::to_string).collect(),
             policy_errors: policy.errors.clone(),
         }
     }
@@ -99,7 +102,7 @@ impl Report {
                 .filter(|finding| finding.blocks)
                 .map(move |finding| format!("{name} ({})", finding.reason))
         });
-        some(named, ", ")
+        abridged(named, ", ")
     }
 }
 
@@ -144,17 +147,13 @@ pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> 
 
 fn pod_report(world: World, caller: &Caller, step: Step) -> PodReport {
     let guarded =
-        world.snapshot.pods().get(&step.pod).is_some_and(|pod| !guards(world, pod).is_empty());
+        world.snapshot.pods.get(&step.pod).is_some_and(|pod| !groups_of(world, pod).is_empty());
     let eviction = Eviction { pod: step.pod, uid: None, caller: caller.clone(), dry_run: true };
     let now = if guarded { judge_eviction(world, &eviction) } else { Decision::default() };
     let decision = now.verdict();
     PodReport {
         key: eviction.pod,
-        fate: if step.fate == Fate::Goes && decision == Verdict::Deny {
-            Fate::GoesLater
-        } else {
-            step.fate
-        },
+        fate: step.fate,
         room_on: step.room_on,
         findings: step.findings.iter().map(FindingReport::from).collect(),
         now: Answer { decision, reasons: now.deciding().map(|finding| finding.reason).collect() },

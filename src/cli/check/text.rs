@@ -3,8 +3,9 @@
 use console::style;
 
 use super::report::{FindingReport, NodeReport, PodReport, Report};
-use crate::engine::{Fate, Mode};
-use crate::model::text::plain;
+use crate::api::Mode;
+use crate::engine::Fate;
+use crate::text::plain;
 
 /// `brief` leaves out the pods about which there is nothing to say.
 pub fn render(report: &Report, brief: bool) -> String {
@@ -27,6 +28,12 @@ pub fn render(report: &Report, brief: bool) -> String {
         notes.push(format!(
             "The dump has no {}. If the cluster has any, the answer may differ.",
             report.lacking_kinds.join(", ")
+        ));
+    }
+    if !report.resources_without_access.is_empty() {
+        notes.push(format!(
+            "You may not list {}, so the answer does without them and may differ.",
+            report.resources_without_access.join(", ")
         ));
     }
     notes.extend(

@@ -57,10 +57,10 @@ fn a_dump_reads_the_same_however_it_was_saved() {
             let Loaded { snapshot, lacking, .. } =
                 load(&bytes).unwrap_or_else(|error| panic!("{error:#}: {text}"));
             assert!(
-                snapshot.pods().iter().eq(expected.pods().iter())
+                snapshot.pods.iter().eq(expected.pods.iter())
                     && snapshot.nodes.iter().eq(expected.nodes.iter())
             );
-            assert!(lacking.contains(&Kind::Budget) && !lacking.contains(&Kind::StatefulSet));
+            assert!(lacking.contains(&Kind::BUDGET) && !lacking.contains(&Kind::STATEFUL_SET));
         }
     }
 }

@@ -6,11 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::{sleep, timeout};
 
 use super::truth::Sim;
+use crate::api::GroupId;
 use crate::cluster::ApiError;
-use crate::cluster::admission::{self, Live, Stored, Verifier};
+use crate::cluster::admission::{self, Verifier};
+use crate::cluster::leases::Stored;
+use crate::cluster::live::Live;
 use crate::engine::scene::NOW;
-use crate::engine::{Caller, Eviction, GroupId, Query, Verdict};
-use crate::model::{Key, Kind, Object};
+use crate::engine::{Caller, Eviction, Verdict};
+use crate::model::Key;
+use crate::store::{Kind, Object, Query};
 
 const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
 
@@ -34,11 +38,11 @@ impl Replica {
         let eviction =
             Eviction { pod: sim.key(member), uid: None, caller: Caller::default(), dry_run: false };
         let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
-        let (mut decision, doubt) = admission::from_cache(&view, self.now(), &eviction, false);
-        if let Some(doubt) = doubt {
+        let (mut decision, live_read) = admission::from_cache(&view, self.now(), &eviction, false);
+        if let Some(live_read) = live_read {
             decision = match timeout(
                 TIME_TO_VERIFY,
-                Verifier::new(self, &view, None).eviction(&eviction, doubt),
+                Verifier::new(self, &view, Default::default()).eviction(&eviction, live_read),
             )
             .await
             {
@@ -96,22 +100,29 @@ impl Live for Replica {
     async fn list(&self, query: &Query) -> Result<Vec<Object>, ApiError> {
         let snapshot = self.call(|sim| sim.view(Duration::ZERO)).await?.snapshot;
         Ok(match query.kind {
-            Kind::Pod => snapshot
-                .pods()
+            kind if kind == Kind::POD => snapshot
+                .pods
                 .iter()
                 .filter(|pod| query.selector.matches(&pod.labels))
                 .cloned()
-                .map(Object::Pod)
+                .map(|pod| Object::new(Kind::POD, pod))
                 .collect(),
-            _ => snapshot.budgets.iter().cloned().map(Object::Budget).collect(),
+            _ => snapshot
+                .budgets
+                .iter()
+                .cloned()
+                .map(|budget| Object::new(Kind::BUDGET, budget))
+                .collect(),
         })
     }
 
     async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Object>, ApiError> {
         let snapshot = self.call(|sim| sim.view(Duration::ZERO)).await?.snapshot;
         Ok(match kind {
-            Kind::Pod => snapshot.pods().get(key).cloned().map(Object::Pod),
-            _ => snapshot.nodes.get(key).cloned().map(Object::Node),
+            _ if kind == Kind::POD => {
+                snapshot.pods.get(key).cloned().map(|pod| Object::new(kind, pod))
+            }
+            _ => snapshot.nodes.get(key).cloned().map(|node| Object::new(kind, node)),
         })
     }
 

@@ -1,4 +1,4 @@
-//! The simulated cluster: pods, their controllers, and a checker that knows nothing of the engine.
+//! The simulated cluster: pods, tsuccessor controllers, and a checker that knows nothing of the engine.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,11 +8,13 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use crate::api::GroupId;
 use crate::cluster::View;
-use crate::cluster::admission::Stored;
+use crate::cluster::leases::Stored;
+use crate::engine::Policy;
 use crate::engine::scene::*;
-use crate::engine::{GroupId, Policy};
-use crate::model::{Budget, Key, Pod, Snapshot};
+use crate::model::{Budget, Key, Pod};
+use crate::store::Snapshot;
 
 pub struct Group {
     name: &'static str,
@@ -125,8 +127,8 @@ impl State {
         change(&mut self.members[index]);
         let member = self.members[index];
         self.publish(|snapshot| match member.stage {
-            Stage::Absent => snapshot.remove_pod(&member.key()),
-            _ => snapshot.insert_pod(member.pod()),
+            Stage::Absent => snapshot.pods.remove(&member.key()),
+            _ => snapshot.pods.insert(member.pod()),
         });
     }
 
@@ -138,24 +140,24 @@ impl State {
         (0..self.members.len()).filter(serves).collect()
     }
 
-    /// Gives the role to a serving member: after a failure, or as CloudNativePG does, once a
+    /// Gives the role to a serving member: after a failure, or as some operators do, once a
     /// standby has left the old pool.
     fn operate(&mut self, group: &'static Group) {
         let serving = self.serving(group);
         let leader = serving.iter().copied().find(|index| self.members[*index].leads);
         let has_moved = |index: &usize| self.members[*index].generation > 0;
-        let heir = match leader {
+        let successor = match leader {
             None => serving.first().copied(),
             Some(leader) if group.name == "budgeted" && !has_moved(&leader) => {
                 serving.iter().copied().find(has_moved)
             }
             Some(_) => None,
         };
-        if let Some(heir) = heir.filter(|_| group.rule == "primary") {
+        if let Some(successor) = successor.filter(|_| group.rule == "primary") {
             leader
                 .into_iter()
                 .for_each(|leader| self.change(leader, |member| member.leads = false));
-            self.change(heir, |member| member.leads = true);
+            self.change(successor, |member| member.leads = true);
         }
     }
 }
@@ -191,7 +193,7 @@ impl Sim {
         }
         let (mut snapshot, policy) =
             scene.with_world(|world| (world.snapshot.clone(), Arc::new(world.policy.clone())));
-        members.iter().for_each(|member| snapshot.insert_pod(member.pod()));
+        members.iter().for_each(|member| snapshot.pods.insert(member.pod()));
 
         let began = Instant::now();
         let state = State {

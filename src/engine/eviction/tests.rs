@@ -30,11 +30,17 @@ fn a_pod_that_serves_nobody_passes_unjudged_and_unreserved() {
     ];
     for (change, exemption) in table {
         let decision = change(&mut sole()).evict("db/pg-0");
-        assert_eq!((decision.exemption, decision.verdict(), decision.reservations.len()), (Some(exemption), Verdict::Allow, 0));
+        assert_eq!(
+            (decision.exemption, decision.verdict(), decision.reservations.len()),
+            (Some(exemption), Verdict::Allow, 0),
+        );
     }
     let scene = sole();
     let other = Eviction { uid: Some("other".into()), ..scene.eviction("db/pg-0") };
-    assert_eq!(scene.with_world(|world| judge_eviction(world, &other)).exemption, Some(Exemption::OtherUid));
+    assert_eq!(
+        scene.with_world(|world| judge_eviction(world, &other)).exemption,
+        Some(Exemption::OtherUid),
+    );
 }
 
 #[test]
@@ -44,22 +50,69 @@ fn overrides_and_modes_apply_after_the_rules() {
     const WOULD: &[&str] = &["would_deny SolePrimary"];
     fn dev(scene: &mut Scene, env: &str) {
         scene.add(object("v1", "Namespace", "db", labels(json!({"env": env}))));
-        scene.policy(json!({"exceptions": [{"namespaceSelector": {"matchLabels": {"env": "dev"}}, "mode": "Warn"}]}));
+        scene.policy(json!({"exceptions": [{
+            "namespaceSelector": {"matchLabels": {"env": "dev"}},
+            "mode": "Warn",
+        }]}));
     }
     check(sole, |s| s.evict("db/pg-0"), &[
         ("on the pod", |s| allow(s, "pg-0", "CHG-1", None), OVERRIDDEN, r#"Overridden: "CHG-1""#),
         ("on its node", |s| allow(s, "n1", "CHG-1", None), OVERRIDDEN, ""),
         ("on another node", |s| allow(s, "n2", "CHG-1", None), SOLE, ""),
-        ("not yet ended", |s| allow(s, "pg-0", "x", Some("2030-01-01T13:00:01+01:00")), OVERRIDDEN, ""),
-        ("ended", |s| allow(s, "pg-0", "x", Some(NOW)), SOLE, "pg-0 --overwrite drainguard.dev/allow-until- drainguard.dev/allow="),
-        ("an unreadable end", |s| allow(s, "pg-0", "x", Some("tonight")), SOLE, r#"override is void: drainguard.dev/allow-until is "tonight""#),
+        (
+            "not yet ended",
+            |s| allow(s, "pg-0", "x", Some("2030-01-01T13:00:01+01:00")),
+            OVERRIDDEN,
+            "",
+        ),
+        (
+            "ended",
+            |s| allow(s, "pg-0", "x", Some(NOW)),
+            SOLE,
+            "pg-0 --overwrite drainguard.dev/allow-until- drainguard.dev/allow=",
+        ),
+        (
+            "an unreadable end",
+            |s| allow(s, "pg-0", "x", Some("tonight")),
+            SOLE,
+            r#"override is void: drainguard.dev/allow-until is "tonight""#,
+        ),
         ("no reason", |s| allow(s, "pg-0", " ", None), SOLE, "gives no reason"),
-        ("a void one does not hide the node's", |s| allow(allow(s, "pg-0", "x", Some(NOW)), "n1", "y", None), OVERRIDDEN, ""),
+        (
+            "a void one does not hide the node's",
+            |s| allow(allow(s, "pg-0", "x", Some(NOW)), "n1", "y", None),
+            OVERRIDDEN,
+            "",
+        ),
         ("Warn", |s| s.policy(json!({"mode": "Warn"})), WOULD, "Warn mode"),
         ("Disabled", |s| s.policy(json!({"mode": "Disabled"})), &[], ""),
-        ("a rule", |s| s.policy(json!({"exceptions": [{"rules": ["primary"], "mode": "Warn"}]})), WOULD, ""),
-        ("another reason", |s| s.policy(json!({"exceptions": [{"rules": ["primary/LastStandby"], "mode": "Warn"}]})), SOLE, ""),
-        ("the first match wins", |s| s.policy(json!({"mode": "Disabled", "exceptions": [{"rules": ["primary/SolePrimary"], "mode": "Enforce"}, {"mode": "Warn"}]})), SOLE, ""),
+        (
+            "a rule",
+            |s| s.policy(json!({"exceptions": [{"rules": ["primary"], "mode": "Warn"}]})),
+            WOULD,
+            "",
+        ),
+        (
+            "another reason",
+            |s| s.policy(json!({"exceptions": [{
+                "rules": ["primary/LastStandby"],
+                "mode": "Warn",
+            }]})),
+            SOLE,
+            "",
+        ),
+        (
+            "the first match wins",
+            |s| s.policy(json!({
+                "mode": "Disabled",
+                "exceptions": [
+                    {"rules": ["primary/SolePrimary"], "mode": "Enforce"},
+                    {"mode": "Warn"},
+                ],
+            })),
+            SOLE,
+            "",
+        ),
         ("its namespace", |s| { dev(s, "dev"); s }, WOULD, ""),
         ("another namespace", |s| { dev(s, "prod"); s }, SOLE, ""),
     ]);
@@ -90,7 +143,7 @@ fn an_exception_for_placement_does_not_let_an_unverified_replica_go() {
 #[test]
 fn an_override_still_reserves_and_a_disabled_rule_does_not() {
     assert_eq!(allow(&mut sole(), "pg-0", "go", None).evict("db/pg-0").reservations.len(), 1);
-    assert!(sole().policy(json!({"mode": "Disabled"})).evict("db/pg-0").scopes.is_empty());
+    assert!(sole().policy(json!({"mode": "Disabled"})).evict("db/pg-0").reads.is_empty());
 }
 
 #[test]

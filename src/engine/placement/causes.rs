@@ -77,6 +77,6 @@ impl fmt::Display for Causes {
             let more = if *nodes > examples.len() { ", ..." } else { "" };
             format!("{nodes} {cause} ({}{more})", examples.join(", "))
         });
-        write!(f, "0/{total} nodes fit: {}", crate::model::text::some(counts, ", "))
+        write!(f, "0/{total} nodes fit: {}", crate::text::abridged(counts, ", "))
     }
 }

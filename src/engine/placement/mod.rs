@@ -14,9 +14,8 @@ use rustc_hash::FxHashSet;
 
 use self::pod_affinity::Neighbours;
 use self::spread::Skews;
-use crate::model::{
-    Name, Node, OwnerKind, Pod, Shared, Snapshot, Taint, Template, Unmodelled, Volume,
-};
+use crate::model::{Key, Name, Node, OwnerKind, Pod, Shared, Taint, Template, Unmodelled, Volume};
+use crate::store::Snapshot;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
@@ -67,7 +66,7 @@ pub struct Search<'a> {
     namespace: &'a Name,
     template: &'a Template,
     gone: Vec<&'a Pod>,
-    gone_rows: FxHashSet<*const Pod>,
+    gone_keys: FxHashSet<&'a Key>,
     closed: Option<&'a Name>,
 }
 
@@ -78,14 +77,14 @@ impl<'a> Search<'a> {
             namespace,
             template,
             gone: Vec::new(),
-            gone_rows: FxHashSet::default(),
+            gone_keys: FxHashSet::default(),
             closed: None,
         }
     }
 
     /// As if these pods of the snapshot had left.
     pub fn without(mut self, pods: impl IntoIterator<Item = &'a Pod>) -> Self {
-        self.gone.extend(pods.into_iter().filter(|pod| self.gone_rows.insert(*pod)));
+        self.gone.extend(pods.into_iter().filter(|pod| self.gone_keys.insert(&pod.key)));
         self
     }
 
@@ -130,7 +129,7 @@ impl<'a> Search<'a> {
 
     /// Where the scheduler would count the pod.
     fn host_name<'p>(&self, pod: &'p Pod) -> Option<&'p Name> {
-        pod.occupies().filter(|_| !self.gone_rows.contains(&std::ptr::from_ref(pod)))
+        pod.occupies().filter(|_| !self.gone_keys.contains(&pod.key))
     }
 
     fn host_of(&self, pod: &Pod) -> Option<&'a Node> {
@@ -171,7 +170,7 @@ impl<'a> Search<'a> {
     }
 
     fn has_room(&self, node: &Node) -> Result<(), Cause> {
-        let load = self.snapshot.load(node.name());
+        let load = self.snapshot.pods.load(node.name());
         let leaving = || self.gone.iter().filter(|pod| pod.occupies() == Some(node.name()));
         let mut lacking = None;
         for (resource, wanted) in self.template.spec.requests.iter() {

@@ -1,6 +1,7 @@
 //! Constraints that tie a pod to one node by name.
 
-use crate::model::{HOSTNAME, Name, Node, Requirement, Snapshot, Spec, Template};
+use crate::model::{HOSTNAME, Name, Node, Requirement, Spec, Template};
+use crate::store::Snapshot;
 
 /// Whether a label value is one of the node's own names, under whatever key.
 fn names(node: &Node, value: &Name) -> bool {

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{Cause, Search};
-use crate::model::{Labels, Name, Node, Pod, PodTerm, Requirement, Selector, Snapshot};
+use crate::model::{Labels, Name, Node, Pod, PodTerm, Requirement, Selector};
+use crate::store::Snapshot;
 
 /// The topology domains, under one node label, in which certain pods run.
 struct Domains<'a> {
@@ -107,21 +108,18 @@ impl<'a> OwnTerm<'a> {
         namespaces.dedup();
         namespaces
             .retain(|namespace| covers(search.snapshot, self.term, search.namespace, namespace));
-        let pods = search.snapshot.pods();
-        namespaces
-            .into_iter()
-            .flat_map(|namespace| pods.select(namespace, selector, |pod| &pod.labels))
-            .collect()
+        let pods = &search.snapshot.pods;
+        namespaces.into_iter().flat_map(|namespace| pods.select(namespace, selector)).collect()
     }
 }
 
 #[derive(Default)]
 pub struct Neighbours<'a> {
-    wanted: Vec<Domains<'a>>,
-    /// No pod satisfies its affinity yet, but it does itself: it may found the group anywhere.
-    founder: bool,
-    shunned: Vec<Domains<'a>>,
-    barred: Vec<Domains<'a>>,
+    affinity: Vec<Domains<'a>>,
+    /// No pod satisfies its affinity yet, but it does itself: as the first, it may go anywhere.
+    is_first: bool,
+    own_anti_affinity: Vec<Domains<'a>>,
+    others_anti_affinity: Vec<Domains<'a>>,
 }
 
 impl<'a> Neighbours<'a> {
@@ -135,29 +133,32 @@ impl<'a> Neighbours<'a> {
         let matches_all = |namespace: &Name, labels: &Labels| {
             terms.iter().all(|term| term.matches(search, namespace, labels))
         };
-        let mut friends = terms.first().map(|term| term.pods(search)).unwrap_or_default();
-        friends.retain(|pod| matches_all(&pod.key.namespace, &pod.labels));
+        let mut matching = terms.first().map(|term| term.pods(search)).unwrap_or_default();
+        matching.retain(|pod| matches_all(&pod.key.namespace, &pod.labels));
         for term in spec.affinity.iter() {
-            found.wanted.push_mut(Domains::new(&term.topology_key, false)).add(search, &friends);
+            found.affinity.push_mut(Domains::new(&term.topology_key, false)).add(search, &matching);
         }
-        found.founder = found.wanted.iter().all(|domains| domains.occupied.is_empty())
+        found.is_first = found.affinity.iter().all(|domains| domains.occupied.is_empty())
             && matches_all(search.namespace, labels);
 
         for term in spec.anti_affinity.iter() {
-            Domains::of(&mut found.shunned, search, &term.topology_key)
+            Domains::of(&mut found.own_anti_affinity, search, &term.topology_key)
                 .add(search, &OwnTerm::new(term, labels).pods(search));
         }
 
         // Replicas share one spec, so their terms are tested once.
-        let averse = search.snapshot.pods_averse_to(search.namespace, labels);
-        for alike in averse.chunk_by(|a, b| a.spec == b.spec && a.key.namespace == b.key.namespace)
+        let with_anti_affinity =
+            search.snapshot.pods_with_anti_affinity_to(search.namespace, labels);
+        for alike in with_anti_affinity
+            .chunk_by(|a, b| a.spec == b.spec && a.key.namespace == b.key.namespace)
         {
-            let objecting = alike[0].spec.anti_affinity.iter().filter(|term| {
+            let against_it = alike[0].spec.anti_affinity.iter().filter(|term| {
                 term.label_selector.as_ref().is_some_and(|selector| selector.matches(labels))
                     && covers(search.snapshot, term, &alike[0].key.namespace, search.namespace)
             });
-            objecting.for_each(|term| {
-                Domains::of(&mut found.barred, search, &term.topology_key).add(search, alike)
+            against_it.for_each(|term| {
+                Domains::of(&mut found.others_anti_affinity, search, &term.topology_key)
+                    .add(search, alike)
             });
         }
         found
@@ -166,13 +167,13 @@ impl<'a> Neighbours<'a> {
     pub fn admit(&self, snapshot: &Snapshot, node: &Node) -> Result<(), Cause> {
         let hold = |domains: &Domains| domains.hold(snapshot, node);
         let satisfy = |domains: &Domains| {
-            hold(domains) || (self.founder && node.labels.get(domains.key).is_some())
+            hold(domains) || (self.is_first && node.labels.get(domains.key).is_some())
         };
-        if !self.wanted.iter().all(satisfy) {
+        if !self.affinity.iter().all(satisfy) {
             Err(Cause::Affinity)
-        } else if self.shunned.iter().any(hold) {
+        } else if self.own_anti_affinity.iter().any(hold) {
             Err(Cause::AntiAffinity)
-        } else if self.barred.iter().any(hold) {
+        } else if self.others_anti_affinity.iter().any(hold) {
             Err(Cause::ExistingAntiAffinity)
         } else {
             Ok(())

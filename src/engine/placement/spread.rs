@@ -54,7 +54,7 @@ impl<'a> Skew<'a> {
         if let Some(selector) =
             selector.as_ref().filter(|selector| !selector.requirements().is_empty())
         {
-            let pods = search.snapshot.pods().select(search.namespace, selector, |pod| &pod.labels);
+            let pods = search.snapshot.pods.select(search.namespace, selector);
             for pod in pods.into_iter().filter(|pod| !pod.terminating) {
                 if let Some(domain) = search.host_of(pod).and_then(domain) {
                     *counts.entry(domain).or_default() += 1;

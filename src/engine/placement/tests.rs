@@ -4,7 +4,8 @@
 use serde_json::{Value, json};
 
 use super::{Placement, Search, is_pinned, successor};
-use crate::model::{HOSTNAME, Key, Pod, Snapshot, Unmodelled};
+use crate::model::{HOSTNAME, Key, Pod, Unmodelled};
+use crate::store::Snapshot;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
@@ -35,10 +36,22 @@ impl Cluster {
             "metadata": {"namespace": "shop", "name": "web", "uid": "set"},
             "spec": {"template": {"metadata": {"labels": labels}, "spec": spec}},
         });
-        let reference = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "set", "controller": true});
+        let reference = json!({
+            "apiVersion": "apps/v1",
+            "kind": "ReplicaSet",
+            "name": "web",
+            "uid": "set",
+            "controller": true,
+        });
         let mut pod = json!({
             "apiVersion": "v1", "kind": "Pod", "spec": spec,
-            "metadata": {"namespace": "shop", "name": "web", "uid": "web", "labels": labels, "ownerReferences": [reference]},
+            "metadata": {
+                "namespace": "shop",
+                "name": "web",
+                "uid": "web",
+                "labels": labels,
+                "ownerReferences": [reference],
+            },
         });
         pod["spec"]["nodeName"] = json!("a");
         Self { a: node("a"), b: node("b"), pod, owner, more: Vec::new() }
@@ -67,7 +80,7 @@ impl Cluster {
     fn ask<T>(self, question: impl FnOnce(&Snapshot, &Pod) -> T) -> T {
         let objects = [vec![self.a, self.b, self.pod, self.owner], self.more].concat();
         let snapshot = crate::testing::snapshot(&objects).unwrap();
-        question(&snapshot, snapshot.pods().get(&Key::new("shop", "web")).unwrap())
+        question(&snapshot, snapshot.pods.get(&Key::new("shop", "web")).unwrap())
     }
 
     /// Where the successor of `web` goes when `a` is drained.

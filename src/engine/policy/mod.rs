@@ -1,27 +1,22 @@
 //! A DrainPolicy, checked and merged with what is built in.
 
+mod exception;
+mod profile;
 mod resource;
 #[cfg(test)]
 mod tests;
 
-pub use resource::{
-    DrainPolicy, DrainPolicySpec, Handover, HealthReader, Mode, Operator, PolicyStatus,
-    ProfileRule, ProfileSpec,
-};
 use serde::Deserialize;
 
-use self::resource::ExceptionSpec;
-use super::profiles::Profile;
-use crate::model::text::quoted;
-use crate::model::{Labels, Reason, Rule, Selector, SelectorSpec, Snapshot};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct BuiltIn {
-    drain_controllers: Vec<SelectorSpec>,
-    #[serde(flatten)]
-    spec: DrainPolicySpec,
-}
+use self::exception::Exception;
+pub use self::exception::PodTraits;
+pub use self::profile::Profile;
+use super::Operator;
+use crate::api::{DrainPolicySpec, Handover, Mode, PolicyStatus, Reason, Rule};
+use crate::model::{Pod, Selector};
+use crate::operators;
+use crate::store::{Kind, Snapshot};
+use crate::text::quoted;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -32,44 +27,11 @@ pub struct Policy {
     pub handover: Vec<Handover>,
     /// The actions in `handover` that RBAC does not permit.
     pub handover_without_access: Vec<Handover>,
-    pub(super) profiles: Vec<Profile>,
+    pub profiles: Vec<Profile>,
+    pub operators: &'static [&'static dyn Operator],
     pub(super) drain_controllers: Vec<Selector>,
     /// The parts that were left out, and why.
     pub errors: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Target {
-    Rule(Rule),
-    Reason(Reason),
-}
-
-#[derive(Clone, Debug)]
-struct Exception {
-    targets: Option<Vec<Target>>,
-    namespaces: Option<Selector>,
-    mode: Mode,
-}
-
-impl TryFrom<ExceptionSpec> for Exception {
-    type Error = String;
-
-    fn try_from(spec: ExceptionSpec) -> Result<Self, String> {
-        let nested = spec.namespace_selector.iter().flat_map(|strict| strict.unknown.keys());
-        if let Some(field) = spec.unknown.keys().chain(nested).next() {
-            return Err(format!("unknown field {}", quoted(field)));
-        }
-        let namespaces = spec.namespace_selector.map(|strict| Selector::from(strict.selector));
-        if let Some(fault) = namespaces.as_ref().and_then(Selector::fault) {
-            return Err(format!("namespaceSelector: {fault}"));
-        }
-        let target = |name: String| {
-            name.parse().map(Target::Rule).or_else(|_| name.try_into().map(Target::Reason))
-        };
-        let targets =
-            spec.rules.map(|names| names.into_iter().map(target).collect()).transpose()?;
-        Ok(Self { targets, namespaces, mode: spec.mode })
-    }
 }
 
 impl Default for Policy {
@@ -81,44 +43,50 @@ impl Default for Policy {
 impl Policy {
     /// Never fails: a faulty part is left out and named in `errors`.
     pub fn new(spec: DrainPolicySpec) -> Self {
-        let built_in: BuiltIn = serde_saphyr::from_str(include_str!("../profiles/builtin.yaml"))
-            .expect("the built-in profiles are checked by a test");
-        let mut errors = Vec::new();
+        let (catalog, mut errors) = (operators::catalog(), Vec::new());
 
-        let mut exceptions = Vec::new();
-        for (index, exception) in spec.exceptions.into_iter().enumerate() {
-            match exception.try_into() {
-                Ok(exception) => exceptions.push(exception),
-                Err(fault) => errors.push(format!("exceptions[{index}]: {fault}")),
-            }
-        }
-
-        let custom = spec.profiles.len();
         let mut profiles: Vec<Profile> = Vec::new();
-        for (index, profile) in spec.profiles.into_iter().chain(built_in.spec.profiles).enumerate()
-        {
+        let custom = spec.profiles.into_iter().map(|profile| (profile, false));
+        let built_in = catalog.profiles.iter().map(|profile| (profile.clone(), true));
+        for (profile, is_built_in) in custom.chain(built_in) {
             let name = profile.name.clone();
-            let taken = profiles.iter().any(|earlier| earlier.name == name);
-            match if taken {
-                Err("an earlier profile has this name".into())
-            } else {
-                profile.try_into()
-            } {
+            let compiled = match profiles.iter().any(|earlier| earlier.name() == name) {
+                true if is_built_in => continue,
+                true => Err("an earlier profile has this name".into()),
+                false => Profile::new(profile, operators::ALL),
+            };
+            match compiled {
                 Ok(profile) => profiles.push(profile),
-                Err(_) if taken && index >= custom => {}
                 Err(fault) => errors.push(format!("profile {}: {fault}", quoted(&name))),
             }
         }
 
+        let mut exceptions = Vec::new();
+        for (index, exception) in spec.exceptions.into_iter().enumerate() {
+            match Exception::try_from(exception) {
+                Ok(exception) => {
+                    let names = exception.profiles.iter().flatten();
+                    let unknown = names.filter(|name| profiles.iter().all(|it| it.name() != *name));
+                    errors.extend(unknown.map(|name| {
+                        format!("exceptions[{index}]: there is no profile {}", quoted(name))
+                    }));
+                    exceptions.push(exception);
+                }
+                Err(fault) => errors.push(format!("exceptions[{index}]: {fault}")),
+            }
+        }
+
+        let drain_controllers = catalog.drain_controllers.iter().cloned().map(Selector::from);
         Self {
             mode: spec.mode,
             exceptions,
-            trusted_users: [spec.trusted_users, built_in.spec.trusted_users].concat(),
-            rebooters: [spec.rebooters, built_in.spec.rebooters].concat(),
+            trusted_users: [spec.trusted_users, catalog.trusted_users.clone()].concat(),
+            rebooters: [spec.rebooters, catalog.rebooters.clone()].concat(),
             handover: spec.handover,
             handover_without_access: Vec::new(),
             profiles,
-            drain_controllers: built_in.drain_controllers.into_iter().map(Selector::from).collect(),
+            operators: operators::ALL,
+            drain_controllers: drain_controllers.collect(),
             errors,
         }
     }
@@ -143,29 +111,37 @@ impl Policy {
         policy
     }
 
-    /// The mode of a finding about a pod in a namespace with these labels, or about a node.
-    pub fn mode_of(&self, reason: Reason, namespace: Option<&Labels>) -> Mode {
-        let names = |target: &Target| {
-            *target == Target::Reason(reason) || *target == Target::Rule(reason.rule())
-        };
-        let exception = self.exceptions.iter().find(|exception| {
-            exception.targets.as_ref().is_none_or(|targets| targets.iter().any(names))
-                && exception
-                    .namespaces
-                    .as_ref()
-                    .is_none_or(|selector| namespace.is_some_and(|labels| selector.matches(labels)))
-        });
+    /// Every kind to watch: the core ones, the operators', and the profiles' resources.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let of_operators = self.operators.iter().flat_map(|operator| operator.kinds()).copied();
+        let resources = self.profiles.iter().filter_map(|it| Some(it.resource.as_ref()?.kind));
+        let mut kinds = Kind::CORE.to_vec();
+        for kind in of_operators.chain(resources) {
+            if !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+        }
+        kinds
+    }
+
+    /// The first that matches.
+    pub fn profile_of(&self, snapshot: &Snapshot, pod: &Pod) -> Option<&Profile> {
+        self.profiles.iter().find(|profile| profile.matches(snapshot, pod))
+    }
+
+    pub fn mode_of(&self, reason: Reason, pod: PodTraits) -> Mode {
+        let exception = self.exceptions.iter().find(|exception| exception.applies(reason, pod));
         exception.map_or(self.mode, |exception| exception.mode)
     }
 
     /// The strictest mode among the reasons of a rule.
-    pub fn strictest(&self, rule: Rule, namespace: Option<&Labels>) -> Mode {
+    pub fn strictest(&self, rule: Rule, pod: PodTraits) -> Mode {
         if self.exceptions.is_empty() {
             return self.mode;
         }
         let reasons =
             <Reason as strum::IntoEnumIterator>::iter().filter(|reason| reason.rule() == rule);
-        reasons.map(|reason| self.mode_of(reason, namespace)).min().unwrap_or(self.mode)
+        reasons.map(|reason| self.mode_of(reason, pod)).min().unwrap_or(self.mode)
     }
 
     pub fn trusts(&self, user: &str) -> bool {

@@ -3,11 +3,10 @@
 #[cfg(test)]
 mod tests;
 
-use crate::engine::case::Case;
-use crate::engine::policy::Operator;
-use crate::engine::{Finding, Group, remedy};
-use crate::model::text::some;
-use crate::model::{Budget, Outlook, Phase, Pod, Reason};
+use crate::api::{Outlook, Reason};
+use crate::engine::{Case, Finding, Group, Remedy, Role, remedy};
+use crate::model::{Budget, Phase, Pod};
+use crate::text::abridged;
 
 /// The API server's own test.
 fn refuses(budget: &Budget, pod: &Pod) -> bool {
@@ -29,7 +28,7 @@ pub fn judge(case: &Case, group: Option<&Group>, earlier: &[Finding]) -> Option<
         [] => return None,
         [budget] => Some(budget).filter(|budget| refuses(budget, pod))?,
         ref several => {
-            let names = some(several.iter().map(|budget| &budget.key.name), ", ");
+            let names = abridged(several.iter().map(|budget| &budget.key.name), ", ");
             let risk = format!(
                 "{} is under several PodDisruptionBudgets ({names}), so the API server refuses to evict it",
                 pod.key
@@ -46,27 +45,26 @@ pub fn judge(case: &Case, group: Option<&Group>, earlier: &[Finding]) -> Option<
         budget.key, pod.key, budget.healthy, budget.desired
     );
 
-    if earlier.iter().any(|finding| finding.reason.is_handover()) {
-        return deny(Outlook::Wait, risk, "the hand-over frees it".into());
-    }
+    let Remedy { outlook, exit } = if earlier.iter().any(|it| it.reason.is_handover()) {
+        Remedy::wait("the hand-over frees it")
+    } else {
+        let mut operators = case.world.policy.operators.iter();
+        let explained = operators.find_map(|operator| operator.explain_budget(case, budget));
+        explained.unwrap_or_else(|| way_out(case, group, budget))
+    };
+    deny(outlook, risk, exit)
+}
+
+fn way_out(case: &Case, group: Option<&Group>, budget: &Budget) -> Remedy {
     if !budget.observed
         || budget.desired < budget.expected
-        || !pod.is_ready() && budget.desired == 0
+        || !case.pod.is_ready() && budget.desired == 0
     {
-        return deny(
-            Outlook::Wait,
-            risk,
-            "it may go once more of the budget's pods are healthy".into(),
-        );
+        return Remedy::wait("it may go once more of the budget's pods are healthy");
     }
-
-    let profile = group.and_then(|group| group.guard.profile);
-    let operator = profile.and_then(|profile| profile.operator);
-    let lift = match operator {
-        Some(Operator::Zalando) => {
-            "set enable_pod_disruption_budget to false in the operator's configuration".into()
-        }
-        Some(Operator::CloudNativePG) => "set enablePDB to false in the Cluster".into(),
+    let operators = || group.into_iter().flat_map(Group::operators);
+    let lift = match operators().find_map(|operator| operator.budget_switch()) {
+        Some(switch) => switch.into(),
         None => format!("relax the budget with: kubectl edit pdb {}", remedy::target(&budget.key)),
     };
     // A budget that selects the role lets go of the pod when the role moves.
@@ -74,37 +72,12 @@ pub fn judge(case: &Case, group: Option<&Group>, earlier: &[Finding]) -> Option<
         budget.selector.as_ref().is_some_and(|selector| selector.matches(&other.labels))
     };
     let holds_role = |group: &&Group| {
-        group.size > 1
-            && profile.is_some_and(|profile| profile.is_primary(pod))
-            && !group.others(pod).all(covers)
+        group.size > 1 && group.own.role == Role::Primary && !group.other_pods().all(covers)
     };
-    let Some(group) = group.filter(holds_role) else {
-        return deny(Outlook::Action, risk, format!("add a replica, or {lift}"));
-    };
-
-    let standby_nodes: Vec<_> =
-        group.others(pod).filter_map(|other| case.world.snapshot.node_of(other)).collect();
-    let all_draining =
-        !standby_nodes.is_empty() && standby_nodes.iter().all(|node| node.is_draining());
-    let first = standby_nodes.iter().find(|node| all_draining && node.name() != case.node.name());
-    match (operator, first) {
-        (Some(Operator::CloudNativePG), Some(node)) if case.node.is_draining() => deny(
-            Outlook::Action,
-            risk,
-            format!("drain {} first, so that a standby can take over, or {lift}", node.name()),
-        ),
-        (Some(Operator::CloudNativePG), _) if case.node.is_draining() => deny(
-            Outlook::Wait,
-            risk,
-            format!("the operator moves the role off a draining node; if it does not, {lift}"),
-        ),
-        (Some(Operator::Zalando), _) if case.node.cordoned => deny(
-            Outlook::Wait,
-            risk,
-            format!(
-                "the operator moves the role off a cordoned node, once; if it does not, switch over, or {lift}"
-            ),
-        ),
-        _ => deny(Outlook::Action, risk, format!("switch over to a standby, or {lift}")),
+    match group.filter(holds_role) {
+        Some(group) => operators()
+            .find_map(|operator| operator.frees_primary(case, group, &lift))
+            .unwrap_or_else(|| Remedy::action(format!("switch over to a standby, or {lift}"))),
+        None => Remedy::action(format!("add a replica, or {lift}")),
     }
 }

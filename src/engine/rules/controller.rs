@@ -5,26 +5,29 @@ mod tests;
 
 use jiff::SignedDuration;
 
-use super::Absences;
-use crate::engine::case::Case;
+use crate::api::{Effect, Outlook, Reason, Rule, SubjectKind};
+use crate::engine::group::{Absences, serving};
 use crate::engine::placement::{Search, successor};
-use crate::engine::profiles::health;
-use crate::engine::{Eviction, Finding, Group, guards, remedy};
-use crate::model::text::some;
-use crate::model::{Outlook, Pod, Reason, Rule, Ruling, SubjectKind};
+use crate::engine::{Case, Eviction, Finding, Group, Via, groups_of, remedy};
+use crate::model::Pod;
+use crate::text::abridged;
 
 /// A caller that was denied this recently is taken to be retrying the same eviction.
 const RETRY_WINDOW: SignedDuration = SignedDuration::from_mins(2);
 
 fn caller_is_pod(case: &Case, is_controller: bool) -> bool {
-    if let Some(uid) = &case.caller.pod_uid {
+    // Only an eviction can be skipped. A caller that taints its own node loses its pod.
+    if case.disruption.via != Via::Evict {
+        return false;
+    }
+    if let Some(uid) = &case.caller().pod_uid {
         return case.pod.uid.is(uid);
     }
     let own = Some(case.pod.spec.service_account.as_str())
         .filter(|name| !name.is_empty())
         .unwrap_or("default");
     let account = case
-        .caller
+        .caller()
         .user
         .strip_prefix("system:serviceaccount:")
         .and_then(|rest| rest.split_once(':'));
@@ -38,7 +41,7 @@ fn can_move(case: &Case) -> bool {
 }
 
 pub fn own_pod(case: &Case, groups: &[Group]) -> Option<Finding> {
-    let is_controller = groups.iter().any(|group| group.guard.rule == Rule::Controller);
+    let is_controller = groups.iter().any(|group| group.has(Rule::Controller));
     if !caller_is_pod(case, is_controller) || can_move(case) {
         return None;
     }
@@ -60,8 +63,8 @@ pub fn already_moved(case: &Case, eviction: &Eviction) -> Option<Finding> {
         snapshot.records_about(&case.pod.key).into_iter().map(|record| &record.spec).find(
             |record| {
                 record.object.kind == SubjectKind::Pod
-                    && record.decision == Ruling::Denied
-                    && record.caller == case.caller.user
+                    && record.decision == Effect::Denied
+                    && record.caller == case.caller().user
                     && !case.pod.uid.is(&record.object.uid)
                     && case.world.now.duration_since(record.last_time) <= RETRY_WINDOW
                     && snapshot
@@ -79,13 +82,14 @@ pub fn already_moved(case: &Case, eviction: &Eviction) -> Option<Finding> {
 }
 
 pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
-    if caller_is_pod(case, true) || health::serving(case.world, case.pod).is_err() {
+    if caller_is_pod(case, true) || serving(case.world, case.pod).is_err() {
         return None;
     }
-    let absences = Absences::of_replicas(case.world, group, case.pod)?;
+    let absences = Absences::of_replicas(case.world, group)?;
     let last = format!(
         "{} is the last pod of the drain controller {} that is up",
-        case.pod.key, group.guard.title
+        case.pod.key,
+        group.title()
     );
     let deny = |risk, until: &str| {
         let exit = format!(
@@ -107,7 +111,7 @@ pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
         .pods_on(case.node.name())
         .into_iter()
         .filter(|pod| needs_guarding(case, pod));
-    let guarded = some(guarded.map(|pod| &pod.key), ", ");
+    let guarded = abridged(guarded.map(|pod| &pod.key), ", ");
     if !guarded.is_empty() {
         return Some(deny(
             format!("{last}, no other node could run it, and guarded pods remain here: {guarded}"),
@@ -115,7 +119,11 @@ pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
         ));
     }
     case.pod.labels.has("app.kubernetes.io/name", "drainguard").then(|| {
-        let risk = format!("{} is drainguard's last pod, and no other node could run it: the cluster is now unguarded", case.pod.key);
+        let risk = format!(
+            "{} is drainguard's last pod, and no other node could run it: \
+             the cluster is now unguarded",
+            case.pod.key
+        );
         Finding::warn(Reason::ClusterUnguarded, risk)
     })
 }
@@ -130,17 +138,18 @@ fn sibling_can_come_up(case: &Case, group: &Group) -> bool {
     };
     let template = successor(world.snapshot, pod);
     let search = Search::new(world.snapshot, &pod.key.namespace, &template);
-    group.others(pod).any(starting)
-        || search.without(group.others(pod)).closing(Some(case.node.name())).run().found.is_ok()
+    group.other_pods().any(starting)
+        || search.without(group.other_pods()).closing(Some(case.node.name())).run().found.is_ok()
 }
 
 fn needs_guarding(case: &Case, pod: &Pod) -> bool {
-    let guards = guards(case.world, pod);
+    let groups = groups_of(case.world, pod);
     // The caller's own pod is skipped, so it will never have gone.
-    let is_callers = case.caller.pod_uid.as_ref().is_some_and(|uid| pod.uid.is(uid));
+    let is_callers = case.disruption.via == Via::Evict
+        && case.caller().pod_uid.as_ref().is_some_and(|uid| pod.uid.is(uid));
     pod.is_active()
         && !is_callers
         && !pod.stays_on_node
-        && !guards.is_empty()
-        && guards.iter().all(|guard| guard.rule != Rule::Controller)
+        && !groups.is_empty()
+        && groups.iter().all(|group| !group.rules.contains(&Rule::Controller))
 }

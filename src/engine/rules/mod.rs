@@ -3,65 +3,27 @@
 pub mod budget;
 pub mod controller;
 pub mod handover;
-pub mod mon_failover;
 pub mod primary;
 pub mod quorum;
 pub mod replacement;
 pub mod taint;
 pub mod teardown;
 
-use super::World;
-use super::profiles::health::{self, Shortfall};
-use crate::model::Pod;
-use crate::model::text::some;
+use super::{Case, Finding, Group, remedy};
+use crate::api::{Outlook, Reason};
 
-/// Why the other members of a group cannot be counted on.
-struct Absences {
-    text: String,
-    /// At least one of them will come back by itself.
-    may_clear: bool,
+/// Holds a Ready member while the operator's own object says that the group can spare none.
+fn ill_health(case: &Case, group: &Group, reason: Reason) -> Option<Finding> {
+    let why = group.ill_health.as_ref().filter(|_| group.size > 1 && case.pod.is_ready())?;
+    let risk = format!("{} cannot spare {} now: {why}", group.title(), case.pod.key);
+    Some(wait_or_override(case, reason, risk, "the operator reports the group as healthy"))
 }
 
-impl Absences {
-    /// `expected` is how many other members there should be.
-    fn of(world: World, shortfalls: Vec<(&Pod, Shortfall)>, expected: usize) -> Self {
-        let missing = expected.saturating_sub(shortfalls.len());
-        // Replicas of one owner are alike, so one search of the nodes speaks for all.
-        let mut searched = None;
-        let explained = shortfalls.into_iter().map(|(pod, shortfall)| match &searched {
-            Some((spec, found))
-                if shortfall == Shortfall::Pending
-                    && *spec == pod.spec
-                    && pod.claims.is_empty() =>
-            {
-                (pod, Clone::clone(found))
-            }
-            _ if shortfall == Shortfall::Pending => {
-                let found = health::explain(world, pod, shortfall);
-                searched = Some((pod.spec.clone(), found.clone()));
-                (pod, found)
-            }
-            _ => (pod, shortfall),
-        });
-        let explained: Vec<(&Pod, Shortfall)> = explained.collect();
-        let named =
-            explained.iter().map(|(pod, shortfall)| format!("{} {shortfall}", pod.key.name));
-        let unborn = match missing {
-            0 => None,
-            1 => Some("1 member does not exist yet".to_owned()),
-            _ => Some(format!("{missing} members do not exist yet")),
-        };
-        Self {
-            text: some(named.chain(unborn), "; "),
-            may_clear: missing > 0
-                || explained.iter().any(|(_, shortfall)| shortfall.clears_by_itself()),
-        }
-    }
-
-    /// `None` if another member is up.
-    fn of_replicas(world: World, group: &super::Group, pod: &Pod) -> Option<Self> {
-        let shortfalls =
-            group.others(pod).map(|other| Some((other, health::up(world, other).err()?)));
-        Some(Self::of(world, shortfalls.collect::<Option<_>>()?, group.size.saturating_sub(1)))
-    }
+/// A denial that should clear by itself, with the way out in case it does not.
+fn wait_or_override(case: &Case, reason: Reason, risk: String, until: &str) -> Finding {
+    let exit = format!(
+        "it may go once {until}; if it does not, accept the risk with: {}",
+        remedy::allow_pod(case.pod)
+    );
+    Finding::deny(reason, Outlook::Wait, risk, exit)
 }

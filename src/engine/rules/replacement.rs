@@ -3,18 +3,18 @@
 #[cfg(test)]
 mod tests;
 
-use super::Absences;
-use crate::engine::case::Case;
+use crate::api::{Outlook, Reason};
+use crate::engine::group::{Absences, serving};
 use crate::engine::placement::{Placement, Search, is_pinned, successor};
-use crate::engine::profiles::health::{self, Shortfall};
-use crate::engine::{Finding, Group, remedy};
-use crate::model::{INTENT, Outlook, OwnerKind, Pod, Reason, Shared, Template, Workload};
+use crate::engine::{Case, Finding, Group, Member, remedy};
+use crate::model::{INTENT, OwnerKind, Pod, Shared, Template, Workload};
 
 /// How many missing siblings are given a node before this pod's successor looks for one.
-const RIVALS: usize = 16;
+const SIBLINGS_PLACED: usize = 16;
 
 pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(not_ready(case, group));
+    let unhealthy = || super::ill_health(case, group, Reason::ReplacementNotReady);
+    let mut findings = Vec::from_iter(not_ready(case, group).or_else(unhealthy));
     if case.pod.owner.is_none() {
         findings.push(Finding::warn(
             Reason::NoOwner,
@@ -27,18 +27,24 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     findings.extend(rollout_deadlocked(case, group));
 
     let template = successor(case.world.snapshot, case.pod);
-    let placement = after_rivals(case, group, &template);
+    let placement = placement_after_siblings(case, group, &template);
     // An autoscaler adds a node only once a pod is Pending.
     let pinned = || is_pinned(case.world.snapshot, &case.pod.key.namespace, &template, case.node);
-    let binding = placement.is_hopeless() && (!case.node.is_scaling_down() || pinned());
+    let is_final = placement.is_hopeless() && (!case.node.is_scaling_down() || pinned());
     findings.extend(match (nowhere(case, &placement), placement.unmodelled) {
         (_, Some(unmodelled)) => {
-            let risk = format!("whether the replacement of {} will find a node is unknown: {unmodelled}", case.pod.key);
+            let risk = format!(
+                "whether the replacement of {} will find a node is unknown: {unmodelled}",
+                case.pod.key
+            );
             Some(Finding::warn(Reason::PlacementUnknown, risk))
         }
-        (Some(risk), _) if binding => {
-            let remedy = format!("add or uncordon a node that fits, or annotate this node {INTENT}=reboot if it is coming back");
-            Some(case.act(Reason::NowhereToGo, risk, &remedy))
+        (Some(risk), _) if is_final => {
+            let remedy = format!(
+                "add or uncordon a node that fits, \
+                 or annotate this node {INTENT}=reboot if it is coming back"
+            );
+            Some(case.needs_action(Reason::NowhereToGo, risk, &remedy))
         }
         (risk, _) => risk.map(|risk| Finding::warn(Reason::NowhereToGo, risk)),
     });
@@ -66,39 +72,39 @@ fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
 
 /// Siblings that are already on the move take their nodes first, or two drains would each count
 /// on the same spare one.
-fn after_rivals(case: &Case, group: &Group, template: &Template) -> Placement {
+fn placement_after_siblings(case: &Case, group: &Group, template: &Template) -> Placement {
     let (namespace, closed) = (&case.pod.key.namespace, Some(case.node.name()));
-    let moving = |pod: &&Pod| {
-        matches!(health::up(case.world, pod), Err(Shortfall::Terminating | Shortfall::Reserved(_)))
-    };
-    let leaving: Vec<&Pod> = group.others(case.pod).filter(moving).chain([case.pod]).collect();
+    let moving = group.others.iter().filter(|other| other.is_leaving());
+    let leaving: Vec<&Pod> = moving.filter_map(|other| other.pod).chain([case.pod]).collect();
     let spec = &template.spec;
     let competes = !(spec.anti_affinity.is_empty() && spec.host_ports.is_empty());
-    // A surge pod is no rival: it is one of the same replicas.
+    // A surge pod does not compete: it stands for one of the same replicas.
     let intended = case
         .world
         .snapshot
         .top_owner(case.pod)
         .and_then(|owner| case.world.snapshot.workload(namespace, &owner));
-    let settled = group.others(case.pod).filter(|pod| pod.node.is_some() && !moving(pod)).count();
-    let rivals = intended
+    let is_settled =
+        |it: &&Member| !it.is_leaving() && it.pod.is_some_and(|pod| pod.node.is_some());
+    let settled = group.others.iter().filter(is_settled).count();
+    let unplaced = intended
         .filter(|_| competes)
         .map_or(0, |workload| workload.replicas.saturating_sub(settled + 1));
 
     let mut snapshot = std::borrow::Cow::Borrowed(case.world.snapshot);
-    let rival = Template { claims: Box::default(), ..template.clone() };
-    for index in 0..rivals.min(RIVALS) {
-        let search = Search::new(&snapshot, namespace, &rival)
+    let sibling = Template { claims: Box::default(), ..template.clone() };
+    for index in 0..unplaced.min(SIBLINGS_PLACED) {
+        let search = Search::new(&snapshot, namespace, &sibling)
             .without(leaving.iter().copied())
             .closing(closed);
         let Ok(node) = search.run().found else { break };
-        let name = smol_str::format_smolstr!("rival {index}");
-        snapshot.to_mut().insert_pod(Pod {
+        let name = smol_str::format_smolstr!("sibling {index}");
+        snapshot.to_mut().pods.insert(Pod {
             key: case.pod.key.sibling(name.clone()),
             uid: name.as_str().into(),
             node: Some(Shared::new(node)),
-            labels: rival.labels.clone(),
-            spec: rival.spec.clone(),
+            labels: sibling.labels.clone(),
+            spec: sibling.spec.clone(),
             ..case.pod.clone()
         });
     }
@@ -112,15 +118,17 @@ pub fn deployment_of<'a>(case: &Case<'a>) -> Option<&'a Workload> {
 }
 
 fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
-    if group.size <= 1 || health::serving(case.world, case.pod).is_err() {
+    if group.size <= 1 || serving(case.world, case.pod).is_err() {
         return None;
     }
-    let absences = Absences::of_replicas(case.world, group, case.pod)?;
+    let absences = Absences::of_replicas(case.world, group)?;
     let risk = format!(
         "{} is the last replica of {} that is up: {}",
-        case.pod.key, group.guard.title, absences.text
+        case.pod.key,
+        group.title(),
+        absences.text
     );
-    Some(if absences.may_clear {
+    Some(if absences.returning > 0 {
         let mut exit = "it may go once another replica is up".to_owned();
         if let Some(deployment) =
             deployment_of(case).filter(|deployment| deployment.rollout.in_progress)
@@ -132,7 +140,7 @@ fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
         }
         Finding::deny(Reason::ReplacementNotReady, Outlook::Wait, risk, exit)
     } else {
-        case.act(
+        case.needs_action(
             Reason::ReplacementNotReady,
             risk,
             "add or uncordon a node for the missing replica",
@@ -145,13 +153,13 @@ fn rollout_deadlocked(case: &Case, group: &Group) -> Option<Finding> {
     let owner = snapshot.top_owner(case.pod)?;
     let deployment = deployment_of(case).filter(|deployment| deployment.rollout.surges_first)?;
     let replicas = || {
-        group.members.iter().copied().filter(|pod| snapshot.top_owner(pod).as_ref() == Some(&owner))
+        group.pods.iter().copied().filter(|pod| snapshot.top_owner(pod).as_ref() == Some(&owner))
     };
 
     // Stuck on the old pods: it fits nowhere beside them, and somewhere without them.
     let (surge, causes) = replicas()
         .filter(|pod| pod.node.is_none() && !pod.terminating)
-        .take(RIVALS)
+        .take(SIBLINGS_PLACED)
         .find_map(|surge| {
             let old: Vec<&Pod> = replicas().filter(|pod| pod.owner != surge.owner).collect();
             let template = Some(surge.template()).filter(|_| !old.is_empty())?;

@@ -3,13 +3,12 @@
 #[cfg(test)]
 mod tests;
 
-use crate::engine::case::Case;
+use crate::api::{Effect, Outlook, Reason};
 use crate::engine::{
-    Caller, Decision, Effect, Finding, GroupId, NodeRequest, Reservation, World, eviction, guards,
-    remedy,
+    Case, Decision, Disruption, Finding, NodeRequest, Via, World, eviction, groups_of, remedy,
 };
-use crate::model::text::{some, word};
-use crate::model::{Node, Outlook, Pod, Reason, Taint};
+use crate::model::{Node, Pod, Taint};
+use crate::text::{abridged, word};
 
 pub fn judge(world: World, request: &NodeRequest, old: &Node) -> Decision {
     let node = &request.node;
@@ -24,49 +23,40 @@ pub fn judge(world: World, request: &NodeRequest, old: &Node) -> Decision {
     let is_victim = |pod: &&Pod| {
         pod.is_active()
             && added.iter().any(|taint| pod.spec.evicted_by(taint))
-            && !guards(world, pod).is_empty()
+            && !groups_of(world, pod).is_empty()
     };
     let victims: Vec<&Pod> =
         world.snapshot.pods_on(node.name()).into_iter().filter(is_victim).collect();
 
-    // They go together, so each is judged with the others reserved.
-    let mut ledgers = world.ledgers.clone();
-    let together =
-        ledgers.entry(GroupId { namespace: "".into(), name: "taint".into() }).or_default();
-    together.reservations =
-        victims.iter().map(|pod| Reservation::new(pod, &request.caller, world.now)).collect();
-    let world = World { ledgers: &ledgers, ..world };
-    // A caller that taints its own node does not get to keep its pod.
-    let caller = Caller { pod_uid: Some("".into()), ..request.caller.clone() };
+    let pods = victims.iter().map(|pod| &pod.key).collect();
+    let disruption = Disruption { pods, via: Via::Taint, caller: &request.caller };
 
     let mut denials = Vec::new();
-    for pod in victims {
-        let case = Case { world, pod, node, caller: &caller };
-        let groups = eviction::groups(&case);
-        let own = eviction::conclude(&case, &groups, eviction::disruption(&case, &groups));
-        // The taint's own mode may still let it through, and then it takes every victim.
-        let reservation = Reservation::new(pod, &request.caller, world.now);
-        decision
-            .reservations
-            .extend(groups.iter().map(|group| (group.guard.id.clone(), reservation.clone())));
-        decision.scopes.extend(groups.iter().map(|group| group.guard.scope(world, pod)));
-        denials.extend(own.findings.into_iter().filter(|finding| finding.effect != Effect::Warn));
+    for case in victims.into_iter().filter_map(|pod| Case::new(world, &disruption, pod)) {
+        let groups = case.groups();
+        let own = eviction::conclude(&case, &groups, eviction::group_findings(&case, &groups));
+        denials.extend(own.findings.into_iter().filter(|it| it.effect != Effect::Warned));
+        // Even a denied pod is reserved, since the taint's own mode may let the taint through.
+        decision.reservations.extend(eviction::reservations(&case, &groups));
+        decision.reads.extend(groups.iter().map(|group| group.reference.reads(world, case.pod)));
     }
 
-    let strictest = [Effect::Deny, Effect::WouldDeny]
-        .into_iter()
-        .find(|effect| denials.iter().any(|denial| denial.effect == *effect));
-    let Some(effect) = strictest.or_else(|| denials.first().map(|denial| denial.effect.clone()))
+    let severity = |finding: &&Finding| match finding.effect {
+        Effect::Denied => 0,
+        Effect::WouldDeny => 1,
+        _ => 2,
+    };
+    let Some(Finding { effect, override_reason, .. }) =
+        denials.iter().min_by_key(severity).cloned()
     else {
         return decision;
     };
-    denials
-        .retain(|denial| std::mem::discriminant(&denial.effect) == std::mem::discriminant(&effect));
+    denials.retain(|denial| denial.effect == effect);
 
     let outlook = denials.iter().map(|denial| denial.outlook).max().unwrap_or(Outlook::Action);
-    let keys = some(added.iter().filter(|taint| taint.repels()).map(|taint| &taint.key), ", ");
+    let keys = abridged(added.iter().filter(|taint| taint.repels()).map(|taint| &taint.key), ", ");
     let findings =
-        some(denials.iter().map(|denial| format!("{}: {}", denial.reason, denial.risk)), "; ");
+        abridged(denials.iter().map(|denial| format!("{}: {}", denial.reason, denial.risk)), "; ");
     let risk = format!(
         "the NoExecute taint {keys} on node {} would evict guarded pods [{findings}]",
         node.name()
@@ -81,8 +71,10 @@ pub fn judge(world: World, request: &NodeRequest, old: &Node) -> Decision {
             remedy::allow_node(node)
         ),
     };
-    decision
-        .findings
-        .push(Finding { effect, ..Finding::deny(Reason::EvictsGuardedPods, outlook, risk, exit) });
+    decision.findings.push(Finding {
+        effect,
+        override_reason,
+        ..Finding::deny(Reason::EvictsGuardedPods, outlook, risk, exit)
+    });
     decision
 }

@@ -3,10 +3,12 @@
 #[cfg(test)]
 mod tests;
 
-use crate::engine::case::Case;
-use crate::engine::{Finding, NodeRequest, World, guards, remedy};
-use crate::model::text::{quoted, some, word};
-use crate::model::{Attachment, HOLD_PREFIX, Node, Outlook, Pod, Reason};
+use crate::api::{Outlook, Reason};
+use crate::engine::{
+    Case, Disruption, Finding, GroupRef, NodeRequest, PodTraits, Via, World, remedy,
+};
+use crate::model::{Attachment, HOLD_PREFIX, Node, Pod};
+use crate::text::{abridged, quoted, word};
 
 pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
     let node = &request.node;
@@ -15,9 +17,10 @@ pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
     if !node.karpenter_finalizer {
         findings.extend(volumes_attached(world, node));
         findings.extend(guarded_pods(world, request));
+        findings.extend(world.policy.operators.iter().flat_map(|it| it.node_findings(world, node)));
     }
 
-    let excuse = if !node.ready || node.is_out_of_service() {
+    let exemption = if !node.ready || node.is_out_of_service() {
         "is not Ready or is out of service"
     } else if world.policy.trusts(&request.caller.user) && !findings.is_empty() {
         "is deleted by a trusted user"
@@ -27,7 +30,7 @@ pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
     let passed = findings.into_iter().map(|finding| Finding::warn(finding.reason, finding.risk));
     let dead = Finding::warn(
         Reason::DeadNode,
-        format!("node {} {excuse}, so nothing keeps it", node.name()),
+        format!("node {} {exemption}, so nothing keeps it", node.name()),
     );
     [dead].into_iter().chain(passed).collect()
 }
@@ -35,7 +38,7 @@ pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
 fn held(node: &Node) -> Option<Finding> {
     let (first, _) = node.holds.first()?;
     let holds =
-        some(node.holds.iter().map(|(name, why)| format!("{name} ({})", quoted(why))), ", ");
+        abridged(node.holds.iter().map(|(name, why)| format!("{name} ({})", quoted(why))), ", ");
     let release = word(&format!("{HOLD_PREFIX}{first}-"));
     let exit = format!(
         "its owner removes a hold when done; to do so yourself, run: kubectl annotate node {} {release}",
@@ -50,7 +53,7 @@ fn held(node: &Node) -> Option<Finding> {
 }
 
 fn volume_names(attachments: &[&Attachment]) -> String {
-    some(
+    abridged(
         attachments
             .iter()
             .map(|attachment| attachment.volume.as_ref().unwrap_or(&attachment.key.name)),
@@ -80,7 +83,7 @@ fn volumes_attached(world: World, node: &Node) -> Option<Finding> {
     let mut risk =
         format!("node {} still has volumes attached: {}", node.name(), volume_names(&attachments));
     if !users.is_empty() {
-        risk += &format!("; claimed by {}", some(users.iter().map(|pod| &pod.key), ", "));
+        risk += &format!("; claimed by {}", abridged(users.iter().map(|pod| &pod.key), ", "));
     }
     Some(if users.iter().all(|pod| pod.terminating) {
         Finding::deny(
@@ -96,20 +99,25 @@ fn volumes_attached(world: World, node: &Node) -> Option<Finding> {
 
 fn guarded_pods(world: World, request: &NodeRequest) -> Option<Finding> {
     let node = &request.node;
-    let guarded = world.snapshot.pods_on(node.name()).into_iter().filter(|pod| {
-        let leniency = Case { world, pod, node, caller: &request.caller }.leniency();
-        let overridden = pod.waiver.as_ref().is_some_and(|waiver| waiver.reason(world.now).is_ok());
-        // The node's own mode is applied to the finding. A pod counts unless its namespace is laxer.
-        let strict = |guard: &crate::engine::profiles::Guard| {
-            guard.mode(world).max(leniency.mode(Reason::GuardedPods))
-                <= world.policy.mode_of(Reason::GuardedPods, None)
+    let pods = world.snapshot.pods_on(node.name());
+    let keys = pods.iter().map(|pod| &pod.key).collect();
+    let disruption = Disruption { pods: keys, via: Via::Delete, caller: &request.caller };
+    let node_mode = world.policy.mode_of(Reason::GuardedPods, PodTraits::default());
+    let counts = |case: &Case| {
+        let pod = case.pod;
+        let overridden =
+            pod.override_annotation.as_ref().is_some_and(|set| set.reason(world.now).is_ok());
+        // The node's mode is applied to the finding. A pod counts unless its own mode is laxer.
+        let is_strict = |group: &GroupRef| {
+            group.mode(world).max(case.modes().mode(Reason::GuardedPods)) <= node_mode
         };
         pod.is_active()
             && !pod.stays_on_node
             && !overridden
-            && guards(world, pod).iter().any(strict)
-    });
-    let pods = Some(some(guarded.map(|pod| &pod.key), ", ")).filter(|pods| !pods.is_empty())?;
+            && GroupRef::all(world, pod, case.profile).iter().any(is_strict)
+    };
+    let guarded = pods.iter().filter_map(|pod| Case::new(world, &disruption, pod)).filter(counts);
+    let pods = Some(abridged(guarded.map(|it| &it.pod.key), ", ")).filter(|it| !it.is_empty())?;
     let risk = format!("node {} still runs guarded pods: {pods}", node.name());
     Some(Finding::deny(Reason::GuardedPods, Outlook::Action, risk, drain_or_override(node)))
 }

@@ -1,4 +1,4 @@
-//! What a pod asks of a node: the hard scheduling constraints, and nothing else of its spec.
+//! What is kept of a pod's spec: its hard scheduling constraints, and what it runs.
 
 mod wire;
 
@@ -20,8 +20,17 @@ pub struct Spec {
     pub host_ports: Box<[HostPort]>,
     /// All that the pod takes of a node, its own place among `pods` included.
     pub requests: Shared<Resources>,
+    pub containers: Shared<Containers>,
     pub service_account: Name,
     pub unmodelled: Option<Unmodelled>,
+}
+
+/// What a pod runs, by which a profile can know it. Init containers are left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Containers {
+    /// The last element of each image's path, without its tag or digest.
+    pub images: Box<[Name]>,
+    pub ports: Box<[u16]>,
 }
 
 impl Spec {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{
-    HostPort, NodeSelector, NodeTerm, PodTerm, Spec, Spread, Toleration, TolerationOperator,
-    Unmodelled,
+    Containers, HostPort, NodeSelector, NodeTerm, PodTerm, Spec, Spread, Toleration,
+    TolerationOperator, Unmodelled,
 };
 use crate::model::meta::or_default;
 use crate::model::{Labels, Name, Requirement, Resources, Shared};
@@ -32,7 +32,7 @@ pub struct PodSpec {
     scheduling_gates: Vec<IgnoredAny>,
 }
 
-/// A pod's `affinity`, or one of Rook's placements, which add the last two fields.
+/// A pod's `affinity`, or an operator's placement, which adds the last two fields.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Placement {
@@ -53,6 +53,7 @@ struct Required<T> {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Container {
+    image: String,
     resources: Needs,
     ports: Vec<Port>,
     restart_policy: Name,
@@ -91,7 +92,7 @@ struct ClaimSource {
 }
 
 impl Placement {
-    /// Rook's merge: `self` replaces each part of `base` that it has, and tolerations add up.
+    /// `self` replaces each part of `base` that it has, and tolerations add up.
     pub fn over(mut self, base: Self) -> Self {
         self.tolerations.extend(base.tolerations);
         Self {
@@ -123,6 +124,12 @@ impl Placement {
 }
 
 impl Container {
+    fn image_name(&self) -> Name {
+        let path = self.image.split('@').next().unwrap_or_default();
+        let last = path.rsplit('/').next().unwrap_or_default();
+        last.split(':').next().unwrap_or_default().into()
+    }
+
     fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"
     }
@@ -160,6 +167,11 @@ impl PodSpec {
     pub fn into_spec(self) -> Spec {
         let (requests, host_ports, unmodelled) =
             (self.requests(), self.host_ports(), self.unmodelled());
+        let ports = self.containers.iter().flat_map(|container| &container.ports);
+        let containers = Containers {
+            images: self.containers.iter().map(Container::image_name).collect(),
+            ports: ports.map(|port| port.container_port).collect(),
+        };
         let placed = Placement {
             tolerations: self.tolerations,
             topology_spread_constraints: Some(self.topology_spread_constraints),
@@ -170,6 +182,7 @@ impl PodSpec {
             node_selector: self.node_selector,
             host_ports,
             requests: Shared::new(requests),
+            containers: Shared::new(containers),
             service_account: self.service_account_name,
             unmodelled: unmodelled.or(placed.unmodelled),
             ..placed

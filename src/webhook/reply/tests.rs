@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::Outlook;
+use crate::api::Outlook;
 
 fn reply(kind: SubjectKind, findings: Vec<Finding>) -> Value {
     let envelope = Envelope { api_version: "admission.k8s.io/v1".into(), uid: "1".into() };
@@ -31,10 +31,16 @@ fn a_denial_joins_its_findings_and_asks_for_no_silent_retry() {
         "allowed": false,
         "status": {
             "status": "Failure", "code": 429, "reason": "TooManyRequests", "message": format!("{first} # also: {second}"),
-            "details": {"causes": [{"reason": "primary/NoReadyStandby", "message": first}, {"reason": "budget/BudgetExhausted", "message": second}]},
+            "details": {"causes": [
+                {"reason": "primary/NoReadyStandby", "message": first},
+                {"reason": "budget/BudgetExhausted", "message": second},
+            ]},
         },
         "warnings": ["replacement/NoOwner: mind."],
-        "auditAnnotations": {"decision": "deny", "reasons": "primary/NoReadyStandby,budget/BudgetExhausted"},
+        "auditAnnotations": {
+            "decision": "deny",
+            "reasons": "primary/NoReadyStandby,budget/BudgetExhausted",
+        },
     });
     assert_eq!(reply(SubjectKind::Pod, findings), expected);
 }
@@ -58,7 +64,11 @@ fn each_verdict_has_its_code() {
 
     let overridden = reply(
         SubjectKind::Pod,
-        vec![Finding { effect: Effect::Overridden("CHG-1".into()), ..denial(Reason::SolePrimary) }],
+        vec![Finding {
+            effect: Effect::Overridden,
+            override_reason: Some("CHG-1".into()),
+            ..denial(Reason::SolePrimary)
+        }],
     );
     assert_eq!(
         overridden["auditAnnotations"],

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::scene::{Scene, node, seeded, with};
-use crate::model::properties::json_value;
+use crate::store::properties::json_value;
 
 fn review(request: Value) -> Value {
     let eviction = json!({
@@ -38,9 +38,10 @@ fn an_eviction_is_read_in_all_its_forms() {
         eviction(json!({"dryRun": false, "object": {"deleteOptions": {"dryRun": ["All"]}}}))
             .dry_run
     );
-    let beta = eviction(
-        json!({"object": {"apiVersion": "policy/v1beta1", "deleteOptions": {"preconditions": {"uid": "u"}}}}),
-    );
+    let beta = eviction(json!({"object": {
+        "apiVersion": "policy/v1beta1",
+        "deleteOptions": {"preconditions": {"uid": "u"}},
+    }}));
     assert_eq!((beta.pod.to_string(), beta.uid), ("db/pg-0".into(), Some("u".into())));
     let bound =
         eviction(json!({"userInfo": {"extra": {"authentication.kubernetes.io/pod-uid": ["p"]}}}));
@@ -112,7 +113,10 @@ proptest! {
             Question::Node(request) => crate::engine::judge_node(world, request),
             Question::Other(_) => Default::default(),
         });
-        let reply: Value = serde_json::from_slice(&crate::webhook::reply::judged(&envelope, route, &decision, &decision.messages())).unwrap();
+        let reply: Value = serde_json::from_slice(
+            &crate::webhook::reply::judged(&envelope, route, &decision, &decision.messages()),
+        )
+            .unwrap();
         prop_assert_eq!(&reply["response"]["uid"], "1");
     }
 }

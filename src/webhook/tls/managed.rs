@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use super::Served;
 use super::material::{Identity, issue, split};
-use crate::cluster::access::Need;
+use crate::cluster::access::Right;
 use crate::cluster::{ApiError, NAME, bounded};
 
 pub const SECRET: &str = "drainguard-tls";
@@ -30,12 +30,12 @@ const PROPAGATION: Duration = Duration::from_secs(5);
 const WHILE_UNSETTLED: Duration = Duration::from_secs(1);
 const WHILE_SETTLED: Duration = Duration::from_secs(60);
 
-pub fn needs(namespace: &str) -> Vec<Need> {
+pub fn rights(namespace: &str) -> Vec<Right> {
     let verbs = &["get", "list", "watch", "update"];
     vec![
-        Need::new(&["create"], "secrets").within(namespace),
-        Need::new(verbs, "secrets").within(namespace).named(SECRET),
-        Need::new(verbs, "validatingwebhookconfigurations.admissionregistration.k8s.io")
+        Right::new(&["create"], "secrets").within(namespace),
+        Right::new(verbs, "secrets").within(namespace).named(SECRET),
+        Right::new(verbs, "validatingwebhookconfigurations.admissionregistration.k8s.io")
             .named(NAME),
     ]
 }

@@ -21,6 +21,7 @@ const VALID_FOR: time::Duration = time::Duration::days(365);
 const BACKDATED_BY: time::Duration = time::Duration::hours(1);
 
 /// A certificate with its key.
+#[derive(Clone)]
 pub struct Identity {
     pub key: Arc<CertifiedKey>,
     pub expires: Timestamp,

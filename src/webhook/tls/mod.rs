@@ -18,7 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::audit::Audit;
 
 pub struct Served {
-    key: ArcSwapOption<CertifiedKey>,
+    identity: ArcSwapOption<Identity>,
     audit: Arc<Audit>,
 }
 
@@ -30,20 +30,24 @@ impl std::fmt::Debug for Served {
 
 impl Served {
     pub fn new(audit: Arc<Audit>) -> Arc<Self> {
-        Arc::new(Self { key: ArcSwapOption::empty(), audit })
+        Arc::new(Self { identity: ArcSwapOption::empty(), audit })
     }
 
     pub fn is_set(&self) -> bool {
-        self.key.load().is_some()
+        self.identity.load().is_some()
+    }
+
+    pub fn expires(&self) -> Option<jiff::Timestamp> {
+        self.identity.load().as_ref().map(|identity| identity.expires)
     }
 
     fn is(&self, identity: &Identity) -> bool {
-        self.key.load().as_ref().is_some_and(|key| key.cert == identity.key.cert)
+        self.identity.load().as_ref().is_some_and(|served| served.key.cert == identity.key.cert)
     }
 
     fn set(&self, identity: &Identity) {
         if !self.is(identity) {
-            self.key.store(Some(identity.key.clone()));
+            self.identity.store(Some(Arc::new(identity.clone())));
             self.audit.metrics.certificate_expiry.set(identity.expires.as_second());
             tracing::info!(expires = %identity.expires, "serving a new certificate");
         }
@@ -52,7 +56,7 @@ impl Served {
 
 impl ResolvesServerCert for Served {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.key.load_full()
+        self.identity.load().as_ref().map(|identity| identity.key.clone())
     }
 }
 

@@ -1,7 +1,8 @@
 use serde_json::json;
 
+use crate::api::Action;
 use crate::engine::scene::*;
-use crate::engine::{Action, Progress, progress};
+use crate::engine::{Progress, progress};
 
 const SWITCHING: &[&str] = &["wait SwitchoverInProgress"];
 const SURGING: &[&str] = &["wait SurgeInProgress"];
@@ -35,21 +36,74 @@ fn role(role: &str) -> serde_json::Value {
 #[rustfmt::skip]
 fn a_switchover_moves_the_role_to_the_best_standby() {
     check(postgres, |s| s.evict("db/pg-0"), &[
-        ("the least lagging", |s| s.patch("pg-1", patroni(json!({"xlog_location": 49_999_999}))), SWITCHING, "to pg-2"),
-        ("but first one that stays", |s| s.patch("pg-1", patroni(json!({"xlog_location": 49_999_999}))).patch("n3", cordoned()), SWITCHING, "to pg-1"),
-        ("a whole pool is cordoned", |s| s.patch("n2", cordoned()).patch("n3", cordoned()), SWITCHING, "to pg-1"),
-        ("under a budget", |s| s.add(budget("db/pdb", json!({"spilo-role": "master"}), 1, 1, 1)), &["wait SwitchoverInProgress", "wait BudgetExhausted"], "the hand-over frees it"),
-        ("no standby is fit", |s| s.remove("pg-1").patch("pg-2", ready(false)), &["wait NoReadyStandby"], ""),
-        ("a group of one", |s| s.remove("pg-1").remove("pg-2").patch("pg", json!({"spec": {"replicas": 1}})), &["action SolePrimary"], ""),
+        (
+            "the least lagging",
+            |s| s.patch("pg-1", patroni(json!({"xlog_location": 49_999_999}))),
+            SWITCHING,
+            "to pg-2",
+        ),
+        (
+            "but first one that stays",
+            |s| s.patch("pg-1", patroni(json!({"xlog_location": 49_999_999})))
+                .patch("n3", cordoned()),
+            SWITCHING,
+            "to pg-1",
+        ),
+        (
+            "a whole pool is cordoned",
+            |s| s.patch("n2", cordoned()).patch("n3", cordoned()),
+            SWITCHING,
+            "to pg-1",
+        ),
+        (
+            "under a budget",
+            |s| s.add(budget("db/pdb", json!({"spilo-role": "master"}), 1, 1, 1)),
+            &["wait SwitchoverInProgress", "wait BudgetExhausted"],
+            "the hand-over frees it",
+        ),
+        (
+            "no standby is fit",
+            |s| s.remove("pg-1").patch("pg-2", ready(false)),
+            &["wait NoReadyStandby"],
+            "",
+        ),
+        (
+            "a group of one",
+            |s| s.remove("pg-1").remove("pg-2").patch("pg", json!({"spec": {"replicas": 1}})),
+            &["action SolePrimary"],
+            "",
+        ),
         ("the node is not draining", |s| s.patch("n1", json!({"spec": null})), &[], ""),
         ("it is switched off", |s| s.remove("default"), &[], ""),
         ("Warn mode", |s| s.patch("default", json!({"spec": {"mode": "Warn"}})), &[], ""),
-        ("an override", |s| s.patch("pg-0", annotations(json!({"drainguard.dev/allow": "go"}))), &[], ""),
-        ("no RBAC", |s| s.patch("default", json!({"status": {"handoverWithoutAccess": ["Switchover"]}})), &["warned HandoverUnavailable"], "RBAC"),
+        (
+            "an override",
+            |s| s.patch("pg-0", annotations(json!({"drainguard.dev/allow": "go"}))),
+            &[],
+            "",
+        ),
+        (
+            "no RBAC",
+            |s| s.patch("default", json!({"status": {"handoverWithoutAccess": ["Switchover"]}})),
+            &["warned HandoverUnavailable"],
+            "RBAC",
+        ),
         ("five minutes have passed", |s| begun(s, "db/pg-0", "2030-01-01T11:55:00Z"), &[], ""),
         ("ten minutes have", |s| begun(s, "db/pg-0", "2030-01-01T11:50:00Z"), SWITCHING, ""),
-        ("stepped down, and nobody leads", |s| begun(s, "db/pg-0", NOW).patch("pg-0", role("replica")), SWITCHING, ""),
-        ("the role has moved", |s| begun(s, "db/pg-0", NOW).patch("pg-0", role("replica")).patch("pg-1", role("master")), &[], ""),
+        (
+            "stepped down, and nobody leads",
+            |s| begun(s, "db/pg-0", NOW).patch("pg-0", role("replica")),
+            SWITCHING,
+            "",
+        ),
+        (
+            "the role has moved",
+            |s| begun(s, "db/pg-0", NOW)
+                .patch("pg-0", role("replica"))
+                .patch("pg-1", role("master")),
+            &[],
+            "",
+        ),
     ]);
 }
 
@@ -82,15 +136,50 @@ fn an_attempt_begins_once_and_never_on_a_dry_run() {
 fn a_surge_is_only_for_a_single_replica_that_can_run_beside_its_successor() {
     check(single, |s| s.evict("app/web-0"), &[
         ("the default strategy", |s| s, SURGING, r#"Deployment "web""#),
-        ("Recreate", |s| s.patch("web", json!({"spec": {"strategy": {"type": "Recreate"}}})), &[], ""),
-        ("one may be unavailable", |s| s.patch("web", json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}})), &[], ""),
+        (
+            "Recreate",
+            |s| s.patch("web", json!({"spec": {"strategy": {"type": "Recreate"}}})),
+            &[],
+            "",
+        ),
+        (
+            "one may be unavailable",
+            |s| s.patch(
+                "web",
+                json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}),
+            ),
+            &[],
+            "",
+        ),
         ("paused", |s| s.patch("web", json!({"spec": {"paused": true}})), &[], ""),
         ("in a rollout", |s| s.patch("web", json!({"status": {"updatedReplicas": 0}})), &[], ""),
-        ("a single-writer volume", |s| s.volume("app", None).patch("web-0", json!({"spec": mounting()})), &[], ""),
-        ("a shared volume", |s| s.volume("app", None).patch("data", json!({"spec": {"accessModes": ["ReadWriteMany"]}})).patch("web-0", json!({"spec": mounting()})), SURGING, ""),
-        ("no room for the new pod", |s| s.patch("web", json!({"spec": {"template": {"spec": pinned("n1")}}})), &[], ""),
+        (
+            "a single-writer volume",
+            |s| s.volume("app", None).patch("web-0", json!({"spec": mounting()})),
+            &[],
+            "",
+        ),
+        (
+            "a shared volume",
+            |s| s.volume("app", None)
+                .patch("data", json!({"spec": {"accessModes": ["ReadWriteMany"]}}))
+                .patch("web-0", json!({"spec": mounting()})),
+            SURGING,
+            "",
+        ),
+        (
+            "no room for the new pod",
+            |s| s.patch("web", json!({"spec": {"template": {"spec": pinned("n1")}}})),
+            &[],
+            "",
+        ),
         ("the new pod is starting", |s| starting(begun(s, "app/web-0", NOW)), SURGING, ""),
-        ("it never became Ready", |s| starting(begun(s, "app/web-0", "2030-01-01T11:55:00Z")), &["wait ReplacementNotReady"], ""),
+        (
+            "it never became Ready",
+            |s| starting(begun(s, "app/web-0", "2030-01-01T11:55:00Z")),
+            &["wait ReplacementNotReady"],
+            "",
+        ),
     ]);
 }
 
@@ -104,19 +193,48 @@ fn starting(scene: &mut Scene) -> &mut Scene {
 fn progress_follows_the_cluster() {
     type Case = (fn() -> Scene, &'static str, fn(&mut Scene) -> &mut Scene, Progress);
     let table: [Case; 9] = [
-        (postgres, "db/pg-0", |s| s.patroni_state("-leader", json!({"optime": "50000008"})), Progress::UnderWay),
+        (
+            postgres,
+            "db/pg-0",
+            |s| s.patroni_state("-leader", json!({"optime": "50000008"})),
+            Progress::UnderWay,
+        ),
         (postgres, "db/pg-0", |s| s, Progress::Wanted),
-        (postgres, "db/pg-0", |s| s.patch("n1", json!({"spec": null})), Progress::Unwanted("its node is no longer draining")),
+        (
+            postgres,
+            "db/pg-0",
+            |s| s.patch("n1", json!({"spec": null})),
+            Progress::Unwanted("its node is no longer draining"),
+        ),
         (postgres, "db/pg-0", |s| s.patch("pg-0", role("replica")), Progress::UnderWay),
-        (postgres, "db/pg-0", |s| s.patch("pg-0", role("replica")).patch("pg-2", role("master")), Progress::Succeeded),
-        (postgres, "db/pg-0", |s| s.remove("pg-0").patch("pg-1", role("master")), Progress::Succeeded),
-        (postgres, "db/pg-0", |s| s.remove("pg-0"), Progress::Moot),
-        (single, "app/web-0", |s| starting(s).remove("web-0"), Progress::Moot),
-        (single, "app/web-0", |s| starting(s).patch("web-new", ready(true)).patch("web-0", terminating()), Progress::Succeeded),
+        (
+            postgres,
+            "db/pg-0",
+            |s| s.patch("pg-0", role("replica")).patch("pg-2", role("master")),
+            Progress::Succeeded,
+        ),
+        (
+            postgres,
+            "db/pg-0",
+            |s| s.remove("pg-0").patch("pg-1", role("master")),
+            Progress::Succeeded,
+        ),
+        (postgres, "db/pg-0", |s| s.remove("pg-0"), Progress::PodLeft),
+        (single, "app/web-0", |s| starting(s).remove("web-0"), Progress::PodLeft),
+        (
+            single,
+            "app/web-0",
+            |s| starting(s).patch("web-new", ready(true)).patch("web-0", terminating()),
+            Progress::Succeeded,
+        ),
     ];
     for (index, (start, pod, change, expected)) in table.into_iter().enumerate() {
         let mut scene = start();
         let attempt = scene.evict(pod).attempt.unwrap().1;
-        assert_eq!(change(&mut scene).with_world(|world| progress(world, &attempt)), expected, "row {index}");
+        assert_eq!(
+            change(&mut scene).with_world(|world| progress(world, &attempt)),
+            expected,
+            "row {index}",
+        );
     }
 }

@@ -19,54 +19,74 @@ fn a_primary_needs_a_promotable_standby_on_another_node() {
     check(pair, |s| s.evict("db/pg-0"), &[
         ("healthy standby", |s| s, &[], ""),
         ("standby on a cordoned node", |s| s.patch("n2", cordoned()), &[], ""),
-        ("group of one", |s| s.remove("pg-1").patch("pg", json!({"spec": {"replicas": 1}})), &["action SolePrimary"], r#"kubectl annotate pod -n db pg-0 drainguard.dev/allow="<why>""#),
+        (
+            "group of one",
+            |s| s.remove("pg-1").patch("pg", json!({"spec": {"replicas": 1}})),
+            &["action SolePrimary"],
+            r#"kubectl annotate pod -n db pg-0 drainguard.dev/allow="<why>""#,
+        ),
         ("standby not created yet", |s| s.remove("pg-1"), WAIT, "1 member does not exist yet"),
-        ("more members than declared", |s| s.patch("pg", json!({"spec": {"replicas": 1}})), &[], ""),
-        ("primary not Ready", |s| s.remove("pg-1").patch("pg-0", ready(false)), &["warned PrimaryNotReady"], ""),
+        (
+            "more members than declared",
+            |s| s.patch("pg", json!({"spec": {"replicas": 1}})),
+            &[],
+            "",
+        ),
+        (
+            "primary not Ready",
+            |s| s.remove("pg-1").patch("pg-0", ready(false)),
+            &["warned PrimaryNotReady"],
+            "",
+        ),
         ("standby not Ready", |s| s.patch("pg-1", ready(false)), WAIT, "pg-1 is not Ready"),
         ("standby terminating", |s| s.patch("pg-1", terminating()), WAIT, "is terminating"),
         ("standby's node down", |s| s.patch("n2", ready(false)), WAIT, "node that is not Ready"),
-        ("standby's node evicts it", |s| s.patch("n2", tainted("x", "NoExecute")), WAIT, "NoExecute"),
+        (
+            "standby's node evicts it",
+            |s| s.patch("n2", tainted("x", "NoExecute")),
+            WAIT,
+            "NoExecute",
+        ),
         ("standby Pending", |s| s.patch("pg-1", pending()), WAIT, "is Pending"),
-        ("standby stuck Pending", |s| s.patch("pg-1", pending()).patch("pg-1", json!({"spec": pinned("gone")})), ACTION, "no node can take it"),
-        ("standby reserved", |s| s.reserve("pg-1"), WAIT, r#"pg-1 is reserved for an eviction by "kured""#),
+        (
+            "standby stuck Pending",
+            |s| s.patch("pg-1", pending()).patch("pg-1", json!({"spec": pinned("gone")})),
+            ACTION,
+            "no node can take it",
+        ),
+        (
+            "standby reserved",
+            |s| s.reserve("pg-1"),
+            WAIT,
+            r#"pg-1 is reserved for an eviction by "kured""#,
+        ),
         ("reservation expired", |s| s.reserve_until("pg-1", NOW), &[], ""),
         ("its own reservation", |s| s.reserve("pg-0"), &[], ""),
-        ("same node", |s| s.patch("pg-1", json!({"spec": {"nodeName": "n1"}})), ACTION, "same node"),
-        ("same draining node", |s| s.patch("pg-1", json!({"spec": {"nodeName": "n1"}})).patch("n1", cordoned()), WAIT, "same node"),
-        ("another cluster's standby", |s| s.patch("pg-1", labels(json!({"cluster-name": "other"}))), WAIT, ""),
-        ("another namespace's standby", |s| s.patch("pg-1", json!({"metadata": {"namespace": "other"}})), WAIT, ""),
+        (
+            "same node",
+            |s| s.patch("pg-1", json!({"spec": {"nodeName": "n1"}})),
+            ACTION,
+            "same node",
+        ),
+        (
+            "same draining node",
+            |s| s.patch("pg-1", json!({"spec": {"nodeName": "n1"}})).patch("n1", cordoned()),
+            WAIT,
+            "same node",
+        ),
+        (
+            "another cluster's standby",
+            |s| s.patch("pg-1", labels(json!({"cluster-name": "other"}))),
+            WAIT,
+            "",
+        ),
+        (
+            "another namespace's standby",
+            |s| s.patch("pg-1", json!({"metadata": {"namespace": "other"}})),
+            WAIT,
+            "",
+        ),
         ("a job is no standby", |s| s.patch("pg-1", owner("Job", "backup")), WAIT, ""),
-    ]);
-}
-
-#[test]
-#[rustfmt::skip]
-fn patroni_must_be_willing_to_promote_the_standby() {
-    check(pair, |s| s.evict("db/pg-0"), &[
-        ("stopped", |s| s.patch("pg-1", patroni(json!({"state": "stopped"}))), WAIT, r#"state "stopped""#),
-        ("no status", |s| s.patch("pg-1", annotations(json!({"status": null}))), WAIT, "no status annotation"),
-        ("garbled status", |s| s.patch("pg-1", annotations(json!({"status": "{"}))), WAIT, "status that cannot be read"),
-        ("garbled position", |s| s.patch("pg-1", patroni(json!({"xlog_location": "far"}))), WAIT, "xlog_location is not a number"),
-        ("at the lag limit", |s| s.patch("pg-1", patroni(json!({"xlog_location": 50_000_000 - 1_048_576}))), &[], ""),
-        ("past the lag limit", |s| s.patch("pg-1", patroni(json!({"xlog_location": 50_000_000 - 1_048_577}))), WAIT, "lags by 1048577 bytes"),
-        ("a wider limit", |s| s.patch("pg-1", patroni(json!({"xlog_location": 1}))).patroni_config(json!({"maximum_lag_on_failover": 60_000_000})), &[], ""),
-        ("no position", |s| s.patch("pg-1", patroni(json!({"xlog_location": null}))), &[], ""),
-        ("behind the lock, not streaming", |s| s.patroni_state("-leader", json!({"optime": "50000008"})), WAIT, "not streaming"),
-        ("behind the lock, streaming", |s| s.patroni_state("-leader", json!({"optime": "50000008"})).patch("pg-1", patroni(json!({"replication_state": "streaming"}))), &[], ""),
-        ("level with the lock", |s| s.patroni_state("-leader", json!({"optime": "50000000"})), &[], ""),
-        ("nofailover", |s| s.patch("pg-1", patroni(json!({"tags": {"nofailover": true}}))), ACTION, "nofailover"),
-        ("priority 0", |s| s.patch("pg-1", patroni(json!({"tags": {"failover_priority": 0}}))), ACTION, "nofailover"),
-        ("nofailover outranks priority", |s| s.patch("pg-1", patroni(json!({"tags": {"nofailover": false, "failover_priority": 0}}))), &[], ""),
-        ("no REST API", |s| s.patch("pg-1", patroni(json!({"api_url": null}))), ACTION, "api_url"),
-        ("paused in the config", |s| s.patroni_config(json!({"pause": true})), ACTION, "paused"),
-        ("paused in the status", |s| s.patch("pg-1", patroni(json!({"pause": true}))), ACTION, "paused"),
-        ("garbled config", |s| s.patroni_state("-config", json!({"config": "["})), ACTION, "config that cannot be read"),
-        ("old timeline", |s| s.patroni_config(json!({"check_timeline": true})).patch("pg-1", patroni(json!({"timeline": 1}))), WAIT, "old timeline"),
-        ("not synchronous", |s| s.patroni_config(json!({"synchronous_mode": "on"})), WAIT, "not synchronous"),
-        ("synchronous", |s| s.patroni_config(json!({"synchronous_mode": true})).patroni_state("-sync", json!({"sync_standby": "x,pg-1"})), &[], ""),
-        ("state in Endpoints", |s| s.patroni_config(json!({"pause": true})).patch("pg-config", json!({"kind": "Endpoints"})), ACTION, "paused"),
-        ("too few voters", |s| s.patroni_config(json!({"synchronous_mode": "quorum"})).patroni_state("-sync", json!({"sync_standby": "pg-1,pg-2", "quorum": "1"})), WAIT, "too few"),
     ]);
 }
 
@@ -77,16 +97,81 @@ fn the_last_standby_stays_until_a_primary_is_up() {
     check(trio, |s| s.evict("db/pg-1"), &[
         ("a primary is up", |s| s.remove("pg-2"), &[], ""),
         ("another standby is", |s| s.remove("pg-0"), &[], ""),
-        ("primary reserved", |s| s.reserve("pg-0").remove("pg-2"), LAST, r#"pg-0 is reserved for an eviction by "kured""#),
-        ("primary stopped", |s| s.patch("pg-0", patroni(json!({"state": "stopping"}))).remove("pg-2"), LAST, ""),
-        ("the other cannot lead", |s| s.remove("pg-0").patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))), LAST, "last standby"),
-        ("neither can lead", |s| s.remove("pg-0").patch("pg-1", patroni(json!({"tags": {"nofailover": true}}))).patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))), &[], ""),
-        ("the last one up, though it cannot lead", |s| s.remove("pg-0").remove("pg-2").patch("pg-1", patroni(json!({"tags": {"nofailover": true}}))), LAST, "last member"),
-        ("it lags, but is the only hope", |s| s.reserve("pg-0").patch("pg-1", patroni(json!({"xlog_location": 1}))).patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))), LAST, ""),
-        ("the other needs its vote", |s| s.remove("pg-0").patroni_config(json!({"synchronous_mode": "quorum"})).patroni_state("-sync", json!({"sync_standby": "pg-1,pg-2", "quorum": "1"})), LAST, "too few"),
-        ("the other would lose writes", |s| s.reserve("pg-0").patroni_state("-leader", json!({"optime": "50000000"})).patch("pg-2", patroni(json!({"xlog_location": 49_999_000}))), LAST, "pg-2 is not streaming"),
-        ("both would", |s| s.reserve("pg-0").patroni_state("-leader", json!({"optime": "50000008"})), &[], ""),
-        ("it is not up itself", |s| s.remove("pg-0").remove("pg-2").patch("pg-1", ready(false)), &[], ""),
-        ("alone and without a role", |s| s.remove("pg-0").remove("pg-2").patch("pg", json!({"spec": {"replicas": 1}})), &["action LastStandby"], "kubectl annotate"),
+        (
+            "primary reserved",
+            |s| s.reserve("pg-0").remove("pg-2"),
+            LAST,
+            r#"pg-0 is reserved for an eviction by "kured""#,
+        ),
+        (
+            "primary stopped",
+            |s| s.patch("pg-0", patroni(json!({"state": "stopping"}))).remove("pg-2"),
+            LAST,
+            "",
+        ),
+        (
+            "the other cannot lead",
+            |s| s.remove("pg-0").patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))),
+            LAST,
+            "last standby",
+        ),
+        (
+            "neither can lead",
+            |s| s.remove("pg-0")
+                .patch("pg-1", patroni(json!({"tags": {"nofailover": true}})))
+                .patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))),
+            &[],
+            "",
+        ),
+        (
+            "the last one up, though it cannot lead",
+            |s| s.remove("pg-0")
+                .remove("pg-2")
+                .patch("pg-1", patroni(json!({"tags": {"nofailover": true}}))),
+            LAST,
+            "last member",
+        ),
+        (
+            "it lags, but is the only hope",
+            |s| s.reserve("pg-0")
+                .patch("pg-1", patroni(json!({"xlog_location": 1})))
+                .patch("pg-2", patroni(json!({"tags": {"nofailover": true}}))),
+            LAST,
+            "",
+        ),
+        (
+            "the other needs its vote",
+            |s| s.remove("pg-0")
+                .patroni_config(json!({"synchronous_mode": "quorum"}))
+                .patroni_state("-sync", json!({"sync_standby": "pg-1,pg-2", "quorum": "1"})),
+            LAST,
+            "too few",
+        ),
+        (
+            "the other would lose writes",
+            |s| s.reserve("pg-0")
+                .patroni_state("-leader", json!({"optime": "50000000"}))
+                .patch("pg-2", patroni(json!({"xlog_location": 49_999_000}))),
+            LAST,
+            "pg-2 is not streaming",
+        ),
+        (
+            "both would",
+            |s| s.reserve("pg-0").patroni_state("-leader", json!({"optime": "50000008"})),
+            &[],
+            "",
+        ),
+        (
+            "it is not up itself",
+            |s| s.remove("pg-0").remove("pg-2").patch("pg-1", ready(false)),
+            &[],
+            "",
+        ),
+        (
+            "alone and without a role",
+            |s| s.remove("pg-0").remove("pg-2").patch("pg", json!({"spec": {"replicas": 1}})),
+            &["action LastStandby"],
+            "kubectl annotate",
+        ),
     ]);
 }

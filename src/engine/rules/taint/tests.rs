@@ -17,15 +17,53 @@ fn evicting() -> Option<serde_json::Value> {
 fn a_taint_is_judged_as_the_evictions_that_it_causes() {
     check(sole, |s| s.change_node("n1", evicting()), &[
         ("a sole primary", |s| s, ACTION, "primary/SolePrimary: db/pg-0"),
-        ("it tolerates the taint", |s| s.patch("pg-0", json!({"spec": {"tolerations": [{"operator": "Exists"}]}})), &[], ""),
-        ("only for a while", |s| s.patch("pg-0", json!({"spec": {"tolerations": [{"operator": "Exists", "tolerationSeconds": 300}]}})), ACTION, ""),
+        (
+            "it tolerates the taint",
+            |s| s.patch("pg-0", json!({"spec": {"tolerations": [{"operator": "Exists"}]}})),
+            &[],
+            "",
+        ),
+        (
+            "only for a while",
+            |s| s.patch(
+                "pg-0",
+                json!({"spec": {"tolerations": [{
+                    "operator": "Exists",
+                    "tolerationSeconds": 300,
+                }]}}),
+            ),
+            ACTION,
+            "",
+        ),
         ("the taint was there", |s| s.patch("n1", tainted("maintenance", "NoExecute")), &[], ""),
         ("the node is not Ready", |s| s.patch("n1", ready(false)), &[], ""),
         ("a trusted user", |s| s.policy(json!({"trustedUsers": ["admin"]})), &[], ""),
-        ("the pod's override", |s| s.patch("pg-0", annotations(json!({"drainguard.dev/allow": "go"}))), &["overridden EvictsGuardedPods"], ""),
-        ("the pod's rule only warns", |s| s.policy(json!({"exceptions": [{"rules": ["primary"], "mode": "Warn"}]})), &["would_deny EvictsGuardedPods"], ""),
-        ("both replicas at once", |s| s.remove("pg-0").protected(&["n1", "n1"], json!({})), &["wait EvictsGuardedPods"], "ReplacementNotReady"),
-        ("a budget has no say", |s| s.remove("pg-0").protected(&["n1", "n2"], json!({})).add(budget("app/pdb", json!({}), 2, 2, 2)), &[], ""),
+        (
+            "the pod's override",
+            |s| s.patch("pg-0", annotations(json!({"drainguard.dev/allow": "go"}))),
+            &["overridden EvictsGuardedPods"],
+            "",
+        ),
+        (
+            "the pod's rule only warns",
+            |s| s.policy(json!({"exceptions": [{"rules": ["primary"], "mode": "Warn"}]})),
+            &["would_deny EvictsGuardedPods"],
+            "",
+        ),
+        (
+            "both replicas at once",
+            |s| s.remove("pg-0").protected(&["n1", "n1"], json!({})),
+            &["wait EvictsGuardedPods"],
+            "ReplacementNotReady",
+        ),
+        (
+            "a budget has no say",
+            |s| s.remove("pg-0")
+                .protected(&["n1", "n2"], json!({}))
+                .add(budget("app/pdb", json!({}), 2, 2, 2)),
+            &[],
+            "",
+        ),
     ]);
 }
 

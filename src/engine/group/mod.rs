@@ -1,0 +1,174 @@
+//! Which pods form a group, and the state of each member. That state is all that a rule sees.
+
+mod absences;
+mod health;
+mod reference;
+mod roster;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+
+pub use absences::Absences;
+pub use health::{Health, Shortfall, explain, serving, up};
+pub use reference::{GroupReads, GroupRef, groups_of};
+pub use roster::Roster;
+
+use super::{Case, Operator, Profile};
+use crate::api::Rule;
+use crate::model::Pod;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Primary,
+    Standby,
+    /// Neither serves nor could take over.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member<'a> {
+    /// An operator may know of a member that has none.
+    pub pod: Option<&'a Pod>,
+    /// What messages call it.
+    pub name: Cow<'a, str>,
+    pub role: Role,
+    pub votes: bool,
+    /// What its operator says of it, whatever its pod does.
+    pub health: Health,
+    /// Whether it can be counted on: healthy, Ready, settled, and not about to go.
+    pub up: Health,
+    /// Whether it could be made the primary, if it is up.
+    pub promotable: Health,
+    /// Whether it would then have every write.
+    pub caught_up: Health,
+    /// How far it is behind the primary, in its operator's unit.
+    pub lag: Option<u64>,
+}
+
+impl<'a> Member<'a> {
+    pub fn without_pod(name: impl Into<Cow<'a, str>>) -> Self {
+        Self {
+            pod: None,
+            name: name.into(),
+            role: Role::Other,
+            votes: true,
+            health: Ok(()),
+            up: Ok(()),
+            promotable: Err(Shortfall::NotStandby),
+            caught_up: Ok(()),
+            lag: None,
+        }
+    }
+
+    fn of(case: &Case, profile: Option<&Profile>, pod: &'a Pod) -> Self {
+        let role = profile.map_or(Role::Other, |profile| profile.role(pod));
+        let settle_seconds = profile.and_then(|profile| profile.spec.settle_seconds);
+        Self {
+            pod: Some(pod),
+            role,
+            votes: profile.is_none_or(|profile| profile.votes(&pod.labels)),
+            up: up(case, pod).and_then(|()| health::settled(case.world, pod, settle_seconds)),
+            promotable: if role == Role::Standby { Ok(()) } else { Err(Shortfall::NotStandby) },
+            ..Self::without_pod(pod.key.name.as_str())
+        }
+    }
+
+    /// A member that is not healthy is not up either.
+    pub fn set_health(&mut self, health: Health) {
+        if self.up.is_ok() {
+            self.up = health.clone();
+        }
+        self.health = health;
+    }
+
+    /// Its pod is terminating or is about to be.
+    pub fn is_leaving(&self) -> bool {
+        matches!(self.up, Err(Shortfall::Terminating | Shortfall::Reserved(_)))
+    }
+}
+
+/// Why an operator's view of a group cannot be had.
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    pub cause: String,
+    /// Completes "it may go once".
+    pub until: &'static str,
+}
+
+/// A group, as seen from the pod that is about to go.
+pub struct Group<'a> {
+    pub reference: GroupRef<'a>,
+    /// Terminating ones too, in the order of their names.
+    pub pods: Vec<&'a Pod>,
+    pub own: Member<'a>,
+    pub others: Vec<Member<'a>>,
+    /// The intended size.
+    pub size: usize,
+    /// How many of those are meant to vote.
+    pub voters: usize,
+    /// Why the group as a whole cannot spare a member now, by its operator's own object.
+    pub ill_health: Option<String>,
+    pub unknown: Option<Unknown>,
+}
+
+impl<'a> Group<'a> {
+    pub fn observe(case: &Case<'a>, reference: GroupRef<'a>) -> Self {
+        let Roster { pods, size, voters } = Roster::of(case.world, &reference, case.pod);
+        let member = |pod| Member::of(case, reference.profile, pod);
+        let others = pods.iter().copied().filter(|pod| pod.key != case.pod.key);
+        let (own, others) = (member(case.pod), others.map(member).collect());
+        let mut group =
+            Self { reference, pods, own, others, size, voters, ill_health: None, unknown: None };
+        group.ill_health = group.resource_health(case);
+        for operator in group.operators() {
+            if let Err(unknown) = operator.observe(case, &mut group) {
+                group.unknown = Some(unknown);
+            }
+        }
+        group
+    }
+
+    fn resource_health(&self, case: &Case) -> Option<String> {
+        let reader = self.profile()?.resource.as_ref()?;
+        let resource = reader.find(case.world.snapshot, case.pod)?;
+        // The operator takes a while to notice that a member has gone.
+        let outdated = || {
+            let leaving = self.others.iter().find(|other| other.is_leaving());
+            let leaving = leaving.filter(|_| !resource.health.is_empty())?;
+            let (kind, key) = (reader.kind.kind, &resource.key);
+            Some(format!("{} is leaving, which {kind} {key} does not show yet", leaving.name))
+        };
+        reader.ill_health(resource).or_else(outdated)
+    }
+
+    pub fn has(&self, rule: Rule) -> bool {
+        self.reference.rules.contains(&rule)
+    }
+
+    /// Such as `Postgres cluster "pg"`.
+    pub fn title(&self) -> &str {
+        &self.reference.title
+    }
+
+    pub fn profile(&self) -> Option<&'a Profile> {
+        self.reference.profile
+    }
+
+    pub fn operators(&self) -> impl Iterator<Item = &'static dyn Operator> + use<'a> {
+        self.reference.operators()
+    }
+
+    /// The pod's own member first.
+    pub fn members(&self) -> impl Iterator<Item = &Member<'a>> {
+        std::iter::once(&self.own).chain(&self.others)
+    }
+
+    pub fn members_mut(&mut self) -> impl Iterator<Item = &mut Member<'a>> {
+        std::iter::once(&mut self.own).chain(&mut self.others)
+    }
+
+    pub fn other_pods(&self) -> impl Iterator<Item = &'a Pod> {
+        self.others.iter().filter_map(|other| other.pod)
+    }
+}

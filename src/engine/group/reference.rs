@@ -1,0 +1,144 @@
+//! Which groups a pod is in, and what must be read to know such a group afresh.
+
+use crate::api::{GroupId, Mode, Rule};
+use crate::engine::{Operator, PodTraits, Profile, World};
+use crate::model::{Name, Owner, Pod, Requirement, Selector};
+use crate::store::{Kind, Query};
+
+const PROTECT: &str = "drainguard.dev/protect";
+
+/// A group's ledger, and the list calls that a decision about it rests on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupReads {
+    pub id: GroupId,
+    pub queries: Vec<Query>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Membership {
+    /// The pods that the profile and the selector match.
+    Labels,
+    Workload(Owner),
+    /// A pod without an owner.
+    Alone,
+}
+
+/// Names a group, without looking at its members.
+#[derive(Clone, Debug)]
+pub struct GroupRef<'a> {
+    pub id: GroupId,
+    pub rules: Vec<Rule>,
+    pub profile: Option<&'a Profile>,
+    /// Such as `Postgres cluster "pg"`.
+    pub title: String,
+    /// Every member matches it.
+    pub(super) selector: Selector,
+    pub(super) membership: Membership,
+}
+
+/// The groups that guard a pod. A pod with none is an ordinary one.
+pub fn groups_of<'a>(world: World<'a>, pod: &Pod) -> Vec<GroupRef<'a>> {
+    GroupRef::all(world, pod, world.policy.profile_of(world.snapshot, pod))
+}
+
+impl<'a> GroupRef<'a> {
+    /// At most two: one by the pod's profile or the protect label, and one as a drain controller.
+    /// A group whose rules are all disabled is left out.
+    pub fn all(world: World<'a>, pod: &Pod, profile: Option<&'a Profile>) -> Vec<Self> {
+        let is_protected = pod.labels.has(PROTECT, "true");
+        let mut own = match profile {
+            Some(it) if it.rules == [Rule::Replacement] && it.spec.group_by.is_empty() => {
+                Some(Self::by_workload(world, pod, profile, Rule::Replacement, &it.selector))
+            }
+            Some(profile) => Some(Self::by_labels(pod, profile)),
+            None if is_protected => {
+                let marked = Selector::from_iter([Requirement::equal(PROTECT, "true")]);
+                Some(Self::by_workload(world, pod, None, Rule::Replacement, &marked))
+            }
+            None => None,
+        };
+        if let Some(own) = &mut own
+            && is_protected
+            && !own.rules.contains(&Rule::Replacement)
+        {
+            own.rules.push(Rule::Replacement);
+        }
+        let controller = world.policy.drain_controllers.iter().find(|it| it.matches(&pod.labels));
+        let controller =
+            controller.map(|marked| Self::by_workload(world, pod, None, Rule::Controller, marked));
+        let groups = own.into_iter().chain(controller);
+        groups.filter(|group| group.mode(world) != Mode::Disabled).collect()
+    }
+
+    fn by_labels(pod: &Pod, profile: &'a Profile) -> Self {
+        let keys = || profile.spec.group_by.iter().map(|key| (key, pod.labels.get(key)));
+        // Pods that lack a label form a group too, so a misspelt `groupBy` does not unguard them.
+        let same = keys().map(|(key, value)| match value {
+            Some(value) => Requirement::equal(key, value.clone()),
+            None => Requirement::absent(key.into()),
+        });
+        let values: Vec<&str> = keys().map(|(_, value)| value.map_or("", Name::as_str)).collect();
+        let values = values.join("/");
+        let shown = if values.is_empty() { pod.key.namespace.as_str() } else { &values };
+        Self {
+            title: format!("{} \"{shown}\"", profile.noun),
+            id: GroupId {
+                namespace: pod.key.namespace.clone(),
+                name: format!("{}/{values}", profile.name()),
+            },
+            rules: profile.rules.clone(),
+            profile: Some(profile),
+            selector: profile.selector.and(same),
+            membership: Membership::Labels,
+        }
+    }
+
+    /// `marked` finds the members where their owner's selector is not known.
+    fn by_workload(
+        world: World<'a>,
+        pod: &Pod,
+        profile: Option<&'a Profile>,
+        rule: Rule,
+        marked: &Selector,
+    ) -> Self {
+        let namespace = pod.key.namespace.clone();
+        let owner = world.snapshot.top_owner(pod);
+        let workload = owner.as_ref().and_then(|owner| world.snapshot.workload(&namespace, owner));
+        let (kind, name) = match &owner {
+            Some(owner) => (owner.kind.to_string(), &owner.name),
+            None => ("Pod".to_owned(), &pod.key.name),
+        };
+        Self {
+            title: format!("{kind} \"{name}\""),
+            id: GroupId { namespace, name: format!("{kind}/{name}") },
+            rules: vec![rule],
+            profile,
+            selector: workload.map_or(marked, |workload| &workload.selector).clone(),
+            membership: owner.map_or(Membership::Alone, Membership::Workload),
+        }
+    }
+
+    pub fn operators(&self) -> impl Iterator<Item = &'static dyn Operator> + use<'a> {
+        self.profile.into_iter().flat_map(|profile| profile.operators.iter().copied())
+    }
+
+    /// The strictest mode among the rules that judge its pods.
+    pub fn mode(&self, world: World) -> Mode {
+        let traits = PodTraits::new(world, &self.id.namespace, self.profile);
+        let of_operators = self.operators().flat_map(|operator| operator.rules()).copied();
+        let rules = self.rules.iter().copied().chain(of_operators);
+        rules.map(|rule| world.policy.strictest(rule, traits)).min().unwrap_or(Mode::Disabled)
+    }
+
+    pub fn reads(&self, world: World, pod: &Pod) -> GroupReads {
+        let within = |kind| Query::within(kind, &self.id.namespace);
+        let mut queries = vec![within(Kind::POD).matching(self.selector.clone())];
+        queries.extend(self.operators().flat_map(|operator| operator.reads(self, pod)));
+        let resource = self.profile.and_then(|profile| profile.resource.as_ref());
+        queries.extend(resource.and_then(|resource| resource.query(world.snapshot, pod)));
+        if !world.snapshot.budgets_of(pod).is_empty() {
+            queries.push(within(Kind::BUDGET));
+        }
+        GroupReads { id: self.id.clone(), queries }
+    }
+}

@@ -1,0 +1,71 @@
+//! An exception, and the findings that it applies to.
+
+use super::Profile;
+use crate::api::{ExceptionSpec, Mode, Reason, Rule};
+use crate::engine::World;
+use crate::model::{Labels, Name, Selector};
+use crate::text::quoted;
+
+/// What an exception can ask of a pod. A node has none of it.
+#[derive(Clone, Copy, Default)]
+pub struct PodTraits<'a> {
+    namespace: Option<&'a Labels>,
+    profile: Option<&'a str>,
+}
+
+impl<'a> PodTraits<'a> {
+    pub fn new(world: World<'a>, namespace: &Name, profile: Option<&'a Profile>) -> Self {
+        Self {
+            namespace: world.snapshot.namespace_labels(namespace),
+            profile: profile.map(Profile::name),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Target {
+    Rule(Rule),
+    Reason(Reason),
+}
+
+#[derive(Clone, Debug)]
+pub struct Exception {
+    targets: Option<Vec<Target>>,
+    namespaces: Option<Selector>,
+    pub profiles: Option<Vec<String>>,
+    pub mode: Mode,
+}
+
+impl TryFrom<ExceptionSpec> for Exception {
+    type Error = String;
+
+    fn try_from(spec: ExceptionSpec) -> Result<Self, String> {
+        let nested = spec.namespace_selector.iter().flat_map(|strict| strict.unknown.keys());
+        if let Some(field) = spec.unknown.keys().chain(nested).next() {
+            return Err(format!("unknown field {}", quoted(field)));
+        }
+        let namespaces = spec.namespace_selector.map(|strict| Selector::from(strict.selector));
+        if let Some(fault) = namespaces.as_ref().and_then(Selector::fault) {
+            return Err(format!("namespaceSelector: {fault}"));
+        }
+        let target = |name: String| {
+            name.parse().map(Target::Rule).or_else(|_| name.try_into().map(Target::Reason))
+        };
+        let targets =
+            spec.rules.map(|names| names.into_iter().map(target).collect()).transpose()?;
+        Ok(Self { targets, namespaces, profiles: spec.profiles, mode: spec.mode })
+    }
+}
+
+impl Exception {
+    pub fn applies(&self, reason: Reason, pod: PodTraits) -> bool {
+        let names = |target: &Target| {
+            *target == Target::Reason(reason) || *target == Target::Rule(reason.rule())
+        };
+        let selects = |selector: &Selector| pod.namespace.is_some_and(|it| selector.matches(it));
+        let lists = |names: &Vec<String>| names.iter().any(|it| Some(it.as_str()) == pod.profile);
+        self.targets.as_ref().is_none_or(|targets| targets.iter().any(names))
+            && self.namespaces.as_ref().is_none_or(selects)
+            && self.profiles.as_ref().is_none_or(lists)
+    }
+}

@@ -1,0 +1,127 @@
+//! A profile, checked: which pods it has, and the part that each plays.
+
+use super::resource::ResourceReader;
+use crate::api::{ProfileSpec, Rule};
+use crate::engine::{Operator, Role};
+use crate::model::{Containers, Labels, Owner, OwnerKind, Pod, Selector, SelectorSpec, Workload};
+use crate::store::Snapshot;
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// As it was written, with its operators' defaults.
+    pub spec: ProfileSpec,
+    pub rules: Vec<Rule>,
+    pub noun: String,
+    pub operators: Vec<&'static dyn Operator>,
+    pub selector: Selector,
+    pub resource: Option<ResourceReader>,
+    primary: Option<Selector>,
+    standby: Option<Selector>,
+    voters: Option<Selector>,
+}
+
+fn compile(field: &str, spec: &Option<SelectorSpec>) -> Result<Option<Selector>, String> {
+    let Some(selector) = spec.clone().map(Selector::from) else { return Ok(None) };
+    if selector.requirements().is_empty() {
+        return Err(format!("{field} is empty, so it would match every pod"));
+    }
+    selector.fault().map_or(Ok(Some(selector)), |fault| Err(format!("{field}: {fault}")))
+}
+
+/// Why these fields cannot go together.
+fn contradiction(spec: &ProfileSpec, rules: &[Rule]) -> Option<&'static str> {
+    let has_primary = rules.contains(&Rule::Primary);
+    let matches_all = spec.selector.is_none()
+        && spec.images.is_empty()
+        && spec.ports.is_empty()
+        && spec.owner_kind.is_none();
+    let is_image_name = |image: &String| !image.is_empty() && !image.contains(['/', ':', '@']);
+    let faults = [
+        (rules.is_empty(), "it needs rule or rules"),
+        (matches_all, "it needs a selector, images, ports or an ownerKind"),
+        (has_primary && spec.primary.is_none(), "the primary rule needs a primary selector"),
+        (
+            !has_primary && (spec.primary.is_some() || spec.standby.is_some()),
+            "primary and standby need the primary rule",
+        ),
+        (spec.voters.is_some() && !rules.contains(&Rule::Quorum), "voters needs the quorum rule"),
+        (
+            !spec.images.iter().all(is_image_name),
+            "name an image by the last element of its path, with no tag",
+        ),
+    ];
+    faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault))
+}
+
+impl Profile {
+    pub fn new(mut spec: ProfileSpec, operators: &[&'static dyn Operator]) -> Result<Self, String> {
+        let rules = spec.all_rules();
+        if let Some(fault) = contradiction(&spec, &rules) {
+            return Err(fault.into());
+        }
+        operators.iter().try_for_each(|operator| operator.prepare(&mut spec))?;
+        let mut label_keys = spec.group_by.iter().chain(&spec.scope_label);
+        if let Some(fault) = label_keys.find_map(|key| Selector::key_fault(key)) {
+            return Err(fault);
+        }
+        let resource = spec.resource.as_ref().map(|it| ResourceReader::new(it, &spec.group_by));
+        Ok(Self {
+            rules,
+            noun: spec.noun.clone().unwrap_or_else(|| format!("{} group", spec.name)),
+            operators: operators.iter().copied().filter(|it| it.serves(&spec)).collect(),
+            selector: compile("selector", &spec.selector)?.unwrap_or_default(),
+            resource: resource.transpose().map_err(|fault| format!("resource: {fault}"))?,
+            primary: compile("primary", &spec.primary)?,
+            standby: compile("standby", &spec.standby)?,
+            voters: compile("voters", &spec.voters)?,
+            spec,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    pub fn matches(&self, snapshot: &Snapshot, pod: &Pod) -> bool {
+        // A backup or an upgrade often carries the labels of its database.
+        let is_job = || self.rules != [Rule::Replacement] && pod.is_owned_by(OwnerKind::Job);
+        self.describes(&pod.labels, &pod.spec.containers, || snapshot.owners_of(pod))
+            && !is_job()
+            && self.operators.iter().all(|operator| operator.is_member(self, Some(pod)))
+    }
+
+    /// Whether the pods of this workload are sure to match.
+    pub fn matches_template(&self, workload: &Workload) -> bool {
+        let template = &workload.template;
+        self.describes(&template.labels, &template.spec.containers, || workload.owners())
+            && self.operators.iter().all(|operator| operator.is_member(self, None))
+    }
+
+    fn describes<'a, Owners: Iterator<Item = &'a Owner>>(
+        &self,
+        labels: &Labels,
+        containers: &Containers,
+        owners: impl FnOnce() -> Owners,
+    ) -> bool {
+        let ProfileSpec { images, ports, owner_kind, .. } = &self.spec;
+        let runs = |image: &String| containers.images.iter().any(|own| own == image);
+        self.selector.matches(labels)
+            && (images.is_empty() || images.iter().any(runs))
+            && (ports.is_empty() || ports.iter().any(|port| containers.ports.contains(port)))
+            && owner_kind.as_ref().is_none_or(|kind| owners().any(|it| it.kind_name == *kind))
+    }
+
+    pub fn role(&self, pod: &Pod) -> Role {
+        if self.primary.as_ref().is_some_and(|primary| primary.matches(&pod.labels)) {
+            Role::Primary
+        } else if self.standby.as_ref().is_none_or(|standby| standby.matches(&pod.labels)) {
+            Role::Standby
+        } else {
+            Role::Other
+        }
+    }
+
+    pub fn votes(&self, labels: &Labels) -> bool {
+        self.voters.as_ref().is_none_or(|voters| voters.matches(labels))
+    }
+}

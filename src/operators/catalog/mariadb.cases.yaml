@@ -1,0 +1,20 @@
+given:
+  pod:
+    labels: {app.kubernetes.io/instance: main}
+    owner: StatefulSet/main
+  pods:
+    a: {node: n1, labels: {k8s.mariadb.com/role: primary}}
+    b: {node: n2, labels: {k8s.mariadb.com/role: replica}}
+  workloads:
+    StatefulSet/main: {replicas: 2}
+cases:
+  - {name: the primary has a standby, evict: a, profile: mariadb}
+  - {name: the standby, evict: b, profile: mariadb}
+  - name: the standby is not Ready
+    with: {pods: {b: {ready: false}}}
+    evict: a
+    denied: [wait NoReadyStandby]
+  - name: a single instance
+    with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 1}}}
+    evict: a
+    denied: [action SolePrimary]

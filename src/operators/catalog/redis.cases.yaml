@@ -1,0 +1,60 @@
+given:
+  pod:
+    labels: {redis_setup_type: replication, app: cache}
+    owner: StatefulSet/main
+  pods:
+    a: {node: n1, labels: {redis-role: master}}
+    b: {node: n2, labels: {redis-role: slave}}
+  workloads:
+    StatefulSet/main: {replicas: 2}
+cases:
+  - {name: the primary has a standby, evict: a, profile: opstree-redis}
+  - {name: the standby, evict: b, profile: opstree-redis}
+  - name: the standby is not Ready
+    with: {pods: {b: {ready: false}}}
+    evict: a
+    denied: [wait NoReadyStandby]
+  - name: a single instance
+    with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 1}}}
+    evict: a
+    denied: [action SolePrimary]
+---
+given:
+  pod:
+    labels: {redisfailovers.databases.spotahome.com/name: cache}
+    owner: StatefulSet/main
+  pods:
+    a: {node: n1, labels: {redisfailovers-role: master}}
+    b: {node: n2, labels: {redisfailovers-role: slave}}
+  workloads:
+    StatefulSet/main: {replicas: 2}
+cases:
+  - {name: the primary has a standby, evict: a, profile: spotahome-redis}
+  - {name: the standby, evict: b, profile: spotahome-redis}
+  - name: the standby is not Ready
+    with: {pods: {b: {ready: false}}}
+    evict: a
+    denied: [wait NoReadyStandby]
+  - name: a single instance
+    with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 1}}}
+    evict: a
+    denied: [action SolePrimary]
+---
+given: {}
+cases:
+  - name: common labels
+    with:
+      pods:
+        x:
+          node: n1
+          labels: {app: redis, role: master}
+    evict: x
+    profile: none
+  - name: a shard
+    with:
+      pods:
+        x:
+          node: n1
+          labels: {redis_setup_type: cluster, redis-role: master}
+    evict: x
+    profile: none

@@ -1,0 +1,170 @@
+//! `mon-failover`: a mon that is tied to its node goes only if Rook could start another elsewhere.
+//! Rook never moves a mon that is in quorum, so the rule cannot wait for that to happen.
+
+use std::time::Duration;
+
+use super::mon_id;
+use super::objects::{CephCluster, CephSettings, DO_NOT_RECONCILE};
+use crate::api::Reason;
+use crate::engine::placement::{Search, is_pinned, without_pins};
+use crate::engine::{Case, Finding, Group, remedy};
+use crate::model::{
+    HOSTNAME, INTENT, NodeSelector, OwnerKind, PodTerm, Requirement, Selector, Shared, Spec,
+    Template,
+};
+use crate::text::word;
+
+pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
+    let (snapshot, pod) = (case.world.snapshot, case.pod);
+    let namespace = &pod.key.namespace;
+    if !pod.is_ready()
+        || case.node_comes_back()
+        || !is_pinned(snapshot, namespace, &pod.template(), case.node)
+    {
+        return Vec::new();
+    }
+    let pinned = format!("{} is a mon pinned to {}", pod.key, case.node.name());
+    let deny = |reason, why: String, remedy: &str| {
+        let remedy = format!("{remedy}, or annotate the node {INTENT}=reboot if it is coming back");
+        case.needs_action(reason, format!("{pinned}, and {why}"), &remedy)
+    };
+
+    let default = CephSettings::default();
+    let settings = match CephCluster::of(snapshot, namespace) {
+        None => &default,
+        Some(cluster) => match &cluster.settings {
+            Ok(settings) => settings,
+            Err(cause) => {
+                let why = format!("CephCluster {} cannot be read ({cause})", cluster.key);
+                return vec![deny(Reason::NoFailoverTarget, why, "correct the CephCluster")];
+            }
+        },
+    };
+
+    let mut findings = Vec::new();
+    if let Some(frozen) = frozen(case, group) {
+        let why =
+            format!("the label {DO_NOT_RECONCILE} on {frozen} stops Rook from replacing any mon");
+        findings.push(deny(Reason::FailoverDisabled, why, "remove that label"));
+    } else if settings.failover_after.is_none() {
+        let why = "the CephCluster switches mon failover off".to_owned();
+        findings.push(deny(
+            Reason::FailoverDisabled,
+            why,
+            "switch on spec.healthCheck.daemonHealth.mon, with a timeout above 0",
+        ));
+    }
+
+    let template = new_mon(case, settings);
+    let placement = Search::new(snapshot, namespace, &template)
+        .without([pod])
+        .closing(Some(case.node.name()))
+        .run();
+    match (&placement.found, placement.unmodelled) {
+        (_, Some(unmodelled)) => {
+            let risk = format!(
+                "{pinned}, and whether a new mon would find a node is unknown: {unmodelled}"
+            );
+            findings.push(Finding::warn(Reason::PlacementUnknown, risk));
+        }
+        (Err(causes), _) if placement.is_hopeless() => {
+            let why = format!("no other node could take a new mon: {causes}");
+            findings.push(deny(
+                Reason::NoFailoverTarget,
+                why,
+                "add or uncordon a node that the mon placement allows",
+            ));
+        }
+        (Err(causes), _) => findings.push(Finding::warn(
+            Reason::NowhereToGo,
+            format!("a new mon may have to wait for room: {causes}"),
+        )),
+        (Ok(_), _) => {}
+    }
+
+    if let Some(timeout) = settings.failover_after.filter(|_| !findings.iter().any(Finding::blocks))
+    {
+        findings.push(pinned_mon(case, &pinned, timeout));
+    }
+    findings
+}
+
+fn frozen(case: &Case, group: &Group) -> Option<String> {
+    let snapshot = case.world.snapshot;
+    let pod = group
+        .pods
+        .iter()
+        .find(|mon| mon.labels.get(DO_NOT_RECONCILE).is_some())
+        .map(|mon| &mon.key);
+    let mons = Selector::from_iter([Requirement::equal("app", "rook-ceph-mon")]);
+    let deployments = snapshot.deployments.select(&case.pod.key.namespace, &mons);
+    let deployment = deployments
+        .into_iter()
+        .filter(|mon| mon.labels.get(DO_NOT_RECONCILE).is_some())
+        .map(|mon| &mon.key)
+        .min();
+    deployment.map(|key| format!("Deployment {key}")).or(pod.map(|key| format!("pod {key}")))
+}
+
+/// What takes the place of a pinned mon, once Rook has failed it over.
+pub fn successor(case: &Case) -> Template {
+    let cluster = CephCluster::of(case.world.snapshot, &case.pod.key.namespace);
+    new_mon(
+        case,
+        cluster
+            .and_then(|cluster| cluster.settings.as_ref().ok())
+            .unwrap_or(&CephSettings::default()),
+    )
+}
+
+/// The mon that Rook would start. It gets a new volume, so the old one does not bind it.
+fn new_mon(case: &Case, settings: &CephSettings) -> Template {
+    let own = without_pins(&case.pod.spec, case.node);
+    let mut spec = match settings.placement.clone() {
+        Some(placement) => Spec {
+            requests: own.requests,
+            host_ports: own.host_ports,
+            unmodelled: own.unmodelled.or(placement.unmodelled),
+            ..placement
+        },
+        None => own,
+    };
+    if settings.one_mon_per_node {
+        let label_selector = Some(Selector::from_iter([
+            Requirement::equal("app", "rook-ceph-mon"),
+            Requirement::unequal("mon_canary", "true"),
+        ]));
+        let apart = PodTerm { label_selector, topology_key: HOSTNAME.into(), ..PodTerm::default() };
+        spec.anti_affinity =
+            Shared::new(spec.anti_affinity.iter().cloned().chain([apart]).collect());
+    }
+    if let Some(label) = &settings.stretch_label
+        && let Some(zone) = case.node.labels.get(label)
+    {
+        spec.node_affinity = Some(NodeSelector::and(
+            spec.node_affinity,
+            &[Requirement::equal(label.clone(), zone.clone())],
+        ));
+    }
+    Template { labels: case.pod.labels.clone(), spec: Shared::new(spec), claims: Box::default() }
+}
+
+fn pinned_mon(case: &Case, pinned: &str, timeout: Duration) -> Finding {
+    let minutes = |time: Duration| time.as_secs().div_ceil(60);
+    // Rook doubles its timeout for a mon whose pod is Pending.
+    let risk = format!(
+        "{pinned} and will stay Pending; Rook replaces it in about {} min",
+        minutes(timeout.saturating_mul(2))
+    );
+    let owner =
+        case.world.snapshot.top_owner(case.pod).filter(|owner| owner.kind == OwnerKind::Deployment);
+    let by_id =
+        || format!("rook-ceph-mon-{}", word(mon_id(case.pod).map_or("", |id| id.as_str()))).into();
+    let deployment = case.pod.key.sibling(owner.map_or_else(by_id, |owner| owner.name));
+    let exit = format!(
+        "Once it has gone, cut that to {} min with: kubectl scale deployment {} --replicas=0",
+        minutes(timeout),
+        remedy::target(&deployment)
+    );
+    Finding { exit, ..Finding::warn(Reason::PinnedMon, risk) }
+}

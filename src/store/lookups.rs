@@ -1,0 +1,117 @@
+//! The questions that the rules ask of a snapshot.
+
+use super::Snapshot;
+use super::table::{Tag, sorted};
+use crate::api::{Outcome, Record, StoredPolicy};
+use crate::model::{
+    Attachment, Budget, Claim, Key, Labels, Name, Node, Owner, OwnerKind, Pod, Selector, Volume,
+    Workload,
+};
+
+impl Snapshot {
+    pub fn node(&self, name: &Name) -> Option<&Node> {
+        self.nodes.find("", name)
+    }
+
+    pub fn node_of(&self, pod: &Pod) -> Option<&Node> {
+        self.node(pod.node_name()?)
+    }
+
+    pub fn namespace_labels(&self, name: &Name) -> Option<&Labels> {
+        self.namespaces.find("", name).map(|namespace| &namespace.labels)
+    }
+
+    pub fn pods_on(&self, node: &Name) -> Vec<&Pod> {
+        sorted(self.pods.tagged(Tag::node(node)).filter(|pod| pod.node_name() == Some(node)))
+    }
+
+    pub fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<&Pod> {
+        sorted(self.pods.select(namespace, selector))
+    }
+
+    /// At least the pods that use this host port on the node.
+    pub fn pods_on_port<'a>(&'a self, node: &'a Name, port: u16) -> impl Iterator<Item = &'a Pod> {
+        self.pods.tagged(Tag::host_port(node, port)).filter(move |pod| pod.occupies() == Some(node))
+    }
+
+    /// At least the pods whose anti-affinity matches a pod with these labels.
+    pub fn pods_with_anti_affinity_to(&self, namespace: &str, labels: &Labels) -> Vec<&Pod> {
+        self.pods.selecting(&[namespace, Tag::ANY_NAMESPACE], labels)
+    }
+
+    pub fn budgets_of(&self, pod: &Pod) -> Vec<&Budget> {
+        let candidates = self.budgets.selecting(&[&pod.key.namespace], &pod.labels).into_iter();
+        sorted(candidates.filter(|budget| {
+            budget.key.namespace == pod.key.namespace
+                && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+        }))
+    }
+
+    pub fn attachments_on(&self, node: &Name) -> Vec<&Attachment> {
+        sorted(
+            self.attachments.tagged(Tag::node(node)).filter(|attachment| attachment.node == *node),
+        )
+    }
+
+    pub fn claim(&self, namespace: &Name, claim: &Name) -> Option<&Claim> {
+        self.claims.find(namespace, claim)
+    }
+
+    pub fn volume_of(&self, namespace: &Name, claim: &Name) -> Option<&Volume> {
+        self.volumes.find("", self.claim(namespace, claim)?.volume.as_ref()?)
+    }
+
+    pub fn workload(&self, namespace: &Name, owner: &Owner) -> Option<&Workload> {
+        let table = match owner.kind {
+            OwnerKind::Deployment => &self.deployments,
+            OwnerKind::ReplicaSet => &self.replica_sets,
+            OwnerKind::StatefulSet => &self.stateful_sets,
+            _ => return None,
+        };
+        table.find(namespace, &owner.name)
+    }
+
+    /// The pod's Deployment, or else its own controller.
+    pub fn top_owner(&self, pod: &Pod) -> Option<Owner> {
+        let owner = pod.owner.as_deref()?;
+        if owner.kind != OwnerKind::ReplicaSet {
+            return Some(owner.clone());
+        }
+        let above = match self.workload(&pod.key.namespace, owner) {
+            Some(set) => set.owner.as_deref().cloned(),
+            // The pod's event came first. Its group must not depend on that.
+            None => pod.labels.get("pod-template-hash").and_then(|hash| {
+                let name = owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')?;
+                let kind_name = Name::new_static("Deployment");
+                Some(Owner { kind: OwnerKind::Deployment, kind_name, name: name.into() })
+            }),
+        };
+        above.or_else(|| Some(owner.clone()))
+    }
+
+    /// Every owner of the pod, of its workload, and of that workload's own workload.
+    pub fn owners_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Owner> {
+        let workload = |owner: Option<&Owner>| self.workload(&pod.key.namespace, owner?);
+        let parent = workload(pod.owner.as_deref());
+        let grandparent = parent.and_then(|parent| workload(parent.owner.as_deref()));
+        let others = pod.other_owners.iter().flat_map(|owners| owners.iter());
+        let above = parent.into_iter().chain(grandparent).flat_map(Workload::owners);
+        pod.owner.as_deref().into_iter().chain(others).chain(above)
+    }
+
+    pub fn policy(&self) -> Option<&StoredPolicy> {
+        self.policies.get(&Key::global(StoredPolicy::NAME))
+    }
+
+    pub fn records_about(&self, object: &Key) -> Vec<&Record> {
+        sorted(
+            self.records
+                .tagged(Tag::about(&object.namespace, &object.name))
+                .filter(|record| record.spec.object.key() == *object),
+        )
+    }
+
+    pub fn blocked_records(&self) -> impl Iterator<Item = &Record> {
+        self.records.tagged(Tag::BLOCKED).filter(|record| record.spec.outcome == Outcome::Blocked)
+    }
+}

@@ -1,0 +1,110 @@
+//! The cluster at one moment. A clone is cheap, so the engine tries out changes on its own copy.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::any::{AnyTable, Object};
+use super::nodes::Nodes;
+use super::pods::Pods;
+use super::{Fetch, Kind, KindSpec, Query, Row, Table, whole};
+use crate::api::{Record, StoredPolicy};
+use crate::model::{Attachment, Budget, Claim, Key, Namespace, Node, Pod, Volume, Workload};
+
+/// Registers the kinds that the rules themselves read. Each gets a constant and a table.
+macro_rules! core_kinds {
+    ($($name:ident, $table:ident: $type:ty = $spec:expr;)*) => {
+        impl Kind {
+            $(pub const $name: Self = Self(&$spec);)*
+            pub const CORE: &[Self] = &[$(Self::$name),*];
+        }
+
+        #[derive(Clone, Debug, Default)]
+        pub struct Snapshot {
+            $(pub $table: $type,)*
+            /// The kinds that operators and profiles register.
+            others: imbl::OrdMap<Kind, Arc<dyn AnyTable>>,
+        }
+
+        impl Snapshot {
+            fn any_table(&self, kind: Kind) -> Option<&dyn AnyTable> {
+                $(if kind == Kind::$name { return Some(&self.$table); })*
+                self.others.get(&kind).map(Arc::as_ref)
+            }
+
+            fn any_table_mut(&mut self, kind: Kind) -> Option<&mut dyn AnyTable> {
+                $(if kind == Kind::$name { return Some(&mut self.$table); })*
+                let table = self.others.get_mut(&kind)?;
+                if Arc::get_mut(table).is_none() {
+                    *table = table.copy();
+                }
+                Arc::get_mut(table)
+            }
+        }
+    };
+}
+
+core_kinds! {
+    NODE, nodes: Nodes = KindSpec::new("v1", "Node", "nodes", &whole::<Node>);
+    NAMESPACE, namespaces: Table<Namespace> =
+        KindSpec::new("v1", "Namespace", "namespaces", &whole::<Namespace>)
+            .fetching(Fetch::Metadata);
+    POD, pods: Pods = KindSpec::new("v1", "Pod", "pods", &whole::<Pod>);
+    DEPLOYMENT, deployments: Table<Workload> =
+        KindSpec::new("apps/v1", "Deployment", "deployments", &whole::<Workload>);
+    REPLICA_SET, replica_sets: Table<Workload> =
+        KindSpec::new("apps/v1", "ReplicaSet", "replicasets", &replica_set_in_use);
+    STATEFUL_SET, stateful_sets: Table<Workload> =
+        KindSpec::new("apps/v1", "StatefulSet", "statefulsets", &whole::<Workload>);
+    BUDGET, budgets: Table<Budget> =
+        KindSpec::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", &whole::<Budget>);
+    CLAIM, claims: Table<Claim> =
+        KindSpec::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims", &whole::<Claim>);
+    VOLUME, volumes: Table<Volume> =
+        KindSpec::new("v1", "PersistentVolume", "persistentvolumes", &whole::<Volume>);
+    ATTACHMENT, attachments: Table<Attachment> =
+        KindSpec::new(STORAGE, "VolumeAttachment", "volumeattachments", &whole::<Attachment>);
+    RECORD, records: Table<Record> =
+        KindSpec::new(OWN, "DrainRecord", "drainrecords", &whole::<Record>).custom().optional();
+    POLICY, policies: Table<StoredPolicy> =
+        KindSpec::new(OWN, "DrainPolicy", "drainpolicies", &whole::<StoredPolicy>).custom();
+}
+
+const STORAGE: &str = "storage.k8s.io/v1";
+const OWN: &str = "drainguard.dev/v1alpha1";
+
+/// Most ReplicaSets are old revisions, kept empty for a rollback.
+fn replica_set_in_use(json: &str) -> serde_json::Result<Option<Workload>> {
+    Ok(whole::<Workload>(json)?.filter(|set| set.replicas + set.current > 0))
+}
+
+impl Snapshot {
+    pub fn insert(&mut self, Object { kind, row }: Object) {
+        if self.any_table(kind).is_none() {
+            self.others.insert(kind, row.empty_table());
+        }
+        if let Some(table) = self.any_table_mut(kind) {
+            table.insert_any(row);
+        }
+    }
+
+    pub fn remove(&mut self, kind: Kind, key: &Key) {
+        if let Some(table) = self.any_table_mut(kind) {
+            table.remove_any(key);
+        }
+    }
+
+    /// Drops a kind that is no longer watched.
+    pub fn forget(&mut self, kind: Kind) {
+        self.others.remove(&kind);
+    }
+
+    /// The keys that this list call should give, and that pass a test.
+    pub fn keys(&self, query: &Query, keep: impl Fn(&Key) -> bool) -> Vec<Key> {
+        self.any_table(query.kind).map(|table| table.keys(query, &keep)).unwrap_or_default()
+    }
+
+    /// The table of an operator's or a profile's kind. `None` until it has had an object.
+    pub fn table<T: Row>(&self, kind: Kind) -> Option<&Table<T>> {
+        (self.others.get(&kind)?.as_ref() as &dyn Any).downcast_ref()
+    }
+}
