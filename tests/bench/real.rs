@@ -84,6 +84,7 @@ impl Real {
             let mut event: Value = serde_json::from_str(line).expect("an audit event");
             Call {
                 verb: serde_json::from_value(event["verb"].take()).expect("a known verb"),
+                group: text(&event["objectRef"]["apiGroup"]).to_owned(),
                 resource: text(&event["objectRef"]["resource"]).to_owned(),
             }
         };
@@ -121,6 +122,8 @@ fn populate(cluster: &Cluster, size: Size) -> Population {
 fn etcd_key(object: &Object) -> String {
     let folder = match object.resource.as_str() {
         "nodes" => "minions",
+        "services" => "services/specs",
+        "endpoints" => "services/endpoints",
         "clusters" => "postgresql.cnpg.io/clusters",
         resource => resource,
     };

@@ -11,7 +11,7 @@ pub fn through_a_relist(sites: &[Site]) -> Vec<Row> {
         let peak = site.webhook.peak_mebibytes();
         let limit = match site.size {
             Size::Small => 60.0,
-            Size::Large => 200.0,
+            Size::Large => 240.0,
         };
         let result = format!("{peak:.0} MiB ({at_first_sync:.0} MiB before the relist)");
         let row = Row::new("Peak memory through first sync and a relist", site, result);

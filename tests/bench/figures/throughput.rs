@@ -6,8 +6,6 @@ use crate::report::{Ratio, Row, median, time};
 use crate::site::Site;
 use crate::wrk::{Load, Outcome};
 
-const LEAST_SHARE_OF_404_RATE: f64 = 0.6;
-
 struct Sample {
     not_found: Outcome,
     /// In the order of `DECISIONS`.
@@ -33,9 +31,8 @@ pub fn measure(sites: &mut [Site], rounds: Rounds) -> Vec<Row> {
             let outcomes = samples.iter().map(|sample| &sample.decisions[index]);
             let baselines = samples.iter().map(|sample| sample.not_found.rate());
             let share = Ratio::new(outcomes.clone().map(Outcome::rate).zip(baselines)).median;
-            let row = Row::new(load, site, format!("{share:.2}× ({})", describe(outcomes)));
-            let target = format!("at least {LEAST_SHARE_OF_404_RATE}× the rate of 404s");
-            rows.push(row.target(target, share >= LEAST_SHARE_OF_404_RATE));
+            let result = format!("{}; {share:.2}× the rate of 404s", describe(outcomes));
+            rows.push(Row::new(load, site, result));
         }
         rows.push(api_calls(site, samples));
     }

@@ -8,6 +8,7 @@ mod object;
 mod pod;
 mod storage;
 mod team;
+mod webhooks;
 mod workload;
 
 use clap::ValueEnum;
@@ -19,6 +20,7 @@ use object::Marks;
 const NODES_PER_TEAM: usize = 5;
 const PODS_PER_NODE: usize = 30;
 const PODS_ON_CROWDED_NODE: usize = 110;
+const TEAMS_WITH_WEBHOOKS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -49,9 +51,12 @@ pub enum Part {
     Unplaceable,
     /// Guarded, and never asked about.
     Peer,
+    /// Ordinary, and its workload has room to spare.
     Unguarded,
-    /// Unguarded and under no budget. These are changed or evicted, so no load asks about them.
+    /// The same, under no budget. These are changed or evicted, so no load asks about them.
     Spare,
+    /// Ordinary, and left alone. These replicas are the room that their workload has.
+    Kept,
 }
 
 /// Objects that share a node: at most one pod, and its storage.
@@ -95,9 +100,13 @@ impl Population {
                 pods.extend(draft.part.map(|part| (part, objects[0].key.clone())));
                 objects.into_iter().for_each(&mut store);
             }
+            if serial < TEAMS_WITH_WEBHOOKS {
+                let marks = Marks::new(serial, 0);
+                webhooks::registrations().iter().for_each(|it| store(it.fill(&marks)));
+            }
         }
 
-        let unguarded = |part: &Part| matches!(part, Part::Unguarded | Part::Spare);
+        let unguarded = |part: &Part| matches!(part, Part::Unguarded | Part::Spare | Part::Kept);
         let guarded = pods.iter().filter(|(part, _)| !unguarded(part)).count();
         let total = pods.len() + nodes * agents.len();
         assert_eq!((total, guarded * 10), (nodes * PODS_PER_NODE, total));

@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use super::node::{AGENTS_NAMESPACE, NETWORK_AGENT, ZONE_LABEL};
 use super::object::{CREATED, namespace};
 use super::workload::{Member, Workload, metadata, team_namespace, without_pod};
-use super::{Draft, Part, pod};
+use super::{Draft, Part, pod, webhooks};
 use crate::harness::fixtures::{HOSTNAME, apart_from};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const WAL_POSITION: u64 = 512 << 20;
-const SERVICE_REPLICAS: [usize; 21] =
-    [30, 20, 12, 10, 8, 6, 5, 4, 3, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1];
+const SERVICE_REPLICAS: [usize; 19] = [30, 20, 12, 10, 8, 6, 5, 4, 3, 3, 3, 2, 2, 2, 1, 1, 1, 1, 1];
+/// An eviction needs no API call while this many other replicas are up and not asked about.
+const KEPT_REPLICAS: usize = 2;
 
 pub fn drafts(has_unplaceable_pod: bool) -> Vec<Draft> {
     let mut drafts = vec![Draft { objects: vec![namespace(&team_namespace())], ..without_pod([]) }];
@@ -27,8 +28,14 @@ pub fn drafts(has_unplaceable_pod: bool) -> Vec<Draft> {
         drafts.extend(service(index, replicas));
     }
     for (stem, replicas) in [("queue", 4), ("search", 3)] {
-        let members = vec![Member::new(Part::Unguarded); replicas];
+        let members = vec![Member::new(Part::Kept); replicas];
         drafts.extend(apart(Workload::new(stem)).stateful_set(&members));
+    }
+    let kept = || Member::new(Part::Kept);
+    drafts.extend(apart(Workload::new(webhooks::SERVER)).deployment(&[kept(), kept()]));
+    drafts.extend(Workload::new("export").job(&[kept()]));
+    for run in 0..3 {
+        drafts.extend(Workload::new(&format!("backup-{run}")).job(&[]));
     }
     drafts
 }
@@ -60,8 +67,11 @@ fn service(index: usize, replicas: usize) -> Vec<Draft> {
     }
     let has_budget = replicas > 1 && index.is_multiple_of(2);
     let members = (0..replicas).map(|replica| {
-        let is_spare = !has_budget && replica % 2 == 1;
-        Member::new(if is_spare { Part::Spare } else { Part::Unguarded })
+        Member::new(match replica {
+            ..KEPT_REPLICAS => Part::Kept,
+            _ if !has_budget && replica % 2 == 1 => Part::Spare,
+            _ => Part::Unguarded,
+        })
     });
     let mut drafts = workload.deployment(&members.collect::<Vec<_>>());
     drafts.extend(has_budget.then(|| workload.budget("", json!({}), replicas, replicas - 1)));

@@ -1,4 +1,4 @@
-//! One workload of a team: its owners, its budget and its pods.
+//! One workload of a team: its owners, its Service, its budget and its pods.
 
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ impl Workload {
         self
     }
 
-    /// A Deployment, its present ReplicaSet, an emptied earlier one, and its pods.
+    /// A Deployment, its present ReplicaSet, an emptied earlier one, its Service and its pods.
     pub fn deployment(&self, members: &[Member]) -> Vec<Draft> {
         let mut deployment = self.controller("Deployment", &self.name, &self.labels, members);
         deployment["spec"]["strategy"] = json!({
@@ -80,7 +80,7 @@ impl Workload {
             self.pod(index, &name, &labels, &owner, member, None)
         });
         let owners = without_pod([deployment, earlier, present]);
-        [owners].into_iter().chain(pods).collect()
+        [owners, self.service(members)].into_iter().chain(pods).collect()
     }
 
     pub fn stateful_set(&self, members: &[Member]) -> Vec<Draft> {
@@ -115,7 +115,51 @@ impl Workload {
             let claim = format!("data-{name}");
             self.pod(index, &name, &labels, &reference, member, Some(&claim))
         });
-        [without_pod([owner])].into_iter().chain(pods).collect()
+        [without_pod([owner]), self.service(members)].into_iter().chain(pods).collect()
+    }
+
+    /// With no members, it has finished and its pod has been removed.
+    pub fn job(&self, members: &[Member]) -> Vec<Draft> {
+        let mut job = self.controller("Job", &self.name, &self.labels, members);
+        let (selector, mut template) =
+            (job["spec"]["selector"].take(), job["spec"]["template"].take());
+        template["spec"]["restartPolicy"] = json!("Never");
+        job["apiVersion"] = json!("batch/v1");
+        job["spec"] = json!({"backoffLimit": 6, "selector": selector, "template": template});
+        job["status"] = match members.len() {
+            0 => json!({"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}),
+            active => json!({"active": active}),
+        };
+        let owner = owned_by("batch/v1", "Job", &self.name);
+        let pods = members.iter().enumerate().map(|(index, member)| {
+            let name = format!("{}-{}", self.name, digest(&format!("{}{index}", self.name), 5));
+            self.pod(index, &name, &self.labels, &owner, member, None)
+        });
+        [without_pod([job])].into_iter().chain(pods).collect()
+    }
+
+    /// With its Endpoints. It is headless, or the real API server would go and record its address.
+    fn service(&self, members: &[Member]) -> Draft {
+        let address =
+            json!({"ip": "198.51.100.23", "targetRef": {"kind": "Pod", "name": self.name}});
+        let endpoints = json!({
+            "apiVersion": "v1",
+            "kind": "Endpoints",
+            "metadata": metadata(&self.name, &self.labels),
+            "subsets": [{"addresses": vec![address; members.len()], "ports": [{"port": 8080}]}],
+        });
+        let service = json!({
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": metadata(&self.name, &self.labels),
+            "spec": {
+                "type": "ClusterIP", "clusterIP": "None", "clusterIPs": ["None"],
+                "selector": self.labels,
+                "ports": [{"name": "http", "port": 443, "targetPort": "http", "protocol": "TCP"}],
+            },
+            "status": {"loadBalancer": {}},
+        });
+        without_pod([service, endpoints])
     }
 
     /// A budget over the `healthy` pods that also have `labels`, of which `needed` must stay.

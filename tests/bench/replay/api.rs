@@ -65,6 +65,7 @@ fn unsupported(cause: impl std::fmt::Display) -> Refusal {
 }
 
 struct Target {
+    group: String,
     resource: String,
     /// `namespace/`, or nothing.
     key_prefix: String,
@@ -75,8 +76,10 @@ struct Target {
 impl Target {
     fn parse(uri: &Uri) -> Option<Target> {
         let segments: Vec<&str> = uri.path().split('/').skip(1).collect();
-        let (["api", _, rest @ ..] | ["apis", _, _, rest @ ..]) = &segments[..] else {
-            return None;
+        let (group, rest) = match &segments[..] {
+            ["api", _, rest @ ..] => ("", rest),
+            ["apis", group, _, rest @ ..] => (*group, rest),
+            _ => return None,
         };
         let (key_prefix, rest) = match rest {
             ["namespaces", namespace, rest @ ..] if !rest.is_empty() => {
@@ -86,6 +89,7 @@ impl Target {
         };
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         Some(Target {
+            group: group.to_owned(),
             resource: (*rest.first()?).to_owned(),
             key_prefix,
             name: rest.get(1).map(|&name| name.to_owned()),
@@ -128,12 +132,13 @@ pub async fn answer(
     let Some(target) = Target::parse(&uri) else {
         return unsupported(uri).into_response();
     };
-    let (verb, resource) = (target.verb(&method), target.resource.clone());
-    shared.calls.lock().push(Call { verb, resource });
+    let verb = target.verb(&method);
+    let call = Call { verb, group: target.group.clone(), resource: target.resource.clone() };
+    let is_absent = call.is_for_an_absent_kind();
+    shared.calls.lock().push(call);
     let store = || shared.store.lock();
     let reply = match verb {
-        // As in the benchmark's real cluster, Rook is not installed.
-        _ if target.resource == "cephclusters" => Err(Refusal::NotFound),
+        _ if is_absent => Err(Refusal::NotFound),
         _ if target.resource == "selfsubjectaccessreviews" => Ok(ACCESS_GRANTED.into()),
         Verb::Get => get(&mut store(), &target),
         Verb::List => list(&mut store(), &target),
