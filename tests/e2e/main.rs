@@ -21,6 +21,7 @@ mod races;
 mod released;
 mod replacement;
 mod replies;
+mod several_rules;
 mod start_up;
 mod taints;
 mod teardown;

@@ -7,6 +7,7 @@ mod crowded_node;
 mod limits;
 mod link;
 mod load;
+mod operator_objects;
 mod outage;
 mod shutdown;
 pub mod stage;
