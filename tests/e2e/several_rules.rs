@@ -63,7 +63,8 @@ fn either_rule_holds_a_member_and_both_share_one_lease() {
 fn of_three_evictions_at_once_one_passes(cluster: &Cluster) {
     cluster.kubelet.hold_terminating("db/*");
     let replies = thread::scope(|scope| {
-        let requests = MEMBERS.map(|member| scope.spawn(|| (member, cluster.api.evict(member))));
+        let requests =
+            MEMBERS.map(|member| scope.spawn(move || (member, cluster.api.evict(member))));
         requests.map(|request| request.join().expect("a reply"))
     });
     let passed: Vec<_> = replies.iter().filter(|(_, reply)| reply.is_success()).collect();
@@ -73,6 +74,7 @@ fn of_three_evictions_at_once_one_passes(cluster: &Cluster) {
     let [lease] = &leases[..] else { panic!("{leases:#?}") };
     let ledger = text(&lease["metadata"]["annotations"]["drainguard.dev/ledger"]);
     let ledger: Value = serde_json::from_str(ledger).expect("a ledger");
-    let reserved = items(&ledger["reservations"]).iter().map(|held| format!("db/{}", text(&held["pod"])));
+    let reserved =
+        items(&ledger["reservations"]).iter().map(|held| format!("db/{}", text(&held["pod"])));
     assert_eq!(reserved.collect::<Vec<_>>(), [*gone]);
 }

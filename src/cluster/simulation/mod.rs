@@ -4,6 +4,7 @@
 //! Calls are slow or fail, replies are lost, replicas crash between any two steps, Leases are
 //! swept, budgets refuse after admission, and successors take their predecessors' names.
 
+mod groups;
 mod replica;
 mod truth;
 
@@ -12,8 +13,9 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 
+use self::groups::GROUPS;
 use self::replica::Replica;
-use self::truth::{GROUPS, Sim, Tally};
+use self::truth::{Sim, Tally};
 
 const REPLICAS: usize = 3;
 /// The API server's bound on one request.

@@ -1,4 +1,4 @@
-//! The simulated cluster: pods, tsuccessor controllers, and a checker that knows nothing of the engine.
+//! The simulated cluster: pods, their controllers, and a checker that knows no rule.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use super::groups::{self, BUDGETED, GROUPS, Group};
 use crate::api::GroupId;
 use crate::cluster::View;
 use crate::cluster::leases::Stored;
@@ -16,24 +17,6 @@ use crate::engine::scene::*;
 use crate::model::{Budget, Key, Pod};
 use crate::store::Snapshot;
 
-pub struct Group {
-    name: &'static str,
-    rule: &'static str,
-    pub size: usize,
-    /// How many members must serve at all times.
-    floor: usize,
-}
-
-#[rustfmt::skip]
-pub const GROUPS: [Group; 7] = [
-    Group { name: "pair", rule: "primary", size: 2, floor: 1 },
-    Group { name: "trio", rule: "primary", size: 3, floor: 1 },
-    Group { name: "budgeted", rule: "primary", size: 2, floor: 1 },
-    Group { name: "three", rule: "quorum", size: 3, floor: 2 },
-    Group { name: "five", rule: "quorum", size: 5, floor: 3 },
-    Group { name: "routers", rule: "replacement", size: 2, floor: 1 },
-    Group { name: "web", rule: "replacement", size: 3, floor: 1 },
-];
 const OLD_NODES: usize = 3;
 
 #[derive(Clone, Debug, Default)]
@@ -101,7 +84,11 @@ impl Member {
     }
 
     fn pod(&self) -> Pod {
-        let labels = json!({"rule": self.group.rule, "group": self.group.name, "leads": self.leads.to_string()});
+        let roles = json!({
+            "leads": self.leads.to_string(),
+            "can-lead": self.group.can_lead(self.ordinal).to_string(),
+        });
+        let labels = with(self.group.labels(), roles);
         let mut pod = with(
             pod(&self.key().to_string(), &format!("n{}", self.node + 1), labels),
             owner("StatefulSet", self.group.name),
@@ -143,17 +130,18 @@ impl State {
     /// Gives the role to a serving member: after a failure, or as some operators do, once a
     /// standby has left the old pool.
     fn operate(&mut self, group: &'static Group) {
-        let serving = self.serving(group);
+        let mut serving = self.serving(group);
+        serving.retain(|index| group.can_lead(self.members[*index].ordinal));
         let leader = serving.iter().copied().find(|index| self.members[*index].leads);
         let has_moved = |index: &usize| self.members[*index].generation > 0;
         let successor = match leader {
             None => serving.first().copied(),
-            Some(leader) if group.name == "budgeted" && !has_moved(&leader) => {
+            Some(leader) if group.name == BUDGETED && !has_moved(&leader) => {
                 serving.iter().copied().find(has_moved)
             }
             Some(_) => None,
         };
-        if let Some(successor) = successor.filter(|_| group.rule == "primary") {
+        if let Some(successor) = successor {
             leader
                 .into_iter()
                 .for_each(|leader| self.change(leader, |member| member.leads = false));
@@ -167,18 +155,14 @@ impl Sim {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut scene = Scene::new(2 * OLD_NODES);
         (1..=OLD_NODES).for_each(|node| _ = scene.patch(&format!("n{node}"), cordoned()));
-        let profile = |rule: &str| {
-            let primary = (rule == "primary").then(|| json!({"matchLabels": {"leads": "true"}}));
-            json!({"name": rule, "rule": rule, "selector": {"matchLabels": {"rule": rule}}, "groupBy": ["group"], "primary": primary})
-        };
-        scene.policy(json!({"profiles": (["primary", "quorum", "replacement"].map(profile))}));
+        scene.policy(groups::policy());
         let mut members = Vec::new();
         for group in &GROUPS {
             scene.add(workload(
                 "StatefulSet",
                 &format!("sim/{}", group.name),
                 group.size,
-                &json!({"rule": group.rule, "group": group.name}),
+                &group.labels(),
                 &json!({}),
             ));
             let member = |ordinal| Member {
@@ -212,7 +196,7 @@ impl Sim {
             sleep(late.millis(20_000)).await;
             let held: Budget = serde_json::from_value(budget(
                 "sim/pdb",
-                json!({"group": "budgeted", "leads": "true"}),
+                json!({"group": BUDGETED, "leads": "true"}),
                 1,
                 1,
                 1,
@@ -278,16 +262,16 @@ impl Sim {
         if matches!(member.stage, Stage::Terminating | Stage::Absent) {
             return true;
         }
-        if member.group.name == "budgeted" && member.leads {
+        if member.group.name == BUDGETED && member.leads {
             state.tally.refused_by_budget += 1;
             return false;
         }
         state.change(index, |member| member.stage = Stage::Terminating);
         state.tally.evictions += 1;
-        state.tally.violations += usize::from(
-            member.stage == Stage::Serving
-                && state.serving(member.group).len() < member.group.floor,
-        );
+        let serving = state.serving(member.group).into_iter();
+        let serving: Vec<usize> = serving.map(|index| state.members[index].ordinal).collect();
+        state.tally.violations +=
+            usize::from(member.stage == Stage::Serving && !member.group.is_up(&serving));
         tokio::spawn(self.clone().replace(index));
         true
     }
