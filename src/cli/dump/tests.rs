@@ -1,7 +1,14 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::scene::Scene;
+use crate::model::fixtures::{labels, with};
+
+const LOG: &str = "
+==== START logs for container main of pod db/pg-0 ====
+---
+{\"kind\": \"Pod\", half a line==== END logs for container main of pod db/pg-0 ====
+";
 
 fn objects() -> Vec<Value> {
     Scene::new(2).built(|s| s.postgres(1)).objects
@@ -16,8 +23,8 @@ fn yaml(value: &Value) -> String {
 }
 
 fn load(bytes: &[u8]) -> anyhow::Result<Loaded> {
-    let mut dump = Dump::default();
-    dump.add(bytes)?;
+    let mut dump = Dump::new();
+    dump.add(&text::decode(bytes), None)?;
     dump.finish()
 }
 
@@ -27,9 +34,7 @@ fn a_dump_reads_the_same_however_it_was_saved() {
         let mut items = objects().into_iter().filter(|object| object["kind"] == kind);
         let bare: Vec<Value> = items
             .clone()
-            .map(|item| {
-                crate::model::fixtures::with(item, json!({"kind": null, "apiVersion": null}))
-            })
+            .map(|item| with(item, json!({"kind": null, "apiVersion": null})))
             .collect();
         json!({"apiVersion": items.next_back().unwrap()["apiVersion"], "kind": format!("{kind}List"), "items": bare}).to_string()
     };
@@ -42,6 +47,7 @@ fn a_dump_reads_the_same_however_it_was_saved() {
         format!("{:#}\n", list()),
         objects().iter().map(|object| format!("{object:#}\n")).collect(),
         ["Node", "Pod", "StatefulSet"].map(typed).join("\n---\n"),
+        ["Node", "Pod", "StatefulSet"].map(typed).join(LOG) + "\nCluster info dumped to here\n",
     ];
     let expected = crate::testing::snapshot(&objects()).unwrap();
     for text in forms {
@@ -78,7 +84,16 @@ fn a_broken_dump_is_refused_with_its_cause() {
         (yaml.repeat(2), "not valid YAML"),
         (json.replace("\"8Gi\"", "\"lots\""), r#"item 1: Node n1: "lots" is not a quantity"#),
         (json.replace("\"Pod\"", "\"Other\""), "the dump has no pods"),
-        ("[".repeat(100_000), "recursion limit"),
+        ("[".repeat(100_000), "not valid JSON"),
+        ("[".repeat(100_000) + &"]".repeat(100_000), "nested more than 8 deep"),
+        ("- ".repeat(200) + "a", "nested more than 128 deep"),
+        ("a: &a [*a]".into(), "the alias in line 1 loops"),
+        (
+            format!("a: &a {}\nb: [{}]", "x".repeat(1 << 19), "*a,".repeat(1 << 17)),
+            "aliases expand",
+        ),
+        (json.clone() + &LOG[..LOG.len() / 2], "cut short within a container's log"),
+        (json.replacen("\"8Gi\"", &format!("[{}0]", "0,".repeat(3 << 20)), 1), "than 4 MiB"),
     ];
     for (text, cause) in table {
         let error = format!("{:#}", load(text.as_bytes()).err().unwrap());
@@ -89,6 +104,82 @@ fn a_broken_dump_is_refused_with_its_cause() {
 #[test]
 fn a_dump_past_the_limit_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    file.as_file().set_len(LARGEST + 1).unwrap();
-    assert!(bytes(file.path()).unwrap_err().to_string().contains("larger than 512 MiB"));
+    file.as_file().set_len(text::LARGEST + 1).unwrap();
+    assert!(text::read(file.path()).unwrap_err().to_string().contains("larger than 512 MiB"));
+}
+
+#[test]
+#[rustfmt::skip]
+fn yaml_keeps_the_spelling_of_text() {
+    let table = [
+        ("name: 1234e567", json!({"name": "1234e567"})),
+        ("[1e3, 0x1F, 007, 1_000, .inf, no]", json!(["1e3", "0x1F", "007", "1_000", ".inf", "no"])),
+        ("[3, -1, 0.5, true, ~, '3', !!str 3]", json!([3, -1, 0.5, true, null, "3", "3"])),
+        ("labels: {a: 1.10, b: true, 3: c}", json!({"labels": {"a": "1.10", "b": "true", "3": "c"}})),
+        ("labels: {a: {b: 1}}", json!({"labels": {"a": {"b": 1}}})),
+        ("a: &x {b: 1}\nc: *x", json!({"a": {"b": 1}, "c": {"b": 1}})),
+        ("{<<: [{a: 1, b: 1}, {b: 2, c: 2}], a: 3}", json!({"a": 3, "b": 1, "c": 2})),
+        ("a: |\n  x,\n  \"y\"\nb: []", json!({"a": "x,\n\"y\"\n", "b": []})),
+    ];
+    for (text, expected) in table {
+        let json = super::yaml::to_json(text).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_empty_list_is_no_lack_and_pods_need_no_uids() {
+    let pods = Scene::new(2).built(|s| s.postgres(2)).objects.into_iter();
+    let pods = pods.filter(|object| object["kind"] != "StatefulSet");
+    let tidied: Vec<Value> = pods.map(|it| with(it, json!({"metadata": {"uid": null}}))).collect();
+    for items in [json!([]), Value::Null] {
+        let empty = json!({"apiVersion": "apps/v1", "kind": "StatefulSetList", "items": items});
+        let loaded = load(format!("{}{empty}", json!(tidied)).as_bytes()).unwrap();
+        assert!(!loaded.lacking.contains(&Kind::STATEFUL_SET));
+        let uids: BTreeSet<_> = loaded.snapshot.pods.iter().map(|it| it.uid.to_name()).collect();
+        assert_eq!(uids.len(), 2);
+    }
+}
+
+#[test]
+fn a_folder_is_read_whatever_else_it_holds() {
+    let of = |kind: &str| Vec::from_iter(objects().into_iter().filter(|it| it["kind"] == kind));
+    let bare = |kind| {
+        let untyped = |object| with(object, json!({"kind": null, "apiVersion": null}));
+        Value::from_iter(of(kind).into_iter().map(untyped)).to_string()
+    };
+    let older = with(of("Pod").remove(0), labels(json!({"from": "a log"})));
+    let files = [
+        ("cluster-resources/nodes.json", bare("Node")),
+        ("cluster-resources/pods/nodes.json", bare("Pod")),
+        ("cluster-resources/pods/empty.json", "null".into()),
+        ("cluster-resources/pods-errors.json", r#"["forbidden"]"#.into()),
+        ("cluster-resources/pod-disruption-budgets/db.json", "[]".into()),
+        ("namespaces/db/apps/statefulsets.YAML", yaml(&of("StatefulSet")[0])),
+        ("namespaces/db/pg-0/logs.txt", older.to_string()),
+        ("node-metrics/n1.json", r#"{"node": {"nodeName": "n1"}}"#.into()),
+        ("not.json", "plain text: {".into()),
+        ("redacted.yaml", "apiVersion: v1\nkind: Secret\ndata: ***HIDDEN***".into()),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    };
+    files.iter().for_each(|(name, text)| write(name, text));
+    std::os::unix::fs::symlink(folder.path(), folder.path().join("loop")).unwrap();
+
+    let Loaded { snapshot, lacking, unreadable, .. } = read(&[folder.path().into()]).unwrap();
+    let expected = crate::testing::snapshot(&objects()).unwrap();
+    assert!(snapshot.pods.iter().eq(expected.pods.iter()));
+    assert!(snapshot.nodes.iter().eq(expected.nodes.iter()));
+    assert!(snapshot.stateful_sets.iter().eq(expected.stateful_sets.iter()));
+    assert!(!lacking.contains(&Kind::BUDGET));
+    assert!(matches!(&unreadable[..], [one] if one.contains("redacted.yaml")), "{unreadable:?}");
+
+    let pods = bare("Pod");
+    write("cluster-resources/pods/db.json", &pods[..pods.len() - 1]);
+    let error = read(&[folder.path().into()]).err().unwrap().to_string();
+    assert!(error.contains("pods/db.json: it is not valid JSON"), "{error}");
 }

@@ -1,0 +1,152 @@
+//! Reads a cluster from what kubectl, a support bundle or must-gather saved of it.
+
+mod folder;
+mod objects;
+#[cfg(test)]
+mod tests;
+mod text;
+mod yaml;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+
+use self::objects::{Found, NoObject, Type};
+use super::load::{self, Loaded};
+use crate::api::StoredPolicy;
+use crate::engine::Policy;
+use crate::model::{Key, Pod};
+use crate::store::{Fetch, Kind};
+use crate::text::clipped;
+
+pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints -A -o json";
+/// Without its spaces. The API server takes no request over 3 MiB.
+const LARGEST_OBJECT: usize = 4 << 20;
+
+pub fn read(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
+    let _progress = super::output::spinner("Reading the dump")?;
+    let mut dump = Dump::new();
+    for path in paths {
+        if path.is_dir() {
+            for file in folder::files(path) {
+                let file = file.map_err(|error| unreadable(path, error.into()))?;
+                dump.add_from_folder(&file).map_err(|error| unreadable(&file, error))?;
+            }
+        } else {
+            let added = text::read(path).and_then(|bytes| dump.add(&text::decode(&bytes), None));
+            added.map_err(|error| unreadable(path, error))?;
+        }
+    }
+    dump.finish()
+}
+
+fn unreadable(path: &Path, error: anyhow::Error) -> anyhow::Error {
+    let cause = clipped(&format!("{error:#}"), 512).into_owned();
+    anyhow!("cannot read the dump {}: {cause}. Make one with: {HOW_TO_MAKE_ONE}", path.display())
+}
+
+struct Dump {
+    loaded: Loaded,
+    built_in: Vec<Kind>,
+    seen: BTreeSet<Kind>,
+    /// Custom objects, and lists of them. The policy, which may come last, says which are read.
+    custom: Vec<(Type, Option<Box<str>>)>,
+}
+
+impl Dump {
+    fn new() -> Self {
+        Self {
+            loaded: Loaded::default(),
+            built_in: load::kinds(&Policy::default()).collect(),
+            seen: BTreeSet::new(),
+            custom: Vec::new(),
+        }
+    }
+
+    /// A bundle holds much else, some of it mangled by redaction.
+    fn add_from_folder(&mut self, file: &Path) -> anyhow::Result<()> {
+        let bytes = text::read(file)?;
+        let (text, assumed) = (text::decode(&bytes), folder::type_of(file, &self.built_in));
+        let Err(error) = self.add(&text, assumed.as_ref()) else { return Ok(()) };
+        if error.is::<NoObject>() || (assumed.is_none() && !text.contains("apiVersion")) {
+            return Ok(());
+        }
+        // Without its pods, a node would look clear.
+        if text.contains("nodeName") {
+            return Err(error);
+        }
+        let left_out = format!("{}: {error:#}", file.display());
+        self.loaded.unreadable.push(clipped(&left_out, 512).into());
+        Ok(())
+    }
+
+    fn add(&mut self, text: &str, assumed: Option<&Type>) -> anyhow::Result<()> {
+        let text = text::without_logs(text)?;
+        let built_in = self.built_in.clone();
+        objects::find(&text::to_json(&text)?, assumed, &mut |Found { of, json }| {
+            let is_policy = Kind::POLICY.reads(&of.api_version, &of.kind);
+            let reads = |kind: &Kind| kind.is_custom && kind.reads(&of.api_version, &of.kind);
+            if is_policy || !(of.may_be_custom() || built_in.iter().any(reads)) {
+                return self.decode(&built_in, of, json);
+            }
+            self.custom.push((of.clone(), json.map(Box::from)));
+            Ok(())
+        })
+    }
+
+    fn decode(&mut self, kinds: &[Kind], of: &Type, json: Option<&str>) -> anyhow::Result<()> {
+        for kind in kinds.iter().filter(|kind| kind.reads(&of.api_version, &of.kind)) {
+            self.seen.insert(*kind);
+            let Some(json) = json else { continue };
+            self.insert(*kind, json).with_context(|| {
+                format!("{} {}", of.kind, objects::name_of(json).unwrap_or("without a name".into()))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, kind: Kind, json: &str) -> anyhow::Result<()> {
+        let size = || json.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
+        ensure!(
+            json.len() <= LARGEST_OBJECT || size() <= LARGEST_OBJECT,
+            "it is larger than {} MiB, which no API server stores",
+            LARGEST_OBJECT >> 20
+        );
+        let object = kind.decode(json).map_err(|error| anyhow!(objects::cause(&error)))?;
+        object.into_iter().for_each(|object| self.loaded.snapshot.insert(object));
+        Ok(())
+    }
+
+    fn finish(mut self) -> anyhow::Result<Loaded> {
+        // Without pods, every node would look clear.
+        if let Some(kind) =
+            [Kind::NODE, Kind::POD].into_iter().find(|kind| !self.seen.contains(kind))
+        {
+            bail!("the dump has no {kind}. Make one with: {HOW_TO_MAKE_ONE}");
+        }
+        // The API server would refuse it. Left out, it would seem to have been tried.
+        let (policies, name) = (&self.loaded.snapshot.policies, StoredPolicy::NAME);
+        if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global(name)) {
+            bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
+        }
+        let kinds: Vec<Kind> = load::kinds(&Policy::of(&self.loaded.snapshot)).collect();
+        for (of, json) in std::mem::take(&mut self.custom) {
+            self.decode(&kinds, &of, json.as_deref())?;
+        }
+        self.add_missing_uids();
+        let lacking = kinds
+            .into_iter()
+            .filter(|kind| !self.seen.contains(kind) && !matches!(kind.fetch, Fetch::Named(_)));
+        Ok(Loaded { lacking: lacking.collect(), ..self.loaded })
+    }
+
+    /// Tools that tidy or anonymise a dump remove them, and then all pods would be the same one.
+    fn add_missing_uids(&mut self) {
+        let pods = &mut self.loaded.snapshot.pods;
+        let without: Vec<Pod> = pods.iter().filter(|pod| pod.uid.is("")).cloned().collect();
+        for pod in without {
+            pods.insert(Pod { uid: pod.key.to_string().as_str().into(), ..pod });
+        }
+    }
+}
