@@ -51,9 +51,15 @@ pub fn abridged<T: Display>(items: impl IntoIterator<Item = T>, separator: &str)
     }
 }
 
-/// The items of a comma-separated list.
+/// The names in a comma-separated list. One that is longer than any real group's counts as empty.
 pub fn list(text: &str) -> Box<[Name]> {
-    text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Name::from).collect()
+    const MOST: usize = 128;
+    const LONGEST: usize = 16 << 10;
+    let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+    if text.len() > LONGEST || items.clone().count() > MOST {
+        return Box::default();
+    }
+    items.map(Name::from).collect()
 }
 
 /// A name for a stored object that is the same in every replica and release.

@@ -7,6 +7,9 @@ use serde::Deserialize;
 
 use super::Name;
 
+/// How many are kept, beside those that drainguard itself reads. A node may have 300.
+const MOST: usize = 512;
+
 /// Sorted by key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "BTreeMap<Name, Name>")]
@@ -14,7 +17,12 @@ pub struct Labels(Box<[(Name, Name)]>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&Name> {
-        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        // Most keys differ in length, which makes a short scan quicker than a search.
+        if self.0.len() <= 32 {
+            return self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value);
+        }
+        let at = self.0.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok()?;
+        Some(&self.0[at].1)
     }
 
     pub fn has(&self, key: &str, value: &str) -> bool {
@@ -44,7 +52,14 @@ pub(super) fn pooled(key: Name) -> Name {
 }
 
 impl From<BTreeMap<Name, Name>> for Labels {
-    fn from(labels: BTreeMap<Name, Name>) -> Self {
+    fn from(mut labels: BTreeMap<Name, Name>) -> Self {
+        if labels.len() > MOST {
+            let mut room = MOST;
+            labels.retain(|key, _| {
+                crate::operators::reads_label(key)
+                    || room.checked_sub(1).map(|left| room = left).is_some()
+            });
+        }
         Self(labels.into_iter().map(|(key, value)| (pooled(key), value)).collect())
     }
 }

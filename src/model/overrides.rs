@@ -2,8 +2,12 @@
 
 use jiff::Timestamp;
 
+use crate::text::clipped;
+
 pub const ALLOW: &str = "drainguard.dev/allow";
 pub const ALLOW_UNTIL: &str = "drainguard.dev/allow-until";
+/// In bytes. No record shows more of a reason.
+const LONGEST: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Override {
@@ -24,18 +28,20 @@ pub enum InvalidOverride {
 impl Override {
     /// An end without a reason is kept too: it would void an override that is set later.
     pub fn new(why: Option<String>, until: Option<String>) -> Option<Self> {
-        (why.is_some() || until.is_some()).then(|| Self { why: why.unwrap_or_default(), until })
+        let kept = |text: String| clipped(text.trim(), LONGEST).into_owned();
+        (why.is_some() || until.is_some())
+            .then(|| Self { why: why.map(kept).unwrap_or_default(), until: until.map(kept) })
     }
 
     /// The reason given, while the override holds.
     pub fn reason(&self, now: Timestamp) -> Result<&str, InvalidOverride> {
         if let Some(until) = &self.until {
             let end: Timestamp =
-                until.trim().parse().map_err(|_| InvalidOverride::UnreadableTime(until.clone()))?;
+                until.parse().map_err(|_| InvalidOverride::UnreadableTime(until.clone()))?;
             if end <= now {
                 return Err(InvalidOverride::Expired(end));
             }
         }
-        if self.why.trim().is_empty() { Err(InvalidOverride::NoReason) } else { Ok(&self.why) }
+        if self.why.is_empty() { Err(InvalidOverride::NoReason) } else { Ok(&self.why) }
     }
 }

@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Name;
+use crate::text::quoted;
 
 const NANO: i128 = 1_000_000_000;
 /// Kubernetes caps a quantity here too.
 const LARGEST: i128 = i64::MAX as i128 * NANO;
 
-/// Parses a Kubernetes quantity into billionths, rounded up. Negative ones are refused.
+/// Parses a Kubernetes quantity into billionths, rounded up. Those below zero are refused.
 pub fn parse(text: &str) -> Option<i128> {
-    let text = text.strip_prefix('+').unwrap_or(text);
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-    let (number, suffix) = text.split_at(end);
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+    let (number, suffix) = unsigned.split_at(end);
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let (twos, tens): (u32, i32) = match suffix {
+    if number.len() == usize::from(number.contains('.')) || fraction.contains('.') {
+        return None;
+    }
+    let (twos, tens): (u32, i64) = match suffix {
         "Ki" => (10, 0),
         "Mi" => (20, 0),
         "Gi" => (30, 0),
@@ -34,13 +37,22 @@ pub fn parse(text: &str) -> Option<i128> {
         "T" => (0, 12),
         "P" => (0, 15),
         "E" => (0, 18),
-        _ => (0, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into()),
+        _ => (0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?),
     };
-    let shift = tens + 9 - i32::from(u8::try_from(fraction.len()).ok()?);
-    let power = 10_i128.saturating_pow(shift.unsigned_abs());
-    let value = digits.checked_mul(1 << twos)?;
+    // Digits past what an i128 holds only round up.
+    let (mut digits, mut dropped, mut is_inexact) = (0_i128, 0_i64, false);
+    for digit in whole.bytes().chain(fraction.bytes()).map(|digit| i128::from(digit - b'0')) {
+        if digits < (i128::MAX / 16) >> twos {
+            digits = digits * 10 + digit;
+        } else {
+            (dropped, is_inexact) = (dropped + 1, is_inexact || digit > 0);
+        }
+    }
+    let value = (digits + i128::from(is_inexact)) << twos;
+    let shift = tens.saturating_add(9 + dropped - fraction.len() as i64);
+    let power = 10_i128.saturating_pow(shift.unsigned_abs().min(40) as u32);
     let nanos = if shift >= 0 { value.saturating_mul(power) } else { round_up(value, power) };
-    Some(nanos.min(LARGEST))
+    (nanos == 0 || !text.starts_with('-')).then_some(nanos.min(LARGEST))
 }
 
 fn round_up(value: i128, unit: i128) -> i128 {
@@ -69,7 +81,8 @@ impl TryFrom<BTreeMap<Name, Amount>> for Resources {
                 Amount::Text(text) => text,
                 Amount::Number(number) => number.to_string().into(),
             };
-            let nanos = parse(&text).ok_or_else(|| format!("{text:?} is not a quantity"))?;
+            let nanos =
+                parse(&text).ok_or_else(|| format!("{} is not a quantity", quoted(&text)))?;
             Ok((name, nanos))
         });
         parsed.collect::<Result<_, _>>().map(Self)
@@ -154,6 +167,14 @@ mod tests {
             ("1e-400", Some(1)),
             ("0e400", Some(0)),
             ("99Ei", Some(LARGEST)),
+            ("1e40000", Some(LARGEST)),
+            ("1e-9223372036854775808", Some(1)),
+            ("1e9223372036854775807", Some(LARGEST)),
+            ("1000000000000000000000000000000000000000000000Ei", Some(LARGEST)),
+            ("1.000000000000000000000000000000000000000000001", Some(NANO + 1)),
+            ("1000000000000000000000000000000000000000000000e-45", Some(NANO)),
+            ("-0", Some(0)),
+            (".", None),
             ("", None),
             ("Gi", None),
             ("-1", None),

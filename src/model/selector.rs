@@ -20,6 +20,9 @@ enum Operator {
     /// Only node affinity has this and `Lt`.
     Gt,
     Lt,
+    /// One of a later Kubernetes. It accepts nothing.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +58,10 @@ impl Requirement {
         (self.operator == Operator::In).then_some(&self.values)
     }
 
+    pub fn is_understood(&self) -> bool {
+        self.operator != Operator::Unknown
+    }
+
     pub fn accepts(&self, value: Option<&Name>) -> bool {
         let number = |text: Option<&Name>| text.and_then(|text| text.parse::<i64>().ok());
         let numbers = || number(value).zip(number(self.values.first()));
@@ -65,6 +72,7 @@ impl Requirement {
             Operator::DoesNotExist => value.is_none(),
             Operator::Gt => numbers().is_some_and(|(value, bound)| value > bound),
             Operator::Lt => numbers().is_some_and(|(value, bound)| value < bound),
+            Operator::Unknown => false,
         }
     }
 
@@ -73,7 +81,7 @@ impl Requirement {
         let values_fit = match self.operator {
             Operator::In | Operator::NotIn => !self.values.is_empty(),
             Operator::Exists | Operator::DoesNotExist => self.values.is_empty(),
-            Operator::Gt | Operator::Lt => false,
+            Operator::Gt | Operator::Lt | Operator::Unknown => false,
         };
         if !is_label_key(&self.key) {
             Some(format!("{:?} is not a label key", self.key))
@@ -188,6 +196,7 @@ impl fmt::Display for Selector {
                 Operator::DoesNotExist => write!(f, "!{key}"),
                 Operator::Gt => write!(f, "{key}>{list}"),
                 Operator::Lt => write!(f, "{key}<{list}"),
+                Operator::Unknown => write!(f, "{key},!{key}"),
             }?;
         }
         Ok(())
@@ -214,7 +223,8 @@ impl Requirement {
     fn parse(text: &str) -> Self {
         let listed = |word: &str| {
             let (head, list) = text.strip_suffix(')')?.split_once('(')?;
-            Some((head.trim_end().strip_suffix(word)?.trim(), crate::text::list(list).into_vec()))
+            let values = list.split(',').map(str::trim).filter(|value| !value.is_empty());
+            Some((head.trim_end().strip_suffix(word)?.trim(), values.map(Name::from).collect()))
         };
         let compared = |sign: &str| {
             text.split_once(sign).map(|(key, value)| (key.trim(), vec![value.trim().into()]))

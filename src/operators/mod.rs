@@ -15,13 +15,14 @@ mod tests;
 #[cfg(test)]
 pub use patroni::fixtures;
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
 use crate::api::ProfileSpec;
 use crate::engine::Operator;
-use crate::model::SelectorSpec;
+use crate::model::{HOSTNAME, Name, Selector, SelectorSpec};
 
 pub const ALL: &[&dyn Operator] = &[&patroni::Patroni, &zalando::Zalando, &cnpg::Cnpg, &rook::Rook];
 
@@ -61,4 +62,20 @@ pub fn catalog() -> &'static Catalog {
 /// Whether the cache must keep this annotation of a pod.
 pub fn reads_pod_annotation(key: &str) -> bool {
     ALL.iter().any(|operator| operator.pod_annotations().contains(&key))
+}
+
+/// Whether the cache must keep this label, however many an object has.
+pub fn reads_label(key: &str) -> bool {
+    static KEYS: LazyLock<HashSet<Name>> = LazyLock::new(|| {
+        let Catalog { profiles, drain_controllers, .. } = catalog();
+        let selectors =
+            profiles.iter().flat_map(|it| [&it.selector, &it.primary, &it.standby, &it.voters]);
+        let mut keys: HashSet<Name> = ["drainguard.dev/protect", HOSTNAME].map(Name::from).into();
+        for selector in selectors.flatten().chain(drain_controllers).cloned().map(Selector::from) {
+            keys.extend(selector.requirements().iter().map(|it| it.key.clone()));
+        }
+        keys.extend(profiles.iter().flat_map(|it| &it.group_by).map(Name::from));
+        keys
+    });
+    KEYS.contains(key)
 }

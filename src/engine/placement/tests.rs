@@ -202,6 +202,15 @@ fn what_is_not_modelled_is_unknown_and_never_hopeless() {
     let table = [
         (json!({"schedulerName": "volcano"}), Some(Unmodelled::Scheduler)),
         (json!({"schedulerName": "default-scheduler"}), None),
+        (json!({"schedulerName": "gke.io/optimize-utilization-scheduler"}), None),
+        (json!({"schedulingGroup": {"podGroupName": "job"}}), Some(Unmodelled::SchedulingGroup)),
+        (json!({"tolerations": vec![json!({"key": "a"}); 5000]}), Some(Unmodelled::TooLarge)),
+        (
+            json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
+                "nodeSelectorTerms": [{"matchExpressions": [{"key": "a", "operator": "SemverGt"}]}],
+            }}}}),
+            Some(Unmodelled::UnknownOperator),
+        ),
         (json!({"resourceClaims": [{"name": "gpu"}]}), Some(Unmodelled::ResourceClaims)),
         (json!({"schedulingGates": [{"name": "quota"}]}), Some(Unmodelled::SchedulingGates)),
         (json!({"runtimeClassName": "gvisor"}), Some(Unmodelled::RuntimeClass)),

@@ -82,6 +82,12 @@ pub enum Unmodelled {
     InlineDisk,
     #[strum(to_string = "its RuntimeClass may add a node selector, tolerations or overhead")]
     RuntimeClass,
+    #[strum(to_string = "it is scheduled as one of a group")]
+    SchedulingGroup,
+    #[strum(to_string = "its node affinity has an operator that drainguard does not know")]
+    UnknownOperator,
+    #[strum(to_string = "its spec is larger than drainguard keeps")]
+    TooLarge,
 }
 
 /// Terms of which one must match.
@@ -116,6 +122,13 @@ impl NodeSelector {
                 && labels.iter().all(|label| label.accepts(node.labels.get(&label.key)))
                 && fields.iter().all(&field_holds)
         })
+    }
+
+    fn is_understood(&self) -> bool {
+        let terms = self.terms.iter();
+        let mut all =
+            terms.flat_map(|term| term.match_expressions.iter().chain(&term.match_fields));
+        all.all(Requirement::is_understood)
     }
 
     /// Requires this as well, in every term.
@@ -175,8 +188,9 @@ pub struct PodTerm {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub enum NodePolicy {
-    Honor,
     Ignore,
+    #[serde(other)]
+    Honor,
 }
 
 /// A topology spread constraint.

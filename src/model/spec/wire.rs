@@ -1,5 +1,7 @@
 //! Reduces a pod spec, as the API server sends it, to a [`Spec`].
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -8,13 +10,22 @@ use super::{
     TolerationOperator, Unmodelled,
 };
 use crate::model::meta::or_default;
-use crate::model::{Labels, Name, Requirement, Resources, Shared};
+use crate::model::{Name, Requirement, Resources, Shared, is_small};
+use crate::text::clipped;
+
+/// Of pod affinity, anti-affinity and spread together. Each is a search through the cluster's pods.
+const MOST_TERMS: usize = 32;
+/// No node attaches more volumes.
+const MOST_CLAIMS: usize = 256;
+/// The default scheduler, and its profiles that differ only in how they score nodes.
+const MODELLED_SCHEDULERS: [&str; 3] =
+    ["", "default-scheduler", "gke.io/optimize-utilization-scheduler"];
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PodSpec {
     pub node_name: Name,
-    node_selector: Labels,
+    node_selector: BTreeMap<Name, Name>,
     affinity: Placement,
     tolerations: Vec<Toleration>,
     topology_spread_constraints: Vec<Spread>,
@@ -30,6 +41,8 @@ pub struct PodSpec {
     runtime_class_name: Name,
     resource_claims: Vec<IgnoredAny>,
     scheduling_gates: Vec<IgnoredAny>,
+    #[serde(alias = "workloadRef")]
+    scheduling_group: Option<IgnoredAny>,
 }
 
 /// A pod's `affinity`, or an operator's placement, which adds the last two fields.
@@ -50,7 +63,7 @@ struct Required<T> {
     required: T,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Hash, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Container {
     image: String,
@@ -59,14 +72,14 @@ struct Container {
     restart_policy: Name,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Hash, Deserialize)]
 #[serde(default)]
 struct Needs {
     requests: Resources,
     limits: Resources,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Hash, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Port {
     container_port: u16,
@@ -107,17 +120,30 @@ impl Placement {
     }
 
     pub fn into_spec(self) -> Spec {
-        let spread = self.topology_spread_constraints.unwrap_or_default().into_iter();
+        let mut spread = self.topology_spread_constraints.unwrap_or_default();
+        spread.retain(|spread| spread.when_unsatisfiable == "DoNotSchedule");
+        let node_affinity = self.node_affinity.unwrap_or_default().required;
+        let affinity = self.pod_affinity.unwrap_or_default().required;
+        let anti_affinity = self.pod_anti_affinity.unwrap_or_default().required;
+        let too_large = || Spec { unmodelled: Some(Unmodelled::TooLarge), ..Spec::default() };
+        if !is_small(&self.tolerations) {
+            return too_large();
+        }
+        if affinity.len() + anti_affinity.len() + spread.len() > MOST_TERMS
+            || !is_small(&(&node_affinity, &affinity, &anti_affinity, &spread))
+        {
+            return Spec { tolerations: Shared::new(self.tolerations), ..too_large() };
+        }
         let numeric = self.tolerations.iter().any(|t| t.operator == TolerationOperator::Numeric);
+        let unknown = node_affinity.as_ref().is_some_and(|affinity| !affinity.is_understood());
         Spec {
-            node_affinity: self.node_affinity.unwrap_or_default().required,
-            affinity: Shared::new(self.pod_affinity.unwrap_or_default().required),
-            anti_affinity: Shared::new(self.pod_anti_affinity.unwrap_or_default().required),
-            spread: Shared::new(
-                spread.filter(|spread| spread.when_unsatisfiable == "DoNotSchedule").collect(),
-            ),
+            node_affinity,
+            affinity: Shared::new(affinity),
+            anti_affinity: Shared::new(anti_affinity),
+            spread: Shared::new(spread.into()),
             tolerations: Shared::new(self.tolerations),
-            unmodelled: numeric.then_some(Unmodelled::NumericToleration),
+            unmodelled: (numeric.then_some(Unmodelled::NumericToleration))
+                .or(unknown.then_some(Unmodelled::UnknownOperator)),
             ..Spec::default()
         }
     }
@@ -127,7 +153,7 @@ impl Container {
     fn image_name(&self) -> Name {
         let path = self.image.split('@').next().unwrap_or_default();
         let last = path.rsplit('/').next().unwrap_or_default();
-        last.split(':').next().unwrap_or_default().into()
+        clipped(last.split(':').next().unwrap_or_default(), 255).into()
     }
 
     fn is_sidecar(&self) -> bool {
@@ -146,7 +172,7 @@ impl PodSpec {
     pub fn claims(&self) -> Box<[Name]> {
         let claims =
             self.volumes.iter().filter_map(|volume| volume.persistent_volume_claim.as_ref());
-        claims.map(|claim| claim.claim_name.clone()).collect()
+        claims.take(MOST_CLAIMS).map(|claim| claim.claim_name.clone()).collect()
     }
 
     /// In a template, `nodeName` pins every pod to that node.
@@ -164,7 +190,29 @@ impl PodSpec {
         spec
     }
 
-    pub fn into_spec(self) -> Spec {
+    /// Drops each part that is too large to keep, and says whether there was one.
+    fn shrink(&mut self) -> bool {
+        let needs = (&self.containers, &self.init_containers, &self.resources, &self.overhead);
+        let has_large_needs = !is_small(&needs);
+        if has_large_needs {
+            (self.init_containers, self.resources, self.overhead) = Default::default();
+            // A profile may still know the pod by its first containers.
+            self.containers.truncate(16);
+            for container in &mut self.containers {
+                container.resources = Needs::default();
+                container.ports.truncate(32);
+            }
+        }
+        let has_large_selector = self.node_selector.len() > 256 || !is_small(&self.node_selector);
+        if has_large_selector {
+            self.node_selector.clear();
+        }
+        let claims = self.volumes.iter().filter(|it| it.persistent_volume_claim.is_some());
+        has_large_needs || has_large_selector || claims.count() > MOST_CLAIMS
+    }
+
+    pub fn into_spec(mut self) -> Spec {
+        let too_large = self.shrink().then_some(Unmodelled::TooLarge);
         let (requests, host_ports, unmodelled) =
             (self.requests(), self.host_ports(), self.unmodelled());
         let ports = self.containers.iter().flat_map(|container| &container.ports);
@@ -179,12 +227,12 @@ impl PodSpec {
         }
         .into_spec();
         Spec {
-            node_selector: self.node_selector,
+            node_selector: self.node_selector.into(),
             host_ports,
             requests: Shared::new(requests),
             containers: Shared::new(containers),
             service_account: self.service_account_name,
-            unmodelled: unmodelled.or(placed.unmodelled),
+            unmodelled: too_large.or(unmodelled).or(placed.unmodelled),
             ..placed
         }
     }
@@ -228,11 +276,9 @@ impl PodSpec {
 
     fn unmodelled(&self) -> Option<Unmodelled> {
         let checks = [
-            (
-                !matches!(self.scheduler_name.as_str(), "" | "default-scheduler"),
-                Unmodelled::Scheduler,
-            ),
+            (!MODELLED_SCHEDULERS.contains(&self.scheduler_name.as_str()), Unmodelled::Scheduler),
             (!self.resource_claims.is_empty(), Unmodelled::ResourceClaims),
+            (self.scheduling_group.is_some(), Unmodelled::SchedulingGroup),
             (!self.scheduling_gates.is_empty(), Unmodelled::SchedulingGates),
             (
                 self.volumes.iter().any(|volume| volume.ephemeral.is_some()),
