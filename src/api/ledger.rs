@@ -5,9 +5,12 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::{Handover, Reason};
 use crate::model::{Key, Name, Pod};
+
+const ATTEMPT: &str = "attempt";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct GroupId {
@@ -34,6 +37,8 @@ pub struct Reservation {
 impl Reservation {
     /// The API server ends a request after 34 s. The rest is for clocks that differ.
     pub const LIFE: SignedDuration = SignedDuration::from_secs(60);
+    /// How far another replica's clock may be ahead.
+    pub const SKEW: SignedDuration = SignedDuration::from_secs(26);
 
     pub fn new(pod: &Pod, caller: &str, now: Timestamp) -> Self {
         Self {
@@ -111,9 +116,49 @@ pub struct Ledger {
     pub reservations: Vec<Reservation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
+    /// What a later release stored, such as an `attempt` with a new action. It is written back.
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
 }
 
 impl Ledger {
+    /// Sets aside what this release does not know, so that the reservations beside it hold.
+    pub fn parse(json: &str) -> serde_json::Result<Self> {
+        let mut fields: Map<String, Value> = serde_json::from_str(json)?;
+        let attempt = fields.remove(ATTEMPT);
+        let mut ledger = Self::deserialize(Value::Object(fields))?;
+        if let Some(attempt) = attempt {
+            match Option::deserialize(&attempt) {
+                Ok(known) => ledger.attempt = known,
+                Err(_) => drop(ledger.unknown.insert(ATTEMPT.into(), attempt)),
+            }
+        }
+        Ok(ledger)
+    }
+
+    /// A time that no sound clock could have given counts from when the ledger was `written`.
+    pub fn correct_times(&mut self, written: Timestamp, now: Timestamp) {
+        let is_beyond = |time: Timestamp, life| time.duration_since(now) > life + Reservation::SKEW;
+        for held in &mut self.reservations {
+            if is_beyond(held.expires, Reservation::LIFE) {
+                held.expires = written.saturating_add(Reservation::LIFE).unwrap_or(now);
+            }
+        }
+        let attempt = self.attempt.as_mut();
+        if let Some(attempt) = attempt.filter(|it| is_beyond(it.started, SignedDuration::ZERO)) {
+            attempt.started = written;
+        }
+    }
+
+    /// The UID of the pod of a later release's hand-over, while it may be running.
+    fn unknown_attempt(&self, now: Timestamp) -> Option<&str> {
+        let attempt = self.unknown.get(ATTEMPT).filter(|attempt| attempt["failed"] != true)?;
+        let age = now.duration_since(attempt["started"].as_str()?.parse().ok()?);
+        (-Reservation::SKEW..Attempt::LIMIT)
+            .contains(&age)
+            .then(|| attempt["uid"].as_str().unwrap_or_default())
+    }
+
     /// Adds or renews an entry, and drops those that have expired.
     pub fn reserve(&mut self, reservation: Reservation, now: Timestamp) {
         let earlier = self.reservations.iter().find(|held| held.uid == reservation.uid);
@@ -124,7 +169,12 @@ impl Ledger {
         self.reservations.push(Reservation { expires, ..reservation });
     }
 
+    /// Does nothing while a later release's hand-over runs. The caller's next try asks again.
     pub fn begin(&mut self, attempt: Attempt, now: Timestamp) {
+        if self.unknown_attempt(now).is_some() {
+            return;
+        }
+        self.unknown.remove(ATTEMPT);
         self.finish(now);
         self.attempt = Some(attempt);
     }
@@ -141,11 +191,14 @@ impl Ledger {
     }
 
     pub fn is_idle(&self, now: Timestamp) -> bool {
-        self.attempt.is_none() && self.reservations.iter().all(|held| held.expires <= now)
+        self.attempt.is_none()
+            && self.unknown_attempt(now).is_none()
+            && self.reservations.iter().all(|held| held.expires <= now)
     }
 
     /// Who holds this pod. A switchover holds its old primary for as long as it runs.
     pub fn holder(&self, pod: &Pod, now: Timestamp) -> Option<&Name> {
+        static LATER: Name = Name::new_static("a hand-over of a later release");
         let reserved = self
             .reservations
             .iter()
@@ -155,7 +208,9 @@ impl Ledger {
                 && attempt.action.kind() == Handover::Switchover
                 && attempt.is_running(now)
         });
-        reserved.map(|held| &held.caller).or(switching.map(|attempt| &attempt.caller))
+        let known = reserved.map(|held| &held.caller).or(switching.map(|attempt| &attempt.caller));
+        let unknown = || self.unknown_attempt(now).filter(|uid| pod.uid.is(uid));
+        known.or_else(|| unknown().map(|_| &LATER))
     }
 }
 

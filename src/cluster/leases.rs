@@ -1,5 +1,8 @@
 //! Keeps each group's [`Ledger`] in a Lease.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,7 +13,7 @@ use kube::{Api, Client, ResourceExt};
 
 use super::{ApiError, NAME, bounded};
 use crate::api::{GroupId, Ledger, Reservation};
-use crate::text::digest;
+use crate::text::{clipped, digest};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const GROUP: &str = "drainguard.dev/group";
@@ -35,20 +38,29 @@ fn group_of(lease: &Lease) -> Option<GroupId> {
     Some(GroupId { namespace: namespace.into(), name: name.into() })
 }
 
-fn stored(lease: &Lease) -> Result<Stored, ApiError> {
-    let ledger = lease
-        .annotations()
-        .get(LEDGER)
-        .map(|json| serde_json::from_str::<Ledger>(json))
-        .transpose();
-    let ledger = ledger.map_err(|error| {
-        ApiError::Unreadable(format!("Lease {} cannot be read: {error}", lease.name_any()))
-    })?;
-    Ok(Stored {
-        ledger: ledger.unwrap_or_default(),
-        version: lease.resource_version(),
-        uid: lease.uid(),
-    })
+/// When it was last written, by the API server's record if the writer's own is absent or wrong.
+fn written(lease: &Lease, now: Timestamp) -> Timestamp {
+    let renewed = lease.spec.as_ref().and_then(|spec| Some(spec.renew_time.as_ref()?.0));
+    let managed = lease.managed_fields().iter().filter_map(|entry| entry.time.as_ref());
+    let recorded = managed.chain(&lease.metadata.creation_timestamp).map(|time| time.0);
+    let times = recorded.chain(renewed);
+    times.filter(|time| time.duration_since(now) <= Reservation::SKEW).max().unwrap_or_default()
+}
+
+fn stored(lease: &Lease, now: Timestamp) -> Result<Stored, ApiError> {
+    let written = written(lease, now);
+    let mut ledger = match lease.annotations().get(LEDGER).map(|json| Ledger::parse(json)) {
+        Some(Ok(ledger)) => ledger,
+        // Whatever it held ends a reservation's life after it was written.
+        Some(Err(error)) if now.duration_since(written) <= Reservation::LIFE => {
+            let (name, cause) = (lease.name_any(), error.to_string());
+            let cause = clipped(&cause, 256);
+            return Err(ApiError::Unreadable(format!("Lease {name} cannot be read: {cause}")));
+        }
+        _ => Ledger::default(),
+    };
+    ledger.correct_times(written, now);
+    Ok(Stored { ledger, version: lease.resource_version(), uid: lease.uid() })
 }
 
 #[derive(Clone)]
@@ -69,11 +81,10 @@ impl Leases {
 
     /// The ledgers that hold a hand-over.
     pub async fn with_attempts(&self) -> Result<Vec<(GroupId, Stored)>, ApiError> {
-        let ledgers = self
-            .all()
-            .await?
-            .into_iter()
-            .filter_map(|lease| Some((group_of(&lease)?, stored(&lease).ok()?)));
+        let ledgers =
+            self.all().await?.into_iter().filter_map(|lease| {
+                Some((group_of(&lease)?, stored(&lease, Timestamp::now()).ok()?))
+            });
         Ok(ledgers.filter(|(_, stored)| stored.ledger.attempt.is_some()).collect())
     }
 
@@ -89,12 +100,8 @@ impl Leases {
     async fn sweep(&self) -> Result<(), ApiError> {
         for lease in self.all().await? {
             let now = Timestamp::now();
-            let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
-            // Whatever an unreadable ledger held has expired a reservation's life after its last write.
-            let outlived =
-                renewed.is_none_or(|time| now.duration_since(time.0) > Reservation::LIFE);
-            if group_of(&lease).is_none()
-                || !stored(&lease).map_or(outlived, |stored| stored.ledger.is_idle(now))
+            let is_idle = stored(&lease, now).is_ok_and(|stored| stored.ledger.is_idle(now));
+            if !is_idle || !(lease.annotations().contains_key(LEDGER) || group_of(&lease).is_some())
             {
                 continue;
             }
@@ -117,7 +124,7 @@ impl Leases {
         bounded(self.api.get_opt(&lease_name(group)))
             .await?
             .as_ref()
-            .map_or_else(|| Ok(Stored::default()), stored)
+            .map_or_else(|| Ok(Stored::default()), |lease| stored(lease, Timestamp::now()))
     }
 
     /// `false` if it has changed since it was read.
@@ -154,29 +161,5 @@ impl Leases {
             }
             written => written.map(|_| true),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_stored_lease_keeps_its_name_and_opens_whole() {
-        let ledger = json!({
-            "reservations": [{"uid": "u1", "pod": "pg-1", "caller": "admin", "expires": "2030-01-01T12:01:00Z"}],
-            "attempt": {
-                "action": {"type": "Switchover", "scope": "pg", "candidate": "pg-1"}, "pod": {"namespace": "db", "name": "pg-0"},
-                "uid": "u0", "node": "n1", "caller": "admin", "started": "2030-01-01T12:00:00Z", "failed": false,
-            },
-        });
-        let annotations = json!({"drainguard.dev/group": "db/zalando/pg", "drainguard.dev/ledger": ledger.to_string()});
-        let lease: Lease =
-            serde_json::from_value(json!({"metadata": {"annotations": annotations}})).unwrap();
-
-        assert_eq!(lease_name(&group_of(&lease).unwrap()), "drainguard-e50e031b85a16661c1a5");
-        assert_eq!(json!(stored(&lease).unwrap().ledger), ledger);
     }
 }

@@ -36,6 +36,19 @@ pub struct Exception {
     pub mode: Mode,
 }
 
+fn target(name: String) -> Result<Target, String> {
+    name.parse().map(Target::Rule).or_else(|_| name.try_into().map(Target::Reason))
+}
+
+/// A rule of a later release must not void the exception for those beside it. Gives the faults.
+pub fn take_unknown_rules(spec: &mut ExceptionSpec) -> Vec<String> {
+    let mut faults = Vec::new();
+    if let Some(names) = &mut spec.rules {
+        names.retain(|name| target(name.clone()).map_err(|fault| faults.push(fault)).is_ok());
+    }
+    faults
+}
+
 impl TryFrom<ExceptionSpec> for Exception {
     type Error = String;
 
@@ -48,9 +61,6 @@ impl TryFrom<ExceptionSpec> for Exception {
         if let Some(fault) = namespaces.as_ref().and_then(Selector::fault) {
             return Err(format!("namespaceSelector: {fault}"));
         }
-        let target = |name: String| {
-            name.parse().map(Target::Rule).or_else(|_| name.try_into().map(Target::Reason))
-        };
         let targets =
             spec.rules.map(|names| names.into_iter().map(target).collect()).transpose()?;
         Ok(Self { targets, namespaces, profiles: spec.profiles, mode: spec.mode })

@@ -3,6 +3,7 @@
 mod exception;
 mod profile;
 mod resource;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -62,7 +63,9 @@ impl Policy {
         }
 
         let mut exceptions = Vec::new();
-        for (index, exception) in spec.exceptions.into_iter().enumerate() {
+        for (index, mut exception) in spec.exceptions.into_iter().enumerate() {
+            let unknown = exception::take_unknown_rules(&mut exception);
+            errors.extend(unknown.iter().map(|fault| format!("exceptions[{index}]: {fault}")));
             match Exception::try_from(exception) {
                 Ok(exception) => {
                     let names = exception.profiles.iter().flatten();
@@ -91,21 +94,12 @@ impl Policy {
         }
     }
 
-    /// The cluster's policy. One that cannot be read leaves what is built in.
+    /// The cluster's policy, without the parts that cannot be read.
     pub fn of(snapshot: &Snapshot) -> Self {
         let Some(stored) = snapshot.policy() else { return Self::default() };
-        // The API server drops these, but a policy in a file has not been through it.
-        let mut unknown = Vec::new();
-        let spec = serde_ignored::deserialize(&stored.spec, |path| {
-            // The library marks each optional field with a `?`.
-            let path = path.to_string().replace("?.", "");
-            unknown.push(format!("spec: unknown field {}", quoted(&path)));
-        });
-        let mut policy = match spec {
-            Ok(spec) => Self::new(Option::unwrap_or_default(spec)),
-            Err(error) => Self { errors: vec![format!("spec: {error}")], ..Self::default() },
-        };
-        policy.errors.extend(unknown);
+        let (spec, left_out) = stored::read(&stored.spec);
+        let mut policy = Self::new(spec);
+        policy.errors.extend(left_out);
         let status = PolicyStatus::deserialize(&stored.status).unwrap_or_default();
         policy.handover_without_access = status.handover_without_access;
         policy

@@ -41,7 +41,7 @@ fn a_fault_is_named_and_never_switches_guarding_off() {
             r#"unknown field "matchLabel""#,
         ),
         (
-            json!({"exceptions": [{"rules": ["primary", "quorom"], "mode": "Disabled"}]}),
+            json!({"exceptions": [{"rules": ["quorom"], "mode": "Disabled"}]}),
             r#""quorom" is not a known"#,
         ),
         (json!({"profile": [my_db(json!({}))]}), r#"spec: unknown field "profile""#),
@@ -154,4 +154,25 @@ fn custom_profiles_add_to_or_replace_the_built_in_ones() {
             .findings,
         [],
     );
+}
+
+#[test]
+fn a_value_from_a_later_release_costs_only_its_part() {
+    let warn = json!({"rules": ["primary"], "mode": "Warn"});
+    let table = [
+        (json!({"mode": "Warn", "handover": ["Teleport", "Surge"]}), "`Teleport`"),
+        (json!({"mode": "Audit", "exceptions": [warn]}), "`Audit`"),
+        (json!({"exceptions": [{"mode": "Audit"}, warn]}), "in exceptions[0]"),
+        (json!({"exceptions": [{"rules": ["zone", "primary"], "mode": "Warn"}]}), r#""zone""#),
+        (json!({"mode": "Warn", "profiles": [my_db(json!({"health": "Etcd"}))]}), "`Etcd`"),
+        (json!({"mode": "Warn", "profiles": [my_db(json!({"rules": ["zone"]}))]}), "`zone`"),
+    ];
+    for (spec, expected) in table {
+        let scene = Scene::new(2).built(|s| s.postgres(1).policy(spec.clone()));
+        let policy = scene.with_world(|world| world.policy.clone());
+        assert!(matches!(&policy.errors[..], [one] if one.contains(expected)), "{policy:?}");
+        assert_eq!(summary(&scene.evict("db/pg-0").findings), ["would_deny SolePrimary"]);
+        assert_eq!(policy.profiles[0].name() == "my-db", spec["profiles"].is_array());
+        assert_eq!(policy.handover.len(), usize::from(spec["handover"].is_array()));
+    }
 }
