@@ -18,6 +18,9 @@ pub enum ApiError {
     Timeout,
     #[error("{0}")]
     Unreadable(String),
+    /// It exists, and asking again will not make it readable.
+    #[error("{object} cannot be read: {cause}")]
+    Undecodable { object: String, cause: String },
 }
 
 impl ApiError {

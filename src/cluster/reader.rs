@@ -14,17 +14,27 @@ use super::api::root_cause;
 use super::{ApiError, bounded};
 use crate::model::Key;
 use crate::store::{Fetch, Kind, Need, Object, Query};
-use crate::text::is_name;
+use crate::text::{clipped, is_name};
 
 /// A watch ends this often, which shows that a quiet connection is still alive.
 pub const WATCH_SECONDS: u32 = 20;
+/// In objects. A page that passes `LARGEST_PAGE` is asked for again with fewer.
 const PAGE: u32 = 200;
+const LARGEST_PAGE: usize = 8 << 20;
 
 pub enum Change {
     Put(Object),
     /// Deleted, or no longer of interest.
     Remove(Key),
     Unreadable(Key, String),
+}
+
+/// A sign of life from a watch.
+pub enum Sign {
+    Opened,
+    Changed(Change),
+    /// Every earlier change has been sent.
+    Bookmark,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,7 +81,7 @@ fn change(kind: Kind, json: &str) -> serde_json::Result<Change> {
     Ok(match kind.decode(json) {
         Ok(Some(object)) => Change::Put(object),
         Ok(None) => Change::Remove(key_of(json)?),
-        Err(error) => Change::Unreadable(key_of(json)?, error.to_string()),
+        Err(error) => Change::Unreadable(key_of(json)?, clipped(&error.to_string(), 256).into()),
     })
 }
 
@@ -113,11 +123,11 @@ impl Reader {
             label_selector: Some(query.selector.to_string())
                 .filter(|selector| !selector.is_empty()),
             field_selector: field_selector(kind, query.name.as_deref()),
-            limit: Some(PAGE),
             ..ListParams::default()
         };
-        let mut text = String::new();
+        let (mut text, mut limit) = (Vec::new(), PAGE);
         loop {
+            params.limit = Some(limit);
             let call = if kind.fetch == Fetch::Metadata {
                 request.list_metadata(&params)
             } else {
@@ -126,17 +136,24 @@ impl Reader {
             // Straight into one buffer: kube's own readers hold a page three times over.
             text.clear();
             let read = async {
-                pin!(self.0.request_stream(call).await?)
-                    .read_to_string(&mut text)
-                    .await
-                    .map_err(kube::Error::ReadEvents)
+                // The API server itself bounds a single object.
+                let most = if limit == 1 { u64::MAX } else { LARGEST_PAGE as u64 };
+                let mut body = pin!(self.0.request_stream(call).await?.take(most));
+                body.read_to_end(&mut text).await.map_err(kube::Error::ReadEvents)
             };
             match bounded(read).await {
                 Err(error) if error.is_not_found() && kind.is_custom => return Ok(Listed::Absent),
                 Err(error) if error.code() == Some(403) => return self.refused(kind, error).await,
                 read => read?,
             };
-            let Page { metadata, items } = serde_json::from_str(&text)?;
+            if limit > 1 && text.len() == LARGEST_PAGE {
+                limit = limit.div_ceil(8);
+                continue;
+            }
+            if text.len() < LARGEST_PAGE / 4 {
+                limit = PAGE.min(limit * 2);
+            }
+            let Page { metadata, items } = serde_json::from_slice(&text)?;
             page(
                 items
                     .unwrap_or_default()
@@ -173,8 +190,18 @@ impl Reader {
         let call = request(kind, &key.namespace).get(&key.name, &GetParams::default())?;
         match bounded(self.0.request_text(call)).await {
             Err(error) if error.is_not_found() => Ok(None),
-            text => Ok(kind.decode(&text?)?),
+            text => kind.decode(&text?).map_err(|error| ApiError::Undecodable {
+                object: format!("{} {key}", kind.kind),
+                cause: clipped(&error.to_string(), 256).into(),
+            }),
         }
+    }
+
+    /// The version that the API server's storage is at now.
+    pub async fn version(&self, kind: Kind) -> Result<String, ApiError> {
+        let params = ListParams::default().limit(1);
+        let text = bounded(self.0.request_text(request(kind, "").list_metadata(&params)?)).await?;
+        Ok(serde_json::from_str::<Envelope<Position>>(&text)?.metadata.resource_version)
     }
 
     /// Runs one watch to its end, and keeps `version` current. Each sign of life is passed on.
@@ -182,11 +209,12 @@ impl Reader {
         &self,
         kind: Kind,
         version: &mut String,
-        mut seen: impl FnMut(Option<Change>),
+        seconds: u32,
+        mut seen: impl FnMut(Sign),
     ) -> Result<(), ApiError> {
         let params = WatchParams {
             field_selector: field_selector(kind, None),
-            ..WatchParams::default().timeout(WATCH_SECONDS)
+            ..WatchParams::default().timeout(seconds)
         };
         let request = request(kind, "");
         let call = if kind.fetch == Fetch::Metadata {
@@ -196,15 +224,15 @@ impl Reader {
         }?;
         let follow = async {
             let mut lines = pin!(self.0.request_stream(call).await?.lines());
-            seen(None);
+            seen(Sign::Opened);
             while let Some(line) = lines.next().await {
                 let line = line.map_err(|error| ApiError::Unreachable(root_cause(&error)))?;
                 let event: Event = serde_json::from_str(&line)?;
                 let json = event.object.get();
                 seen(match event.r#type {
-                    EventType::Added | EventType::Modified => Some(change(kind, json)?),
-                    EventType::Deleted => Some(Change::Remove(key_of(json)?)),
-                    EventType::Bookmark => None,
+                    EventType::Added | EventType::Modified => Sign::Changed(change(kind, json)?),
+                    EventType::Deleted => Sign::Changed(Change::Remove(key_of(json)?)),
+                    EventType::Bookmark => Sign::Bookmark,
                     EventType::Error => {
                         return Err(kube::Error::Api(serde_json::from_str(json)?).into());
                     }
@@ -214,7 +242,7 @@ impl Reader {
             }
             Ok(())
         };
-        let deadline = Duration::from_secs(u64::from(WATCH_SECONDS) + 8);
+        let deadline = Duration::from_secs(u64::from(seconds) + 8);
         tokio::time::timeout(deadline, follow).await.unwrap_or(Err(ApiError::Timeout))
     }
 }

@@ -23,6 +23,7 @@ mod replacement;
 mod replies;
 mod several_rules;
 mod start_up;
+mod strain;
 mod taints;
 mod teardown;
 mod test_cluster;

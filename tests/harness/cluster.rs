@@ -88,6 +88,7 @@ pub struct Cluster {
     pub sandbox: Arc<Sandbox>,
     ca: String,
     api_server: Mutex<(Command, Process)>,
+    etcd: Mutex<(Command, Process)>,
     others: Vec<Process>,
     api_port: Port,
     etcd_ports: [Port; 2],
@@ -114,8 +115,9 @@ impl Cluster {
 
         let etcd_ports = [Port::reserve(), Port::reserve()];
         let [clients, peers] = etcd_ports.each_ref().map(|port| format!("http://{port}"));
+        let mut etcd_command = go_program(&kubectl, &ETCD.program("etcd"));
         let mut etcd = sandbox.spawn(
-            go_program(&kubectl, &ETCD.program("etcd"))
+            etcd_command
                 .args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap"])
                 .args(["--heartbeat-interval=20", "--election-timeout=100"])
                 .args(["--listen-client-urls", &clients])
@@ -141,7 +143,8 @@ impl Cluster {
             sandbox,
             ca,
             api_server: Mutex::new((command, api_server)),
-            others: vec![etcd],
+            etcd: Mutex::new((etcd_command, etcd)),
+            others: Vec::new(),
             api_port,
             etcd_ports,
             _slot: slot,
@@ -185,6 +188,25 @@ impl Cluster {
             *process = self.sandbox.spawn(command);
         }
         self.wait_for_api_server();
+    }
+
+    pub fn back_up_etcd(&self) {
+        self.etcd.lock().1.signal(Signal::Stop);
+        self.kubectl.paste("cp -r etcd etcd-backup").expect_success();
+        self.etcd.lock().1.signal(Signal::Continue);
+    }
+
+    /// Takes the cluster back to its backup, and starts the API server again.
+    pub fn restore_etcd(&self) {
+        self.stop_api_server();
+        {
+            let (command, process) = &mut *self.etcd.lock();
+            process.kill();
+            self.kubectl.paste("rm -r etcd && mv etcd-backup etcd").expect_success();
+            *process = self.sandbox.spawn(command);
+            process.wait_for_line("serving client traffic");
+        }
+        self.restart_api_server();
     }
 
     /// Sums the API server's samples of a metric that have all the labels, each as `key="value"`.
@@ -246,7 +268,7 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         if thread::panicking() {
-            for process in &mut self.others {
+            for process in self.others.iter_mut().chain([&mut self.etcd.get_mut().1]) {
                 if !process.is_running() {
                     eprintln!("--- a component ended early ---\n{}", process.tail());
                 }

@@ -5,7 +5,7 @@ mod certificates;
 mod client_ca;
 mod crowded_node;
 mod limits;
-mod link;
+pub mod link;
 mod load;
 mod operator_objects;
 mod outage;

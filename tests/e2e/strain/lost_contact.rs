@@ -1,0 +1,47 @@
+//! What changes while a replica cannot reach the API server.
+
+use serde_json::json;
+
+use crate::faults::link::{Condition, Link};
+use crate::faults::stage::{self, DENIED, SOLE_PRIMARY, add_pod, instance, metric};
+use crate::harness::fixtures::pod;
+use crate::harness::{Cluster, Drainguard, DrainguardOptions, Verdict, pod_path, wait_until};
+
+fn start() -> (Cluster, Drainguard, Link) {
+    let cluster = stage::cluster();
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
+    let link = Link::spawn_replica(&cluster, &mut guard);
+    guard.wait_until_reached(&cluster);
+    (cluster, guard, link)
+}
+
+fn set(link: &Link, condition: Condition, guard: &Drainguard) {
+    link.set(condition);
+    let is_stale = f64::from(condition == Condition::Cut);
+    wait_until("the replica to notice", || {
+        metric(&guard.replicas[0], "drainguard_cache_stale ") == is_stale
+    });
+}
+
+#[test]
+fn a_restore_of_etcd_is_noticed_however_far_it_has_moved_on() {
+    let (cluster, mut guard, link) = start();
+    cluster.back_up_etcd();
+    add_pod(&cluster, &instance("db/lost-1", "node-2", "primary"));
+    cluster.expect_eviction("db/lost-1", DENIED);
+
+    set(&link, Condition::Cut, &guard);
+    cluster.restore_etcd();
+    // The new history passes the version at which the replica left the old one.
+    for number in 0..50 {
+        cluster.api.annotate(&pod_path(SOLE_PRIMARY), "example.com/n", Some(&number.to_string()));
+    }
+    add_pod(&cluster, &pod("db/lost-2", "node-1", &json!({})));
+    set(&link, Condition::Up, &guard);
+    guard.wait_until_reached(&cluster);
+
+    cluster.expect_node_deletion("node-2", Verdict::Untouched);
+    let promoted = instance("db/new-1", "node-1", "primary")["metadata"]["labels"].take();
+    cluster.api.patch(&pod_path("db/lost-2"), &json!({"metadata": {"labels": promoted}}));
+    cluster.expect_eviction("db/lost-2", DENIED);
+}
