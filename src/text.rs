@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use jiff::SignedDuration;
 use smol_str::SmolStr as Name;
 
 /// Whether a terminal would act on the character rather than show it.
@@ -48,6 +49,16 @@ pub fn abridged<T: Display>(items: impl IntoIterator<Item = T>, separator: &str)
     match items.count() {
         0 => shown.join(separator),
         more => format!("{} and {more} more", shown.join(separator)),
+    }
+}
+
+/// The two largest units, such as `3h12m`.
+pub fn duration(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
     }
 }
 

@@ -25,7 +25,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Changes what drainguard groups_of, and how strictly. Only the name default is
+          Changes what drainguard guards, and how strictly. Only the name default is
           accepted.
         properties:
           spec:
@@ -99,6 +99,8 @@ spec:
                         - mon-failover
                         - self
                         - replacement
+                        - availability
+                        - termination
                         - teardown
                         - taint
                         - budget
@@ -119,12 +121,20 @@ spec:
                         - replacement/ReplacementNotReady
                         - replacement/RolloutDeadlocked
                         - replacement/NowhereToGo
+                        - replacement/BlocksItself
                         - replacement/SurgeInProgress
                         - replacement/PlacementUnknown
                         - replacement/NoOwner
+                        - availability/LastReplica
+                        - availability/MajorityAtRisk
+                        - availability/Downtime
+                        - availability/WorkLost
+                        - availability/ComesBack
+                        - termination/Stuck
                         - teardown/VolumesAttached
                         - teardown/GuardedPods
                         - teardown/Held
+                        - teardown/LocalData
                         - teardown/NodeStillAlive
                         - teardown/DeadNode
                         - taint/EvictsGuardedPods
@@ -158,6 +168,12 @@ spec:
                 - Enforce
                 - Warn
                 - Disabled
+                type: string
+              patience:
+                description: The longest that an ordinary pod is delayed, such as 90s or 10m. Without it, 5m.
+                maxLength: 32
+                nullable: true
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
               profiles:
                 description: >-
@@ -578,7 +594,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A denial, skip or override, with its retries. Written by drainguard.
+        description: A denial, stall, downtime, skip or override. Written by drainguard.
         properties:
           spec:
             description: >-
@@ -654,6 +670,7 @@ spec:
                 - Gone
                 - Uncordoned
                 - Abandoned
+                - Cleared
                 - HandedOver
                 - HandoverFailed
                 type: string
@@ -669,6 +686,13 @@ spec:
                 type: string
               reason:
                 description: As rule/Reason.
+                type: string
+              waitingSince:
+                description: >-
+                  When the pod was first delayed, for as long as that counts towards the policy's
+                  patience.
+                format: date-time
+                nullable: true
                 type: string
             required:
             - caller

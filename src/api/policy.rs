@@ -18,7 +18,7 @@ use crate::model::{Key, Meta, SelectorSpec};
     kind = "DrainPolicy",
     plural = "drainpolicies",
     status = "PolicyStatus",
-    doc = "Changes what drainguard groups_of, and how strictly. Only the name default is accepted.",
+    doc = "Changes what drainguard guards, and how strictly. Only the name default is accepted.",
     validation = kube::core::Rule::new("self.metadata.name == 'default'").message("a DrainPolicy must be named default"),
     printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
     printcolumn(name = "Valid", type_ = "boolean", json_path = ".status.valid"),
@@ -28,6 +28,10 @@ use crate::model::{Key, Meta, SelectorSpec};
 pub struct DrainPolicySpec {
     #[serde(default)]
     pub mode: Mode,
+    /// The longest that an ordinary pod is delayed, such as 90s or 10m. Without it, 5m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), regex(pattern = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$"))]
+    pub patience: Option<String>,
     /// The first that matches a finding sets its mode.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 128))]

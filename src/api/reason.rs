@@ -29,6 +29,8 @@ pub enum Rule {
     #[serde(rename = "self")]
     Controller,
     Replacement,
+    Availability,
+    Termination,
     Teardown,
     Taint,
     Budget,
@@ -45,6 +47,7 @@ enum Trait {
     PresumesPodGoes,
     IsAboutPlacement,
     IsHandover,
+    IsAdvisory,
 }
 
 /// Declares each reason once, with its rule and its traits.
@@ -98,15 +101,27 @@ reasons! {
     Replacement {
         ReplacementNotReady: GuardsSafety,
         RolloutDeadlocked,
-        NowhereToGo: IsAboutPlacement | PresumesPodGoes,
+        NowhereToGo: IsAboutPlacement | PresumesPodGoes | IsAdvisory,
+        BlocksItself: GuardsSafety,
         SurgeInProgress: IsHandover,
         PlacementUnknown: IsAboutPlacement,
         NoOwner,
+    }
+    Availability {
+        LastReplica,
+        MajorityAtRisk: PresumesPodGoes,
+        Downtime: PresumesPodGoes | IsAdvisory,
+        WorkLost: PresumesPodGoes | IsAdvisory,
+        ComesBack: PresumesPodGoes | IsAdvisory,
+    }
+    Termination {
+        Stuck: IsAdvisory,
     }
     Teardown {
         VolumesAttached,
         GuardedPods,
         Held,
+        LocalData,
         NodeStillAlive,
         DeadNode,
     }
@@ -137,6 +152,16 @@ impl Reason {
     /// It says whether the pod's successor will find a node.
     pub fn is_about_placement(self) -> bool {
         self.traits().contains(&Trait::IsAboutPlacement)
+    }
+
+    /// As a warning it leaves a record, and a policy can make it deny.
+    pub fn is_advisory(self) -> bool {
+        self.traits().contains(&Trait::IsAdvisory)
+    }
+
+    /// Whether something is down or lost, once a pod has gone in spite of it.
+    pub fn means_downtime(self) -> bool {
+        self.guards_safety() || matches!(self, Self::Downtime | Self::WorkLost)
     }
 
     pub fn is_handover(self) -> bool {

@@ -16,7 +16,7 @@ use crate::model::{Key, Meta};
     group = "drainguard.dev",
     version = "v1alpha1",
     kind = "DrainRecord",
-    doc = "A denial, skip or override, with its retries. Written by drainguard.",
+    doc = "A denial, stall, downtime, skip or override. Written by drainguard.",
     printcolumn(name = "Namespace", type_ = "string", json_path = ".spec.object.namespace"),
     printcolumn(name = "Object", type_ = "string", json_path = ".spec.object.name"),
     printcolumn(name = "Node", type_ = "string", json_path = ".spec.node"),
@@ -59,6 +59,10 @@ pub struct DrainRecordSpec {
     /// The time between separate drains, for a record that ended and was opened again.
     #[serde(default)]
     pub idle_seconds: i64,
+    /// When the pod was first delayed, for as long as that counts towards the policy's patience.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub waiting_since: Option<Timestamp>,
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
@@ -66,6 +70,17 @@ pub struct DrainRecordSpec {
 }
 
 impl DrainRecordSpec {
+    /// drainguard itself held nothing up. Such records have a cap of their own.
+    pub fn is_advisory(&self) -> bool {
+        self.decision == Effect::Warned
+            && (self.denials == 0 || self.reason == Reason::BudgetExhausted)
+    }
+
+    /// Whether a drain had to wait.
+    pub fn has_blocked(&self) -> bool {
+        self.denials > 0 || self.reason == Reason::Stuck
+    }
+
     pub fn lasted_until(&self, now: Timestamp) -> Timestamp {
         match self.outcome {
             Outcome::Blocked => now,
@@ -172,6 +187,7 @@ pub enum Outcome {
     Gone,
     Uncordoned,
     Abandoned,
+    Cleared,
     HandedOver,
     HandoverFailed,
 }

@@ -44,6 +44,8 @@ pub struct Metrics {
     requests: Family<Labels<3>, Counter>,
     decisions: Family<Labels<4>, Counter>,
     durations: Family<Labels<1>, Histogram>,
+    downtime: Family<Labels<1>, Counter>,
+    stalls: Family<Labels<1>, Counter>,
     dropped: Family<Labels<1>, Counter>,
     refused: Family<Labels<1>, Counter>,
     cache_age: Family<Labels<1>, Gauge<f64, AtomicU64>>,
@@ -78,6 +80,18 @@ impl Default for Metrics {
                 Family::default(),
             ),
             durations: add(to, "request_duration_seconds", "Time to answer", histograms),
+            downtime: add(
+                to,
+                "downtime",
+                "Evicted pods that took a workload down or lost work",
+                Family::default(),
+            ),
+            stalls: add(
+                to,
+                "stalls",
+                "Pods and nodes that held up a request or a drain",
+                Family::default(),
+            ),
             dropped: add(to, "audit_dropped", "Audit writes that were lost", Family::default()),
             refused: add(
                 to,
@@ -100,7 +114,7 @@ impl Default for Metrics {
             oldest_blocked: add(
                 to,
                 "oldest_blocked_drain_seconds",
-                "Age of the oldest denial that has not ended",
+                "Age of the oldest denial or stall that has not ended",
                 Gauge::default(),
             ),
             policy_errors: add(
@@ -124,6 +138,12 @@ impl Default for Metrics {
         // Unlike a denial, a would-be one is not retried, so its first count may be its only one.
         for reason in Reason::iter() {
             drop(metrics.decisions.get_or_create(&decision(reason, Effect::WouldDeny, "false")));
+        }
+        for reason in Reason::iter().filter(|reason| reason.means_downtime()) {
+            drop(metrics.downtime.get_or_create(&[("reason", reason.name())]));
+        }
+        for reason in [Reason::BudgetExhausted, Reason::Stuck] {
+            drop(metrics.stalls.get_or_create(&[("reason", reason.name())]));
         }
         metrics
     }
@@ -157,6 +177,14 @@ impl Metrics {
         }
     }
 
+    pub(super) fn went_down(&self, reason: Reason) {
+        self.downtime.get_or_create(&[("reason", reason.name())]).inc();
+    }
+
+    pub(super) fn stalled(&self, reason: Reason) {
+        self.stalls.get_or_create(&[("reason", reason.name())]).inc();
+    }
+
     pub fn dropped(&self, sink: Sink) {
         self.dropped.get_or_create(&[("sink", sink.into())]).inc();
     }
@@ -176,7 +204,10 @@ impl Metrics {
         }
         self.cache_stale.set(cache.stale().is_some().into());
         self.policy_errors.set(view.policy.errors.len() as i64);
-        let ages = view.snapshot.blocked_records().map(|record| {
+        // A budget that refuses the descheduler holds up no drain.
+        let blocked =
+            view.snapshot.blocked_records().filter(|it| it.spec.draining || !it.spec.is_advisory());
+        let ages = blocked.map(|record| {
             // Retries are written at doubling intervals. Past the next one, the caller has given up.
             let (retried, age) =
                 (record.spec.duration(record.spec.last_time), record.spec.duration(now));

@@ -1,6 +1,7 @@
 //! The trail that a decision leaves: a log line, metrics, Events and DrainRecords.
 //! The request path only queues; [`Writer`] talks to the API server.
 
+mod departures;
 mod metrics;
 mod note;
 mod queue;
@@ -12,10 +13,12 @@ use jiff::Timestamp;
 pub use metrics::{Metrics, Refusal, Sink};
 pub use writer::Writer;
 
+use self::departures::{Departure, Departures};
 use self::note::{Note, RecordKey};
-use self::queue::Queue;
+use self::queue::{Pushed, Queue};
 use crate::api::{Attempt, Outcome, Reason, SubjectKind};
-use crate::engine::{Decision, Settles, Verdict};
+use crate::cluster::NAME;
+use crate::engine::{Decision, Settles, Verdict, World, stuck_pods};
 use crate::model::{Key, Name};
 use crate::text::clipped;
 
@@ -38,6 +41,7 @@ pub struct Report<'a> {
 pub struct Audit {
     pub metrics: Metrics,
     queue: Queue,
+    departures: Departures,
 }
 
 impl Audit {
@@ -71,31 +75,61 @@ impl Audit {
         // The API server refuses such a pod whatever drainguard answers, so its drain is still blocked.
         let held = ruled.iter().any(|(finding, _)| finding.reason == Reason::BudgetExhausted);
         let verdict = if held && verdict == Verdict::Allow { Verdict::Deny } else { verdict };
-        for (finding, message) in ruled {
-            if !finding.is_recorded() {
-                continue;
+        let mut if_it_goes = Vec::new();
+        for (finding, message) in ruled.into_iter().filter(|(finding, _)| finding.is_recorded) {
+            let Report { kind, object, uid, caller, node, draining, .. } = report;
+            let key = RecordKey::new(*kind, object, uid, caller, finding.reason);
+            let note = Note::request(node, *draining, finding, message, verdict);
+            if finding.presumes_pod_goes() {
+                if_it_goes.push((key, note));
+            } else if self.enqueue(key, note) && verdict == Verdict::Deny {
+                self.metrics.stalled(finding.reason);
             }
-            let key = RecordKey::new(
-                report.kind,
-                report.object,
-                &report.uid,
-                report.caller,
-                finding.reason,
-            );
-            let why = finding.override_reason.as_ref().map(|why| clipped(why, 1024).into_owned());
-            let note = Note::request(
-                &report.node,
-                report.draining,
-                finding.effect,
-                finding.outlook,
-                message,
-                why,
-                verdict,
-            );
-            self.enqueue(key, note);
+        }
+        if report.kind == SubjectKind::Pod && !report.uid.is_empty() {
+            let downtime = report.decision.findings.iter().find(|it| it.means_downtime());
+            let departure = Departure {
+                uid: report.uid.clone(),
+                approved: Timestamp::now(),
+                notes: if_it_goes,
+                downtime: downtime.filter(|_| verdict == Verdict::Allow).map(|it| it.reason),
+            };
+            if !self.departures.expect(report.object, departure) {
+                self.metrics.dropped(Sink::Queue);
+            }
         }
         if verdict == Verdict::Allow && report.decision.settles != Settles::Nothing {
             self.queue.passed(report.object, &report.uid, report.decision.settles);
+        }
+    }
+
+    fn record_departures(&self, world: World) {
+        for departure in self.departures.take_confirmed(world.snapshot, world.now) {
+            departure.downtime.into_iter().for_each(|reason| self.metrics.went_down(reason));
+            departure.notes.into_iter().for_each(|(key, note)| _ = self.enqueue(key, note));
+        }
+    }
+
+    /// No request arrives while a drain waits for a pod to terminate, so these are looked for.
+    fn record_stuck_pods(&self, world: World) {
+        for (pod, finding) in stuck_pods(world) {
+            let (uid, node) = (pod.uid.to_name(), pod.node_name().cloned().unwrap_or_default());
+            let since = pod.termination.as_ref().map_or(world.now, |it| it.began);
+            let message = finding.to_string();
+            let key = RecordKey::new(SubjectKind::Pod, &pod.key, &uid, NAME, finding.reason);
+            if self.enqueue(key, Note::observation(&node, &finding, &message, since)) {
+                self.metrics.stalled(finding.reason);
+                tracing::info!(
+                    target: "audit",
+                    reasons = %finding.reason,
+                    kind = <&str>::from(SubjectKind::Pod),
+                    namespace = pod.key.namespace.as_str(),
+                    name = pod.key.name.as_str(),
+                    uid = uid.as_str(),
+                    node = node.as_str(),
+                    "{message}"
+                );
+            }
         }
     }
 
@@ -114,19 +148,15 @@ impl Audit {
         );
         let key =
             RecordKey::new(SubjectKind::Pod, &attempt.pod, &attempt.uid, &attempt.caller, reason);
-        self.enqueue(
-            key,
-            Note::handover(
-                &attempt.node,
-                &format!("{reason}: {message}"),
-                outcome.map(|outcome| (outcome, Timestamp::now())),
-            ),
-        );
+        self.enqueue(key, Note::handover(attempt, message, outcome));
     }
 
-    fn enqueue(&self, key: RecordKey, note: Note) {
-        if !self.queue.push(key, note) {
+    /// Whether this replica had not heard of the record before.
+    fn enqueue(&self, key: RecordKey, note: Note) -> bool {
+        let pushed = self.queue.push(key, note);
+        if pushed == Pushed::Full {
             self.metrics.dropped(Sink::Queue);
         }
+        pushed == Pushed::New
     }
 }

@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::api::{DrainRecordSpec, Effect, Outcome, Outlook, Reason, Subject, SubjectKind};
-use crate::engine::Verdict;
+use crate::api::{
+    Attempt, DrainRecordSpec, Effect, Outcome, Outlook, Reason, Subject, SubjectKind,
+};
+use crate::engine::{Finding, Verdict};
 use crate::model::{Key, Name};
 use crate::text::{clipped, digest};
 
@@ -58,6 +60,7 @@ pub struct Note {
     outlook: Outlook,
     pub message: String,
     override_reason: Option<String>,
+    waiting_since: Option<Timestamp>,
     pub first: Timestamp,
     pub last: Timestamp,
     pub count: u64,
@@ -71,10 +74,8 @@ impl Note {
     pub fn request(
         node: &Name,
         draining: bool,
-        effect: Effect,
-        outlook: Outlook,
+        finding: &Finding,
         message: &str,
-        override_reason: Option<String>,
         verdict: Verdict,
     ) -> Self {
         let now = Timestamp::now();
@@ -83,14 +84,14 @@ impl Note {
             Verdict::Skip => Some((Outcome::Skipped, now)),
             Verdict::Deny => None,
         };
-        let message = clipped(message, 4096).into_owned();
         Self {
             node: node.clone(),
             draining,
-            effect,
-            outlook,
-            message,
-            override_reason,
+            effect: finding.effect,
+            outlook: finding.outlook,
+            message: clipped(message, 4096).into_owned(),
+            override_reason: finding.override_reason.as_ref().map(|it| clipped(it, 1024).into()),
+            waiting_since: finding.waiting_since.filter(|_| finding.is_delay()),
             first: now,
             last: now,
             count: 1,
@@ -100,13 +101,19 @@ impl Note {
         }
     }
 
-    pub fn handover(node: &Name, message: &str, end: Option<(Outcome, Timestamp)>) -> Self {
+    /// Something that holds a drain up, and that no request was about.
+    pub fn observation(node: &Name, finding: &Finding, message: &str, since: Timestamp) -> Self {
+        let note = Self::request(node, true, finding, message, Verdict::Deny);
+        Self { first: since.min(note.last), count: 0, denials: 0, ..note }
+    }
+
+    pub fn handover(attempt: &Attempt, message: &str, outcome: Option<Outcome>) -> Self {
+        let (reason, now) = (attempt.action.reason(), Timestamp::now());
+        let finding = Finding::deny(reason, Outlook::Wait, String::new(), "");
         Self {
-            count: 0,
-            denials: 0,
-            end,
+            end: outcome.map(|outcome| (outcome, now)),
             urgent: true,
-            ..Self::request(node, true, Effect::Denied, Outlook::Wait, message, None, Verdict::Deny)
+            ..Self::observation(&attempt.node, &finding, &format!("{reason}: {message}"), now)
         }
     }
 
@@ -138,6 +145,7 @@ impl Note {
             count: self.count,
             denials: self.denials,
             idle_seconds: 0,
+            waiting_since: self.waiting_since,
             outcome,
             end_time,
         };
@@ -156,14 +164,19 @@ impl Note {
             0
         };
         let idle_seconds = stored.idle_seconds.saturating_add(gap);
+        // A delay that has run out stays so, also if something else then holds the pod.
+        let waiting_since = stored.waiting_since.into_iter().chain(own.waiting_since).min();
         let mut merged = if is_news { own } else { stored };
         (merged.first_time, merged.last_time, merged.count, merged.denials) = totals;
-        DrainRecordSpec { idle_seconds, ..merged }
+        DrainRecordSpec { idle_seconds, waiting_since, ..merged }
     }
 }
 
 /// Ends a record. What was seen to happen outranks what is inferred from the object's absence.
 pub fn close(record: &mut DrainRecordSpec, outcome: Outcome, at: Timestamp) {
+    if outcome == Outcome::Cleared {
+        record.waiting_since = None;
+    }
     if record.outcome == Outcome::Blocked
         || (record.outcome, outcome) == (Outcome::Gone, Outcome::Allowed)
     {

@@ -19,6 +19,8 @@ use crate::engine::Settles;
 use crate::model::{Key, Name};
 
 const CAPACITY: usize = 5_000;
+/// The rest is kept for denials.
+const ADVISORY_CAPACITY: usize = CAPACITY / 2;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 /// Events live for an hour, so one about a drain that still waits is always there.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
@@ -62,6 +64,13 @@ impl Slot {
     }
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Pushed {
+    New,
+    Merged,
+    Full,
+}
+
 /// A write that is due.
 pub struct Write {
     pub key: Arc<RecordKey>,
@@ -81,24 +90,23 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// `false` if it is full.
-    pub fn push(&self, key: RecordKey, note: Note) -> bool {
+    pub fn push(&self, key: RecordKey, note: Note) -> Pushed {
         let mut slots = self.slots.lock();
+        let room = if note.effect == Effect::Warned { ADVISORY_CAPACITY } else { CAPACITY };
         if let Some(slot) = slots.get_mut(&key) {
             // A denial that turns into an override is news, however long it has been retried.
             if slot.effect.replace(note.effect) != Some(note.effect) {
                 (slot.due, slot.announced) = (Instant::now(), None);
             }
             slot.add(note);
-        } else if slots.len() < CAPACITY {
-            slots.insert(
-                Arc::new(key),
-                Slot { effect: Some(note.effect), notes: vec![note], ..Slot::new() },
-            );
+            Pushed::Merged
+        } else if slots.len() < room {
+            let slot = Slot { effect: Some(note.effect), notes: vec![note], ..Slot::new() };
+            slots.insert(Arc::new(key), slot);
+            Pushed::New
         } else {
-            return false;
+            Pushed::Full
         }
-        true
     }
 
     pub fn passed(&self, object: &Key, uid: &Name, settles: Settles) {
@@ -134,15 +142,17 @@ impl Queue {
             .collect()
     }
 
-    /// Up to `limit` writes that are due by `until`, the longest overdue first.
+    /// Up to `limit` writes that are due by `until`: denials first, and then the longest overdue.
     pub fn take(&self, until: Instant, limit: usize) -> Vec<Write> {
         let (now, mut slots) = (Instant::now(), self.slots.lock());
-        let crowded = slots.len() > CAPACITY / 2;
+        let crowded = slots.len() > ADVISORY_CAPACITY / 2;
         slots.retain(|_, slot| slot.is_dirty() || (!crowded && now < slot.due + LONGEST_WAIT));
         let mut due: Vec<_> =
             slots.iter_mut().filter(|(_, slot)| slot.is_dirty() && slot.due <= until).collect();
         if due.len() > limit {
-            due.select_nth_unstable_by_key(limit, |(_, slot)| slot.due);
+            due.select_nth_unstable_by_key(limit, |(_, slot)| {
+                (slot.effect == Some(Effect::Warned), slot.due)
+            });
             due.truncate(limit);
         }
         let write = |(key, slot): (&Arc<RecordKey>, &mut Slot)| {

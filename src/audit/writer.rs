@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 use super::note::{self, Note, RecordKey};
 use super::queue::{LONGEST_WAIT, Write};
 use super::{Audit, Sink};
-use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Record, SubjectKind};
+use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
-use crate::model::Key;
+use crate::engine::{World, delay_is_over};
 use crate::store::Snapshot;
 use crate::text::clipped;
 
@@ -25,8 +25,10 @@ const TICK: Duration = Duration::from_millis(250);
 /// So at most 20 records a second.
 const WRITES_PER_TICK: usize = 5;
 const TICKS_PER_SWEEP: u64 = 4;
+const TICKS_PER_SURVEY: u64 = 12;
 const TICKS_PER_PRUNE: u64 = 40;
 const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// Of the advisory records, and again of the others.
 const KEEP_AT_MOST: usize = 5_000;
 /// The cache may not yet hold an object that was read live.
 const CACHE_LAG: SignedDuration = SignedDuration::from_secs(1);
@@ -37,13 +39,14 @@ pub struct Writer {
     pub audit: Arc<Audit>,
 }
 
-fn is_gone(snapshot: &Snapshot, kind: SubjectKind, object: &Key, uid: &str) -> bool {
+fn is_gone(snapshot: &Snapshot, key: &RecordKey) -> bool {
+    let RecordKey { kind, object, uid, reason, .. } = key;
     match kind {
-        SubjectKind::Pod => snapshot
-            .pods
-            .get(object)
-            .is_none_or(|pod| pod.terminating || (!pod.uid.is(uid) && !uid.is_empty())),
-        SubjectKind::Node => snapshot.nodes.get(object).is_none_or(|node| node.uid != uid),
+        SubjectKind::Pod => snapshot.pods.get(object).is_none_or(|pod| {
+            (pod.is_terminating() && *reason != Reason::Stuck)
+                || (!pod.uid.is(uid) && !uid.is_empty())
+        }),
+        SubjectKind::Node => snapshot.nodes.get(object).is_none_or(|node| node.uid != *uid),
     }
 }
 
@@ -53,7 +56,7 @@ fn ending(snapshot: &Snapshot, record: &DrainRecordSpec, now: Timestamp) -> Opti
     let node = snapshot.node(&record.node.as_str().into());
     if quiet < CACHE_LAG {
         None
-    } else if is_gone(snapshot, record.object.kind, &record.object.key(), &record.object.uid) {
+    } else if is_gone(snapshot, &RecordKey::of(record)) {
         Some(Outcome::Gone)
     } else if record.draining && node.is_some_and(|node| !node.is_draining()) {
         Some(Outcome::Uncordoned)
@@ -65,18 +68,18 @@ fn ending(snapshot: &Snapshot, record: &DrainRecordSpec, now: Timestamp) -> Opti
 
 /// The records past their age, and past the cap the oldest, ended ones first.
 fn surplus(snapshot: &Snapshot, now: Timestamp) -> Vec<&Record> {
-    let mut records: Vec<&Record> = snapshot.records.iter().collect();
     let expired = |record: &Record| now.duration_since(record.spec.last_time) > KEEP_FOR;
-    records.sort_by_key(|record| {
-        (!expired(record), record.spec.outcome == Outcome::Blocked, record.spec.last_time)
-    });
-    let over = records.len().saturating_sub(KEEP_AT_MOST);
-    records
-        .into_iter()
-        .enumerate()
-        .take_while(|(index, record)| *index < over || expired(record))
-        .map(|(_, record)| record)
-        .collect()
+    let (advisory, others): (Vec<&Record>, _) =
+        snapshot.records.iter().partition(|record| record.spec.is_advisory());
+    let mut surplus = Vec::new();
+    for mut records in [others, advisory] {
+        records.sort_by_key(|record| {
+            (!expired(record), record.spec.outcome == Outcome::Blocked, record.spec.last_time)
+        });
+        let over = records.len().saturating_sub(KEEP_AT_MOST);
+        surplus.extend(&records[..over.max(records.partition_point(|record| expired(record)))]);
+    }
+    surplus
 }
 
 impl Writer {
@@ -91,6 +94,15 @@ impl Writer {
             self.close_passed();
             // A stale cache would make objects look gone.
             let trusted = self.cache.stale().is_none();
+            if trusted {
+                self.with_world(|world| self.audit.record_departures(world));
+            }
+            if trusted && tick % TICKS_PER_SURVEY == 0 {
+                self.with_world(|world| {
+                    self.audit.record_stuck_pods(world);
+                    self.clear_delays(world);
+                });
+            }
             if trusted && tick % TICKS_PER_SWEEP == 0 {
                 self.close_ended();
             }
@@ -100,7 +112,24 @@ impl Writer {
             }
         }
         self.close_passed();
+        self.with_world(|world| self.audit.record_departures(world));
         self.flush(Instant::now() + LONGEST_WAIT, usize::MAX).await;
+    }
+
+    fn with_world(&self, act: impl FnOnce(World)) {
+        let view = self.cache.view();
+        act(World::new(&view.snapshot, &view.policy, Timestamp::now()));
+    }
+
+    /// Resets the clock of each pod whose workload has recovered, for its next drain.
+    fn clear_delays(&self, world: World) {
+        for Record { spec, .. } in world.snapshot.delay_records() {
+            let pod = world.snapshot.pods.find(&spec.object.namespace, &spec.object.name);
+            let pod = pod.filter(|pod| pod.uid.is(&spec.object.uid) && pod.is_active());
+            if pod.zip(spec.waiting_since).is_some_and(|(pod, at)| delay_is_over(world, pod, at)) {
+                self.audit.queue.close(RecordKey::of(spec), Outcome::Cleared);
+            }
+        }
     }
 
     fn close_passed(&self) {
@@ -131,7 +160,7 @@ impl Writer {
         }
         // Another replica may have ended the record. `self/AlreadyMoved` needs this one's retries on it.
         for key in queue.keys(true) {
-            if !key.uid.is_empty() && is_gone(&view.snapshot, key.kind, &key.object, &key.uid) {
+            if !key.uid.is_empty() && is_gone(&view.snapshot, &key) {
                 queue.close(RecordKey::clone(&key), Outcome::Gone);
             }
         }

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ use crate::text::plain;
 pub const EXAMPLES: &str = "\
 Examples:
   drainguard audit --since 12h --summary       # what held last night's upgrade up?
+  drainguard audit --since 12h --timeline      # what happened, node by node
   drainguard audit --node node-1 -o wide       # with each message
   drainguard audit -n db --reason primary
   drainguard audit --since 7d -o csv > week.csv";
@@ -54,6 +56,9 @@ pub struct Args {
     /// One row a reason and decision, the longest blocked first
     #[arg(long)]
     summary: bool,
+    /// Tell each node's drain in the order of time: what held it, and what went down
+    #[arg(long, conflicts_with = "summary")]
+    timeline: bool,
     /// Output format
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
@@ -109,7 +114,7 @@ impl Args {
                 && self.until.is_none_or(|until| record.first_time <= until)
         });
         let entry = |record: DrainRecordSpec| Entry {
-            blocked_seconds: if record.denials > 0 { record.duration(now) } else { 0 },
+            blocked_seconds: if record.has_blocked() { record.duration(now) } else { 0 },
             record,
         };
         let mut entries: Vec<Entry> = selected.map(entry).collect();
@@ -118,13 +123,16 @@ impl Args {
     }
 
     fn render(&self, entries: &[Entry]) -> anyhow::Result<String> {
+        if self.timeline {
+            return timeline::render(entries, self.output);
+        }
         let totals = totals(entries);
         let csv = self.output == Format::Csv;
         let seconds = |seconds: i64| {
             if csv {
                 seconds.to_string()
             } else {
-                output::duration(SignedDuration::from_secs(seconds))
+                crate::text::duration(SignedDuration::from_secs(seconds))
             }
         };
         let time = |time: Timestamp| format!("{time:.0}");

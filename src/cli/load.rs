@@ -2,16 +2,21 @@
 
 use anyhow::anyhow;
 use futures::future::try_join_all;
+use jiff::Timestamp;
 use kube::Client;
 use parking_lot::Mutex;
 
+use crate::api::Ledgers;
+use crate::cluster::leases;
 use crate::cluster::{ApiError, Change, Listed, Reader};
-use crate::engine::Policy;
+use crate::engine::{Policy, World};
 use crate::store::{Kind, Query, Snapshot};
 
 #[derive(Default)]
 pub struct Loaded {
     pub snapshot: Snapshot,
+    /// Empty where the Leases may not be read.
+    pub ledgers: Ledgers,
     /// The kinds of which a dump has no object.
     pub lacking: Vec<Kind>,
     /// What was left out because it could not be read.
@@ -20,7 +25,13 @@ pub struct Loaded {
     pub forbidden: Vec<Kind>,
 }
 
-/// The kinds that a preview needs. Records change no dry run.
+impl Loaded {
+    pub fn world<'a>(&'a self, policy: &'a Policy) -> World<'a> {
+        World { ledgers: &self.ledgers, ..World::new(&self.snapshot, policy, Timestamp::now()) }
+    }
+}
+
+/// The kinds that a preview needs. Records only shorten a delay that is under way.
 pub fn kinds(policy: &Policy) -> impl Iterator<Item = Kind> {
     policy.kinds().into_iter().filter(|kind| *kind != Kind::RECORD)
 }
@@ -65,13 +76,17 @@ pub async fn cluster(client: &Client) -> anyhow::Result<Loaded> {
         };
         let listed = reader.list(&Query::all(kind), page).await;
         if listed.map_err(|error| explain(format_args!("list {kind}"), error))? == Listed::Forbidden
+            && kind != Kind::RECORD
         {
             loaded.lock().forbidden.push(kind);
         }
         anyhow::Ok(())
     };
     // The policy says which other kinds there are.
-    try_join_all(Kind::CORE.iter().copied().filter(|kind| *kind != Kind::RECORD).map(list)).await?;
+    try_join_all(Kind::CORE.iter().copied().map(list)).await?;
+    // Before anything is installed there are none, and a preview needs no right to them.
+    let ledgers = leases::find_ledgers(client).await.unwrap_or_default();
+    loaded.lock().ledgers = ledgers;
     let policy = Policy::of(&loaded.lock().snapshot);
     try_join_all(kinds(&policy).filter(|kind| !Kind::CORE.contains(kind)).map(list)).await?;
     loaded.lock().forbidden.sort();

@@ -64,10 +64,10 @@ enum Command {
     /// Show what a drain or a delete of nodes would meet
     #[command(after_help = check::EXAMPLES)]
     Check(check::Args),
-    /// Show whether the cluster is guarded, and which groups are
+    /// Show whether the cluster is guarded, and what holds the drains under way
     #[command(after_help = status::EXAMPLES)]
     Status(status::Args),
-    /// List past denials, skips and overrides
+    /// List past denials, stalls, downtime and overrides
     #[command(after_help = audit::EXAMPLES)]
     Audit(audit::Args),
     /// Set or remove an override on a pod or a node

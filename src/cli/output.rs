@@ -4,7 +4,6 @@ use std::io::Write;
 
 use comfy_table::{ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use jiff::SignedDuration;
 use serde::Serialize;
 
 use crate::text::plain;
@@ -50,14 +49,4 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
         table.set_content_arrangement(ContentArrangement::Dynamic);
     }
     table.trim_fmt() + "\n"
-}
-
-/// The two largest units, such as `3h12m`.
-pub fn duration(duration: SignedDuration) -> String {
-    match duration.as_secs().max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
-        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
 }

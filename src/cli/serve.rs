@@ -173,10 +173,11 @@ async fn serve(
 
     tracing::info!(address = %socket.local_addr()?, version = env!("CARGO_PKG_VERSION"), "ready");
     let live = ApiServer::new(client, &args.namespace);
-    let gate = Gate::new(cache, audit.clone(), live, served, requested);
+    let gate = Arc::new(Gate::new(cache.clone(), audit.clone(), live, served, requested));
+    let own = gate.clone();
+    background.spawn(async move { own.memory.prune_forever(&cache).await });
     let listener = tokio::spawn(
-        Listener::new(webhook::routes(Arc::new(gate)), Some(acceptor), audit, shutdown.clone())
-            .run(socket),
+        Listener::new(webhook::routes(gate), Some(acceptor), audit, shutdown.clone()).run(socket),
     );
     ops.listening.store(true, Ordering::Relaxed);
 

@@ -2,6 +2,8 @@
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
+use crate::api::Mode;
+
 /// A name becomes part of a URL, so anything else is refused first.
 pub fn name(text: &str) -> Result<String, &'static str> {
     crate::text::is_name(text)
@@ -15,6 +17,13 @@ pub fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     span.ok()
         .filter(SignedDuration::is_positive)
         .ok_or("expected a duration above zero, such as 90s, 30m, 12h or 7d")
+}
+
+pub fn mode(text: &str) -> Result<Mode, &'static str> {
+    let mut modes = [Mode::Enforce, Mode::Warn, Mode::Disabled].into_iter();
+    modes
+        .find(|mode| mode.to_string().eq_ignore_ascii_case(text))
+        .ok_or("expected Enforce, Warn or Disabled")
 }
 
 pub fn time(text: &str) -> Result<Timestamp, &'static str> {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::leases::Stored;
 use super::live::Live;
+use super::memory::SharedMemory;
 use super::{ApiError, Stale, Staleness, View};
 use crate::api::{GroupId, Ledgers};
 use crate::engine::{
@@ -40,37 +41,53 @@ pub enum LiveRead {
 /// The cache's answer, and what is left to verify.
 pub fn from_cache(
     view: &View,
+    memory: &SharedMemory,
     now: Timestamp,
     eviction: &Eviction,
+    stale: Option<Stale>,
     pods_are_silent: bool,
 ) -> (Decision, Option<LiveRead>) {
-    let world = World::new(&view.snapshot, &view.policy, now);
-    let decision = judge_eviction(world, eviction);
-    // A hand-over depends on the ledger, and on a cordon that may be only milliseconds old.
-    let may_hand_over = !view.policy.handover.is_empty() && !decision.reads.is_empty();
-    let live_read = match (decision.exemption, decision.verdict()) {
-        (Some(_), _) => {
-            (pods_are_silent || may_be_guarded(world, eviction)).then_some(LiveRead::PodFirst)
+    loop {
+        let recalled = memory.recall();
+        let world = World { memory: &recalled, ..World::new(&view.snapshot, &view.policy, now) };
+        let mut decision = judge_eviction(world, eviction);
+        let is_stale_delay = stale.is_some() && decision.is_delay();
+        // A hand-over depends on the ledger, and on a cordon that may be only milliseconds old.
+        let may_hand_over = !view.policy.handover.is_empty() && !decision.reads.is_empty();
+        let live_read = match (decision.exemption, decision.verdict()) {
+            (Some(_), _) => {
+                (pods_are_silent || may_be_guarded(world, eviction)).then_some(LiveRead::PodFirst)
+            }
+            (None, Verdict::Skip) => Some(LiveRead::PodFirst),
+            (None, _) if may_hand_over => Some(LiveRead::PodFirst),
+            (None, Verdict::Deny) if !is_stale_delay => None,
+            (None, Verdict::Allow) if !decision.reads.is_empty() => Some(LiveRead::Groups),
+            (None, _) => pods_are_silent.then_some(LiveRead::PodFirst),
+        };
+        if live_read.is_some() {
+            return (decision, live_read);
         }
-        (None, Verdict::Skip) => Some(LiveRead::PodFirst),
-        (None, _) if may_hand_over => Some(LiveRead::PodFirst),
-        (None, Verdict::Deny) => None,
-        (None, Verdict::Allow) if !decision.reads.is_empty() => Some(LiveRead::Groups),
-        (None, Verdict::Allow) => pods_are_silent.then_some(LiveRead::PodFirst),
-    };
-    (decision, live_read)
+        // An ordinary pod never waits on a stale cache's word.
+        if let Some(stale) = stale.filter(|_| is_stale_delay) {
+            decision = decision.unverified(&eviction.pod, stale);
+        }
+        if memory.remember(&view.snapshot, eviction, &decision, now) {
+            return (decision, None);
+        }
+    }
 }
 
 /// One request's own copy of the cluster, which it corrects with live reads.
 pub struct Verifier<'a, L> {
     live: &'a L,
+    memory: &'a SharedMemory,
     pub view: View,
     staleness: Staleness,
 }
 
 impl<'a, L: Live> Verifier<'a, L> {
-    pub fn new(live: &'a L, view: &View, staleness: Staleness) -> Self {
-        Self { live, view: view.clone(), staleness }
+    pub fn new(live: &'a L, memory: &'a SharedMemory, view: &View, staleness: Staleness) -> Self {
+        Self { live, memory, view: view.clone(), staleness }
     }
 
     pub async fn eviction(
@@ -96,10 +113,18 @@ impl<'a, L: Live> Verifier<'a, L> {
                 Some(Exemption::NodeNotReady) => listed && !confirmed,
                 _ => decision.verdict() == Verdict::Skip && !confirmed,
             };
-            if !unconfirmed {
+            if unconfirmed {
+                confirmed = true;
+            } else if let Some(stale) = self.staleness.of(&[]).filter(|_| decision.is_delay()) {
+                return Err(stale.into());
+            } else if self.memory.remember(
+                &self.view.snapshot,
+                eviction,
+                &decision,
+                self.live.now(),
+            ) {
                 return Ok(decision);
             }
-            confirmed = true;
         }
     }
 
@@ -128,6 +153,7 @@ impl<'a, L: Live> Verifier<'a, L> {
             snapshot: &self.view.snapshot,
             policy: &self.view.policy,
             ledgers,
+            memory: &self.memory.recall(),
             now: self.live.now(),
         })
     }

@@ -12,7 +12,7 @@ use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions}
 use kube::{Api, Client, ResourceExt};
 
 use super::{ApiError, NAME, bounded};
-use crate::api::{GroupId, Ledger, Reservation};
+use crate::api::{GroupId, Ledger, Ledgers, Reservation};
 use crate::text::{clipped, digest};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -61,6 +61,19 @@ fn stored(lease: &Lease, now: Timestamp) -> Result<Stored, ApiError> {
     };
     ledger.correct_times(written, now);
     Ok(Stored { ledger, version: lease.resource_version(), uid: lease.uid() })
+}
+
+/// The ledgers of a drainguard in any namespace, or else in the default one.
+pub async fn find_ledgers(client: &Client) -> Result<Ledgers, ApiError> {
+    let leases = match (Leases { api: Api::all(client.clone()) }).all().await {
+        Err(error) if error.code() == Some(403) => Leases::new(client.clone(), NAME).all().await,
+        listed => listed,
+    };
+    let now = Timestamp::now();
+    Ok(leases?
+        .iter()
+        .filter_map(|it| Some((group_of(it)?, stored(it, now).ok()?.ledger)))
+        .collect())
 }
 
 #[derive(Clone)]

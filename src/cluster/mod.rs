@@ -6,6 +6,7 @@ mod api;
 mod cache;
 pub mod leases;
 pub mod live;
+pub mod memory;
 pub mod policy_status;
 mod reader;
 #[cfg(test)]

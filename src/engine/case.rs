@@ -2,7 +2,7 @@
 
 use super::modes::Modes;
 use super::placement::{Placement, Search, successor};
-use super::{Caller, Disruption, Finding, Group, GroupRef, Profile, World, remedy};
+use super::{Caller, Disruption, Finding, Group, GroupRef, Profile, Via, World, remedy};
 use crate::api::{Outlook, Reason};
 use crate::model::{Node, Pod};
 
@@ -32,6 +32,11 @@ impl<'a> Case<'a> {
     pub fn groups(&self) -> Vec<Group<'a>> {
         let references = GroupRef::all(self.world, self.pod, self.profile);
         references.into_iter().map(|reference| Group::observe(self, reference)).collect()
+    }
+
+    /// A dry run stands for a drain, whose cordon was a dry run too.
+    pub fn is_part_of_a_drain(&self) -> bool {
+        self.node.is_draining() || self.disruption.dry_run || self.disruption.via != Via::Evict
     }
 
     pub fn node_comes_back(&self) -> bool {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Finding, GroupReads};
 use crate::api::{Attempt, Effect, GroupId, Outlook, Reason, Reservation, Rule};
+use crate::model::Uid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -58,6 +59,9 @@ pub struct Decision {
     /// A hand-over to begin.
     pub attempt: Option<(GroupId, Attempt)>,
     pub allow_if_unverified: bool,
+    /// Set if an approval is to be remembered. It holds only while none of these pods, which are
+    /// the ones that it counts on, has been approved as well.
+    pub counts_on: Option<Vec<Uid>>,
     pub settles: Settles,
 }
 
@@ -83,6 +87,11 @@ impl Decision {
         self.findings.iter().filter(move |finding| finding.effect == effect)
     }
 
+    /// It is denied, but only for a while.
+    pub fn is_delay(&self) -> bool {
+        self.verdict() == Verdict::Deny && self.deciding().all(Finding::is_delay)
+    }
+
     pub fn messages(&self) -> Vec<String> {
         self.findings.iter().map(Finding::to_string).collect()
     }
@@ -102,8 +111,11 @@ impl Decision {
         let risk =
             format!("drainguard could not verify that {subject} is safe to disrupt: {cause}");
         if self.allow_if_unverified {
+            let release = |it: Finding| if it.is_delay() { it.released() } else { it };
+            self.findings = self.findings.into_iter().map(release).collect();
             self.findings.push(Finding::warn(Reason::Unverified, risk));
         } else {
+            self.counts_on = None;
             let exit = "the next try checks again; if this lasts, see drainguard's log";
             self.findings.retain(|finding| {
                 finding.effect == Effect::Denied && !finding.reason.is_handover()

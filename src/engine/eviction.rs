@@ -3,12 +3,13 @@
 #[cfg(test)]
 mod tests;
 
-use super::rules::{budget, controller, handover, primary, quorum, replacement};
+use super::rules::{availability, budget, controller, handover, primary, quorum, replacement};
 use super::{
-    Case, Decision, Disruption, Eviction, Exemption, Finding, Group, PodTraits, Settles, World,
-    groups_of,
+    Case, Decision, Disruption, Eviction, Exemption, Finding, Group, GroupRef, PodTraits, Settles,
+    Verdict, World, groups_of,
 };
 use crate::api::{Effect, GroupId, Mode, Reason, Reservation, Rule};
+use crate::model::Uid;
 
 pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     let Some(pod) = world.snapshot.pods.get(&eviction.pod) else {
@@ -20,15 +21,20 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     if !pod.is_active() || pod.node.is_none() {
         return exempt(world, eviction, Exemption::NotRunning);
     }
-    let disruption = Disruption::eviction(&pod.key, &eviction.caller);
+    let Eviction { caller, dry_run, .. } = eviction;
+    let disruption = Disruption { dry_run: *dry_run, ..Disruption::eviction(&pod.key, caller) };
     let Some(case) = Case::new(world, &disruption, pod).filter(|case| case.node.ready) else {
         return exempt(world, eviction, Exemption::NodeNotReady);
     };
 
-    let groups = case.groups();
+    let (groups, counts_on) = groups_at_stake(&case);
     let mut findings = group_findings(&case, &groups);
     findings.extend(controller::own_pod(&case, &groups));
     findings.extend(controller::already_moved(&case, eviction));
+    if let Some(group) = groups.first() {
+        findings.extend(availability::judge(&case, group, &findings));
+    }
+    findings.extend(availability::work_lost(&case));
 
     let mut attempt = None;
     for group in &groups {
@@ -37,25 +43,55 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
 
     // The API server asks the budget after admission. Reserving a pod that it then refuses, on
     // every retry, would keep the other members from ever moving.
-    let refusal = groups.first().and_then(|group| budget::judge(&case, Some(group), &findings));
-    let reservable = refusal.is_none();
-    findings.extend(refusal);
+    let refusal = budget::judge(&case, groups.first(), &findings);
+    let is_refused = refusal.is_some();
+    let is_guarded = groups.iter().any(|group| is_fully_guarded(&group.reference));
+    findings.extend(refusal.map(|it| if is_guarded { it } else { it.into_notice() }));
 
-    // Warn of a successor with nowhere to go, unless the pod stays or a rule has looked already.
+    // Say where the successor would land, unless the pod stays or a rule has looked already.
     let modes = case.modes();
     let stays = findings.iter().any(|finding| finding.blocks() && modes.enforces(finding.reason));
     let looked = findings.iter().any(|finding| finding.reason.is_about_placement())
-        || groups.iter().any(|group| group.has(Rule::Replacement));
+        || groups.iter().any(|it| it.has(Rule::Replacement) && is_fully_guarded(&it.reference));
     if !stays && !looked && modes.mode(Reason::NowhereToGo) != Mode::Disabled {
         findings.extend(replacement::advise(&case));
     }
+    findings.extend(availability::comes_back(&case));
 
     let mut decision = conclude(&case, &groups, findings);
     decision.attempt = attempt;
-    if !reservable {
+    if is_refused {
         decision.reservations.clear();
+    } else if decision.verdict() == Verdict::Allow {
+        decision.counts_on = counts_on;
     }
     decision
+}
+
+/// Guarded by more than being a critical service.
+fn is_fully_guarded(group: &GroupRef) -> bool {
+    !group.is_ordinary() && !group.is_critical_service()
+}
+
+/// The groups whose state matters, and for `Decision::counts_on` the replicas that make that state
+/// unneeded. The usual pod, of a workload with replicas to spare, has no group to look at.
+fn groups_at_stake<'a>(case: &Case<'a>) -> (Vec<Group<'a>>, Option<Vec<Uid>>) {
+    let mut groups = GroupRef::all(case.world, case.pod, case.profile);
+    let mut counts_on = None;
+    if availability::is_replica(case.pod) && !groups.iter().any(is_fully_guarded) {
+        let is_on = case.modes().is_on(Rule::Availability);
+        if groups.is_empty() && (!is_on || availability::budget_keeps_one(case)) {
+            return (Vec::new(), None);
+        }
+        if let Some(spare) = availability::spare_replicas(case) {
+            return (Vec::new(), Some(spare));
+        }
+        if groups.is_empty() {
+            groups.push(GroupRef::ordinary(case.world, case.pod));
+        }
+        counts_on = Some(Vec::new());
+    }
+    (groups.into_iter().map(|group| Group::observe(case, group)).collect(), counts_on)
 }
 
 /// A pod that the snapshot does not know may be a guarded one.
@@ -102,28 +138,70 @@ pub(super) fn group_findings(case: &Case, groups: &[Group]) -> Vec<Finding> {
 pub(super) fn conclude(case: &Case, groups: &[Group], mut findings: Vec<Finding>) -> Decision {
     let (world, modes) = (case.world, case.modes());
     modes.apply(&mut findings);
-    let blocked = findings.iter().any(Finding::blocks);
-    if blocked {
-        findings.retain(|it| it.effect != Effect::Warned || !it.reason.presumes_pod_goes());
+    if !findings.iter().any(Finding::blocks) {
+        enforce_advice(case, &mut findings);
     }
+    let blocked = findings.iter().any(Finding::blocks);
+    if blocked || findings.iter().any(|finding| finding.reason == Reason::BudgetExhausted) {
+        findings.retain(|finding| !finding.presumes_pod_goes());
+    }
+
+    // A lone replica that is not fully guarded races with nobody.
+    let is_contested = |group: &&Group| is_fully_guarded(&group.reference) || group.size > 1;
+    let to_reserve = groups.iter().filter(is_contested).filter(|_| !blocked);
+    // A denial needs no live read, unless a ledger may hold a hand-over.
+    let may_hand_over = |group: &Group| {
+        handover::may_surge(case, group)
+            || (is_fully_guarded(&group.reference) && !world.policy.handover.is_empty())
+    };
+    let to_read = groups.iter().filter(|it| (is_contested(it) && !blocked) || may_hand_over(it));
+
     // Verifying guards against the outage that Warn mode has just accepted, so it may fail.
     let accepts_outage =
         findings.iter().any(|it| it.effect == Effect::WouldDeny && it.reason.guards_safety());
-    let is_enforced = groups.iter().any(|group| group.reference.mode(world) == Mode::Enforce)
-        && modes.enforces(Reason::Unverified);
-    // A denial needs no live read, unless a ledger may hold a hand-over.
-    let to_read = groups.iter().filter(|_| !blocked || !world.policy.handover.is_empty());
+    let must_verify = |group: &Group| {
+        !group.reference.is_ordinary()
+            && is_contested(&group)
+            && group.reference.mode(world) == Mode::Enforce
+    };
+    let is_enforced = groups.iter().any(must_verify) && modes.enforces(Reason::Unverified);
+    let is_final = findings.iter().any(|finding| finding.blocks() && !finding.is_delay());
+    let has_records = !groups.is_empty() || !world.snapshot.records_about(&case.pod.key).is_empty();
     Decision {
-        allow_if_unverified: !blocked && (accepts_outage || !is_enforced),
+        allow_if_unverified: !is_final && (accepts_outage || !is_enforced),
         reads: to_read.map(|group| group.reference.reads(world, case.pod)).collect(),
-        reservations: if blocked { Vec::new() } else { reservations(case, groups) },
-        settles: if groups.is_empty() { Settles::Nothing } else { Settles::Everything },
+        reservations: reservations(case, to_reserve),
+        settles: if has_records { Settles::Everything } else { Settles::Nothing },
         findings,
         ..Decision::default()
     }
 }
 
-pub(super) fn reservations(case: &Case, groups: &[Group]) -> Vec<(GroupId, Reservation)> {
+/// Turns the advisory findings that the policy or the strict label asks for into denials.
+fn enforce_advice(case: &Case, findings: &mut Vec<Finding>) {
+    let modes = case.modes();
+    let is_asked =
+        |it: &&mut Finding| it.effect == Effect::Warned && modes.denies_advice(it.reason);
+    let mut changed = false;
+    for finding in findings.iter_mut().filter(is_asked) {
+        let remedy = match finding.reason {
+            Reason::Downtime => "have another replica up first",
+            Reason::WorkLost => "let it finish",
+            Reason::ComesBack => "remove that toleration",
+            _ => "add or uncordon a node that fits",
+        };
+        *finding = case.needs_action(finding.reason, std::mem::take(&mut finding.risk), remedy);
+        changed = true;
+    }
+    if changed {
+        modes.apply(findings);
+    }
+}
+
+pub(super) fn reservations<'a>(
+    case: &Case,
+    groups: impl IntoIterator<Item = &'a Group<'a>>,
+) -> Vec<(GroupId, Reservation)> {
     let reservation = || Reservation::new(case.pod, &case.caller().user, case.world.now);
-    groups.iter().map(|group| (group.reference.id.clone(), reservation())).collect()
+    groups.into_iter().map(|group| (group.reference.id.clone(), reservation())).collect()
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
+
 use crate::api::{Effect, Outlook, Reason};
 use crate::text::{plain, quoted};
 
@@ -16,6 +18,10 @@ pub struct Finding {
     pub exit: String,
     /// What the person wrote who overrode it.
     pub override_reason: Option<String>,
+    /// Whether it leaves a DrainRecord and an Event.
+    pub is_recorded: bool,
+    /// Set for a delay, which is a denial that ends when the policy's patience does.
+    pub waiting_since: Option<Timestamp>,
 }
 
 impl Finding {
@@ -27,6 +33,8 @@ impl Finding {
             risk,
             exit: exit.into(),
             override_reason: None,
+            is_recorded: true,
+            waiting_since: None,
         }
     }
 
@@ -35,27 +43,52 @@ impl Finding {
     }
 
     pub fn warn(reason: Reason, risk: String) -> Self {
-        Self { effect: Effect::Warned, ..Self::deny(reason, Outlook::Action, risk, "") }
+        let denial = Self::deny(reason, Outlook::Action, risk, "");
+        Self { effect: Effect::Warned, is_recorded: reason.is_advisory(), ..denial }
     }
 
     pub fn blocks(&self) -> bool {
         matches!(self.effect, Effect::Denied | Effect::Skipped)
     }
 
-    /// Whether it leaves a DrainRecord and an Event.
-    pub fn is_recorded(&self) -> bool {
-        self.effect != Effect::Warned
+    pub fn is_delay(&self) -> bool {
+        self.effect == Effect::Denied && self.waiting_since.is_some()
+    }
+
+    /// A warning about what follows if the pod does go.
+    pub fn presumes_pod_goes(&self) -> bool {
+        self.effect == Effect::Warned && self.reason.presumes_pod_goes()
+    }
+
+    /// The pod may go, and something is then down or lost.
+    pub fn means_downtime(&self) -> bool {
+        !self.blocks() && self.reason.means_downtime()
+    }
+
+    /// What a delay becomes when drainguard cannot stand by it.
+    pub fn released(self) -> Self {
+        let reason =
+            if self.reason == Reason::LastReplica { Reason::Downtime } else { self.reason };
+        Self { is_recorded: true, ..Self::warn(reason, self.risk) }
     }
 
     /// Whether it goes in the audit log. So does every approval that could not be verified.
     pub fn is_audited(&self) -> bool {
-        self.is_recorded() || self.reason == Reason::Unverified
+        self.is_recorded || self.reason == Reason::Unverified
     }
 
     /// The same finding as a warning about a drain that has not reached it yet.
     pub fn into_forecast(self) -> Self {
-        let exit = format!("{}{}", self.lead(), self.exit);
-        Self { effect: Effect::Warned, exit, ..self }
+        let exit = match self.effect {
+            Effect::WouldDeny => "Warn mode will let it go".into(),
+            _ => format!("{}{}", self.lead(), self.exit),
+        };
+        Self { effect: Effect::Warned, exit, is_recorded: false, waiting_since: None, ..self }
+    }
+
+    /// The same finding, where something other than drainguard does the refusing.
+    pub fn into_notice(self) -> Self {
+        Self { is_recorded: true, ..self.into_forecast() }
     }
 
     fn lead(&self) -> &'static str {

@@ -1,10 +1,12 @@
 //! Decides. Snapshot, policy, request and time go in, and a decision comes out: no I/O, no clock.
 
 mod case;
+mod critical;
 mod decision;
 mod eviction;
 mod finding;
 mod group;
+mod memory;
 mod modes;
 mod node;
 mod operator;
@@ -18,6 +20,8 @@ mod rules;
 #[cfg(test)]
 pub mod scene;
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 
 pub use case::Case;
@@ -27,12 +31,15 @@ pub use finding::Finding;
 pub use group::{
     Group, GroupReads, GroupRef, Health, Member, Role, Roster, Shortfall, Unknown, groups_of,
 };
+pub use memory::Memory;
 pub use node::judge_node;
 pub use operator::{Operator, Remedy, Switchover, SwitchoverRequest};
-pub use plan::{Fate, Plan, Step};
+pub use plan::{Fate, Forecast, Plan, Step};
 pub use policy::{PodTraits, Policy, Profile};
 pub use request::{Caller, Disruption, Eviction, NodeChange, NodeRequest, Via};
+pub use rules::availability::delay_is_over;
 pub use rules::handover::{Progress, progress, switchover_request};
+pub use rules::termination::stuck_pods;
 
 use crate::api::Ledgers;
 use crate::store::Snapshot;
@@ -43,13 +50,15 @@ pub struct World<'a> {
     pub snapshot: &'a Snapshot,
     pub policy: &'a Policy,
     pub ledgers: &'a Ledgers,
+    pub memory: &'a Memory,
     pub now: Timestamp,
 }
 
 impl<'a> World<'a> {
-    /// With nothing reserved.
+    /// With nothing reserved or remembered.
     pub fn new(snapshot: &'a Snapshot, policy: &'a Policy, now: Timestamp) -> Self {
         static NONE: Ledgers = Ledgers::new();
-        Self { snapshot, policy, ledgers: &NONE, now }
+        static BLANK: LazyLock<Memory> = LazyLock::new(Memory::default);
+        Self { snapshot, policy, ledgers: &NONE, memory: &BLANK, now }
     }
 }

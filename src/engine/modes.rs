@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::group::{Protection, protection};
 use super::{Case, Finding, PodTraits, Policy, World};
-use crate::api::{Effect, Mode, Reason};
+use crate::api::{Effect, Mode, Reason, Rule};
 use crate::model::{Node, Override};
 
 /// The modes and overrides that apply to one pod or node.
@@ -11,24 +12,36 @@ pub struct Modes<'a> {
     policy: &'a Policy,
     traits: PodTraits<'a>,
     overrides: [(&'static str, Option<&'a Override>); 2],
+    is_strict: bool,
     now: Timestamp,
 }
 
 impl<'a> Modes<'a> {
     pub fn of_node(world: World<'a>, node: &'a Node) -> Self {
         let overrides = [("pod", None), ("node", node.override_annotation.as_deref())];
-        Self { policy: world.policy, traits: PodTraits::default(), overrides, now: world.now }
+        Self {
+            policy: world.policy,
+            traits: PodTraits::default(),
+            overrides,
+            is_strict: false,
+            now: world.now,
+        }
     }
 
     pub fn of_pod(case: &Case<'a>) -> Self {
         let mut modes = Self::of_node(case.world, case.node);
         modes.traits = PodTraits::new(case.world, &case.pod.key.namespace, case.profile);
         modes.overrides[0].1 = case.pod.override_annotation.as_deref();
+        modes.is_strict = protection(case.pod) == Some(Protection::Strict);
         modes
     }
 
     pub fn mode(&self, reason: Reason) -> Mode {
         self.policy.mode_of(reason, self.traits)
+    }
+
+    pub fn is_on(&self, rule: Rule) -> bool {
+        self.policy.strictest(rule, self.traits) != Mode::Disabled
     }
 
     fn override_reason(&self) -> Option<&'a str> {
@@ -37,6 +50,11 @@ impl<'a> Modes<'a> {
 
     pub fn enforces(&self, reason: Reason) -> bool {
         self.mode(reason) == Mode::Enforce && self.override_reason().is_none()
+    }
+
+    /// Whether an advisory reason has been asked to deny.
+    pub fn denies_advice(&self, reason: Reason) -> bool {
+        reason.is_advisory() && (self.is_strict || self.policy.enforces_advice(reason, self.traits))
     }
 
     pub fn apply(&self, findings: &mut Vec<Finding>) {

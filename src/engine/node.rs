@@ -2,7 +2,7 @@
 
 use super::modes::Modes;
 use super::rules::{taint, teardown};
-use super::{Decision, Fate, Finding, NodeChange, NodeRequest, Plan, Settles, Verdict, World};
+use super::{Decision, Finding, NodeChange, NodeRequest, Plan, Settles, Step, Verdict, World};
 use crate::api::{Effect, Reason};
 use crate::model::{ALLOW, ALLOW_UNTIL, INTENT, Node, Taint, TaintEffect};
 use crate::text::word;
@@ -53,25 +53,19 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
     decision
 }
 
-/// Warnings for the pods at which the drain will stop, or would in `Warn` mode.
+/// Warnings for the pods at which the drain will stop, and for what it will take down.
 fn forecast(world: World, request: &NodeRequest) -> Vec<Finding> {
-    let steps = Plan::new(world, &request.caller).guarded_only().drain(request.node.name());
-    let stops = steps.into_iter().flat_map(|step| {
-        let stays = matches!(step.fate, Fate::Blocked | Fate::Skipped | Fate::HandedOver);
-        step.findings.into_iter().filter(move |finding| {
-            if finding.blocks() { stays } else { finding.effect == Effect::WouldDeny }
-        })
-    });
-    let warning = |finding: Finding| {
-        if finding.blocks() {
-            return finding.into_forecast();
-        }
-        Finding {
-            exit: "Warn mode will let it go".into(),
-            ..Finding::warn(finding.reason, finding.risk)
-        }
+    let mut steps = Plan::new(world, &request.caller).drain(request.node.name());
+    // The API server cuts a long list of warnings short.
+    steps.sort_by_key(|step| std::cmp::Reverse(step.forecast()));
+    let is_news = |step: &Step, finding: &Finding| match finding.effect {
+        Effect::Denied | Effect::Skipped => step.is_held,
+        Effect::WouldDeny => true,
+        Effect::Warned => finding.means_downtime(),
+        Effect::Overridden => false,
     };
-    stops.map(warning).collect()
+    let news = steps.iter().flat_map(|step| step.findings.iter().filter(|it| is_news(step, it)));
+    news.cloned().map(Finding::into_forecast).collect()
 }
 
 fn still_marked(node: &Node) -> Option<Finding> {

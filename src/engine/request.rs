@@ -16,6 +16,7 @@ pub struct Disruption<'a> {
     pub pods: Vec<&'a Key>,
     pub via: Via,
     pub caller: &'a Caller,
+    pub dry_run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,8 +28,9 @@ pub enum Via {
 }
 
 impl<'a> Disruption<'a> {
+    /// An eviction that is only being considered.
     pub fn eviction(pod: &'a Key, caller: &'a Caller) -> Self {
-        Self { pods: vec![pod], via: Via::Evict, caller }
+        Self { pods: vec![pod], via: Via::Evict, caller, dry_run: true }
     }
 
     pub fn takes(&self, pod: &Key) -> bool {

@@ -12,8 +12,10 @@ pub use crate::operators::fixtures::*;
 pub struct Scene {
     pub objects: Vec<Value>,
     pub ledgers: Ledgers,
+    pub memory: Memory,
     pub caller: Caller,
     pub dry_run: bool,
+    has_availability: bool,
 }
 
 /// A name, a change to the scene, the findings in short, and a part of their text.
@@ -44,9 +46,16 @@ impl Scene {
         Self {
             objects,
             ledgers: Ledgers::new(),
+            memory: Memory::default(),
             caller: Caller { user: "admin".into(), pod_uid: None },
             dry_run: false,
+            has_availability: true,
         }
+    }
+
+    /// For the tables of other rules, in which nearly every row would also be a downtime.
+    pub fn without_availability(self) -> Self {
+        Self { has_availability: false, ..self }
     }
 
     pub fn built(mut self, build: impl FnOnce(&mut Self) -> &mut Self) -> Self {
@@ -131,6 +140,11 @@ impl Scene {
         self.add(workload("Deployment", &format!("app/{name}"), nodes.len(), &labels, &spec))
     }
 
+    /// The ordinary Deployment `app/web`.
+    pub fn web(&mut self, nodes: &[&str]) -> &mut Self {
+        self.deployment("web", nodes, json!({}), json!({}))
+    }
+
     pub fn protected(&mut self, nodes: &[&str], spec: Value) -> &mut Self {
         self.deployment("web", nodes, json!({"drainguard.dev/protect": "true"}), spec)
     }
@@ -162,12 +176,22 @@ impl Scene {
     }
 
     pub fn with_world<T>(&self, ask: impl FnOnce(World) -> T) -> T {
-        let snapshot = crate::testing::snapshot(&self.objects).unwrap();
+        let mut objects = self.objects.clone();
+        if !self.has_availability {
+            let exceptions = json!([{"rules": ["availability"], "mode": "Disabled"}]);
+            let patch = json!({"spec": {"exceptions": exceptions}});
+            match objects.iter_mut().find(|object| object["kind"] == "DrainPolicy") {
+                Some(policy) => merge(policy, &patch),
+                None => objects.extend(Self::new(0).policy(patch["spec"].clone()).objects.pop()),
+            }
+        }
+        let snapshot = crate::testing::snapshot(&objects).unwrap();
         let now: Timestamp = NOW.parse().unwrap();
         ask(World {
             snapshot: &snapshot,
             policy: &Policy::of(&snapshot),
             ledgers: &self.ledgers,
+            memory: &self.memory,
             now,
         })
     }

@@ -30,9 +30,14 @@ pub fn object(api_version: &str, kind: &str, id: &str, body: Value) -> Value {
     with(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}), body)
 }
 
+/// Ready since midnight, or not Ready for the last ten seconds.
 pub fn ready(ready: bool) -> Value {
-    let status = if ready { "True" } else { "False" };
-    json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "2030-01-01T00:00:00Z"}]}})
+    if ready { ready_since("2030-01-01T00:00:00Z") } else { unready_since("2030-01-01T11:59:50Z") }
+}
+
+pub fn unready_since(time: &str) -> Value {
+    let condition = json!({"type": "Ready", "status": "False", "lastTransitionTime": time});
+    json!({"status": {"conditions": [condition]}})
 }
 
 pub fn ready_since(time: &str) -> Value {

@@ -112,7 +112,12 @@ pub struct Meta<A = IgnoredAny> {
     owner_references: Vec<OwnerReference>,
     #[serde(default, deserialize_with = "or_default")]
     pub finalizers: Vec<Name>,
-    pub deletion_timestamp: Option<IgnoredAny>,
+    #[serde(default, deserialize_with = "any_time")]
+    pub creation_timestamp: Option<Timestamp>,
+    /// When the grace period ends.
+    #[serde(default, deserialize_with = "any_time")]
+    pub deletion_timestamp: Option<Timestamp>,
+    pub deletion_grace_period_seconds: Option<i64>,
 }
 
 impl<A> Meta<A> {
@@ -138,12 +143,29 @@ impl<A> Meta<A> {
 pub struct Condition {
     r#type: Name,
     status: Name,
+    #[serde(default, deserialize_with = "any_time")]
     pub last_transition_time: Option<Timestamp>,
+}
+
+impl Condition {
+    pub fn find<'a>(conditions: &'a [Self], r#type: &str) -> Option<&'a Self> {
+        conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
 }
 
 /// The Ready condition, if it is true.
 pub fn ready(conditions: &[Condition]) -> Option<&Condition> {
-    conditions.iter().find(|condition| condition.r#type == "Ready" && condition.status == "True")
+    Condition::find(conditions, "Ready").filter(|ready| ready.holds())
+}
+
+/// A huge grace period gives a year that `Timestamp` cannot hold. The object must stay readable.
+fn any_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = Option::<Name>::deserialize(deserializer)?;
+    Ok(text.map(|text| text.parse().unwrap_or(Timestamp::MAX)))
 }
 
 /// Go writes an empty list or map as `null`.

@@ -2,7 +2,9 @@
 //!
 //! Each type decodes straight from the API server's JSON and keeps only what a rule reads.
 
+mod autoscaler;
 mod budget;
+mod job;
 mod labels;
 mod meta;
 mod node;
@@ -10,6 +12,7 @@ mod overrides;
 mod pod;
 pub mod quantity;
 mod selector;
+mod service;
 mod size;
 mod spec;
 mod storage;
@@ -19,7 +22,9 @@ mod workload;
 #[cfg(test)]
 pub mod fixtures;
 
+pub use autoscaler::Autoscaler;
 pub use budget::Budget;
+pub use job::Job;
 pub use labels::Labels;
 pub use meta::{Key, Meta, Name, Namespace, OnlyMeta, Owner, OwnerKind, Shared, or_default};
 pub use node::{HOLD_PREFIX, HOSTNAME, INTENT, Node, Taint, TaintEffect};
@@ -27,6 +32,7 @@ pub use overrides::{ALLOW, ALLOW_UNTIL, Override};
 pub use pod::{Phase, Pod};
 pub use quantity::Resources;
 pub use selector::{Requirement, Selector, SelectorSpec};
+pub use service::{Backend, Extension, Service};
 pub use size::is_small;
 pub use spec::{Containers, NodeSelector, Placement, PodTerm, Spec, Spread, Template, Unmodelled};
 pub use storage::{Attachment, Claim, Volume};

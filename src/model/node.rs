@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default, ready};
-use super::{ALLOW, ALLOW_UNTIL, Key, Labels, Name, Override, Resources, Shared};
+use super::{ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Resources, Shared};
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const INTENT: &str = "drainguard.dev/intent";
@@ -52,11 +52,8 @@ impl Taint {
         self.key == "node.kubernetes.io/out-of-service"
     }
 
-    fn is_autoscaler_drain(&self) -> bool {
-        matches!(
-            self.key.as_str(),
-            "karpenter.sh/disrupted" | "karpenter.sh/disruption" | "ToBeDeletedByClusterAutoscaler"
-        )
+    pub fn is_autoscaler_drain(&self) -> bool {
+        Autoscaler::ALL.iter().any(|it| it.drain_taints().contains(&self.key.as_str()))
     }
 }
 
@@ -69,6 +66,8 @@ pub struct Node {
     pub taints: Box<[Taint]>,
     pub allocatable: Shared<Resources>,
     pub ready: bool,
+    /// When `ready` last changed.
+    pub ready_changed: Option<jiff::Timestamp>,
     pub cordoned: bool,
     pub deleting: bool,
     pub karpenter_finalizer: bool,
@@ -89,6 +88,10 @@ impl Node {
 
     pub fn is_scaling_down(&self) -> bool {
         self.taints.iter().any(Taint::is_autoscaler_drain)
+    }
+
+    pub fn is_drained_by(&self, autoscaler: Autoscaler) -> bool {
+        self.taints.iter().any(|taint| autoscaler.drain_taints().contains(&taint.key.as_str()))
     }
 
     pub fn is_out_of_service(&self) -> bool {
@@ -132,6 +135,8 @@ impl From<Wire> for Node {
             taints: spec.taints,
             allocatable: Shared::new(status.allocatable.rounded()),
             ready: ready(&status.conditions).is_some(),
+            ready_changed: Condition::find(&status.conditions, "Ready")
+                .and_then(|ready| ready.last_transition_time),
             cordoned: spec.unschedulable,
             deleting: metadata.deletion_timestamp.is_some(),
             karpenter_finalizer: metadata

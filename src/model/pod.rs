@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::meta::{Condition, Meta, or_default, ready};
+use super::meta::{Condition, Meta, or_default};
 use super::spec::PodSpec;
 use super::{
-    ALLOW, ALLOW_UNTIL, Key, Labels, Name, Override, Owner, OwnerKind, Shared, Spec, Template, Uid,
+    ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Owner, OwnerKind, Shared, Spec,
+    Template, Uid,
 };
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -37,17 +39,72 @@ pub struct Pod {
     pub spec: Shared<Spec>,
     pub claims: Box<[Name]>,
     pub phase: Phase,
-    pub terminating: bool,
+    pub termination: Option<Box<Termination>>,
     /// A mirror or DaemonSet pod: a drain leaves it where it is.
     pub stays_on_node: bool,
     /// In Unix seconds, as a `Timestamp` would make every pod a fifth larger. `None` while not Ready.
     pub ready_since: Option<NonZeroU32>,
+    /// The same while it is not Ready. For a pod in a crash loop, it is when the pod was made.
+    pub unready_since: Option<NonZeroU32>,
+    /// It does not exist yet: a plan has put it in the place of the pod with this name.
+    pub is_successor: bool,
     pub override_annotation: Option<Box<Override>>,
-    /// Only those that an operator reads.
+    /// Only those that a rule or an operator reads.
     pub annotations: Option<Box<Labels>>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Termination {
+    pub began: Timestamp,
+    /// The end of its grace period.
+    pub deadline: Timestamp,
+    pub finalizers: Box<[Name]>,
+}
+
+fn unix_seconds(time: Timestamp) -> Option<NonZeroU32> {
+    NonZeroU32::new(time.as_second().clamp(1, u32::MAX.into()) as u32)
+}
+
 impl Pod {
+    pub fn is_terminating(&self) -> bool {
+        self.termination.is_some()
+    }
+
+    /// `None` unless it is Ready.
+    pub fn ready_for(&self, now: Timestamp) -> Option<SignedDuration> {
+        Some(SignedDuration::from_secs(now.as_second() - i64::from(self.ready_since?.get())))
+    }
+
+    /// When it stopped serving or was made, if it does not serve and that is known.
+    pub fn down_since(&self) -> Option<Timestamp> {
+        let unready =
+            self.unready_since.and_then(|it| Timestamp::from_second(it.get().into()).ok());
+        unready.into_iter().chain(self.termination.as_ref().map(|it| it.began)).min()
+    }
+
+    pub fn set_unready(&mut self, since: Timestamp) {
+        (self.ready_since, self.unready_since) = (None, unix_seconds(since));
+    }
+
+    /// As if it had been Ready for long.
+    pub fn set_ready(&mut self) {
+        (self.ready_since, self.unready_since) = (Some(NonZeroU32::MIN), None);
+        self.phase = Phase::Running;
+    }
+
+    /// The autoscalers that it asks to leave it running.
+    pub fn marks(&self) -> impl Iterator<Item = Autoscaler> {
+        Autoscaler::ALL.into_iter().filter(|autoscaler| {
+            let (key, value) = autoscaler.mark();
+            self.annotation(key).is_some_and(|found| found == value)
+        })
+    }
+
+    /// It does a piece of work and ends, as a Job's pod does, and serves nobody.
+    pub fn is_task(&self) -> bool {
+        self.spec.runs_to_completion || self.is_owned_by(OwnerKind::Job)
+    }
+
     pub fn is_ready(&self) -> bool {
         self.ready_since.is_some()
     }
@@ -58,7 +115,7 @@ impl Pod {
 
     /// Neither finished nor on its way out.
     pub fn is_active(&self) -> bool {
-        !self.is_finished() && !self.terminating
+        !self.is_finished() && !self.is_terminating()
     }
 
     pub fn node_name(&self) -> Option<&Name> {
@@ -116,6 +173,7 @@ impl<'de> Visitor<'de> for Annotations {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(key) = map.next_key::<Name>()? {
             let is_kept = [ALLOW, ALLOW_UNTIL, MIRROR].contains(&key.as_str())
+                || Autoscaler::ALL.iter().any(|autoscaler| autoscaler.mark().0 == key)
                 || crate::operators::reads_pod_annotation(&key);
             if !is_kept {
                 map.next_value::<IgnoredAny>()?;
@@ -128,17 +186,59 @@ impl<'de> Visitor<'de> for Annotations {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct Status {
     phase: Phase,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<Condition>,
+    #[serde(deserialize_with = "or_default")]
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ContainerStatus {
+    restart_count: i64,
+    state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+struct ContainerState {
+    waiting: Option<Waiting>,
+}
+
+#[derive(Deserialize)]
+struct Waiting {
+    reason: Option<Name>,
+}
+
+impl Status {
+    /// Without a probe such a pod is Ready for a moment at each restart, which renews the time
+    /// on its Ready condition.
+    fn is_in_crash_loop(&self) -> bool {
+        self.container_statuses.iter().any(|container| {
+            let reason = container.state.waiting.as_ref().and_then(|it| it.reason.as_deref());
+            container.restart_count >= 3 && reason == Some("CrashLoopBackOff")
+        })
+    }
 }
 
 impl From<Wire> for Pod {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let (key, owner) = (metadata.key(), metadata.owner());
         let other_owners = metadata.other_owners();
+        let termination = metadata.deletion_timestamp.map(|deadline| {
+            let grace =
+                SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or(0));
+            let finalizers = metadata.finalizers.iter().take(16).cloned().collect();
+            let began = deadline.checked_sub(grace).unwrap_or(deadline);
+            Box::new(Termination { began, deadline, finalizers })
+        });
+        let condition = Condition::find(&status.conditions, "Ready");
+        let is_ready = condition.is_some_and(Condition::holds);
+        let (changed, made) =
+            (condition.and_then(|it| it.last_transition_time), metadata.creation_timestamp);
+        let down = if status.is_in_crash_loop() { made.or(changed) } else { changed.or(made) };
         let Annotations(mut annotations) = metadata.annotations;
         let mut take = |key: &str| annotations.remove(key);
         let is_mirror = take(MIRROR).is_some();
@@ -155,12 +255,11 @@ impl From<Wire> for Pod {
             claims: spec.claims(),
             spec: Shared::new(spec.into_spec()),
             phase: status.phase,
-            terminating: metadata.deletion_timestamp.is_some(),
+            termination,
             stays_on_node: daemon || is_mirror,
-            ready_since: ready(&status.conditions).and_then(|ready| {
-                let second = ready.last_transition_time.map_or(0, |time| time.as_second());
-                NonZeroU32::new(second.clamp(1, u32::MAX.into()) as u32)
-            }),
+            ready_since: unix_seconds(changed.unwrap_or_default()).filter(|_| is_ready),
+            unready_since: down.filter(|_| !is_ready).and_then(unix_seconds),
+            is_successor: false,
             override_annotation,
             annotations: (kept.len() > 0).then(|| Box::new(kept.collect())),
         }

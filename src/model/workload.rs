@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 
-use super::meta::{Meta, or_default};
+use super::meta::{Condition, Meta, or_default};
 use super::spec::PodSpec;
 use super::{Key, Labels, Name, Owner, OwnerKind, Selector, Shared, Template};
 
@@ -21,6 +21,8 @@ pub struct Workload {
     /// Empty for a Deployment's ReplicaSet, whose pods are found by the Deployment's.
     pub selector: Selector,
     pub template: Template,
+    /// Since when its controller has failed to create pods, as under a quota.
+    pub failing_since: Option<jiff::Timestamp>,
     /// Means something only for a Deployment.
     pub rollout: Rollout,
 }
@@ -91,6 +93,8 @@ struct Status {
     observed_generation: i64,
     replicas: u32,
     updated_replicas: u32,
+    #[serde(deserialize_with = "or_default")]
+    conditions: Vec<Condition>,
 }
 
 /// A count or percentage of `replicas`, in hundredths of a pod.
@@ -122,6 +126,9 @@ impl From<Wire> for Workload {
             other_owners: metadata.other_owners(),
             replicas: replicas as usize,
             current: status.replicas as usize,
+            failing_since: Condition::find(&status.conditions, "ReplicaFailure")
+                .filter(|failure| failure.holds())
+                .and_then(|failure| failure.last_transition_time),
             selector: if metadata.owner().is_some_and(|owner| owner.kind == OwnerKind::Deployment) {
                 Selector::default()
             } else {

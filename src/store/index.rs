@@ -25,6 +25,7 @@ pub struct Tag(Family, u32);
 impl Tag {
     pub const ANY_NAMESPACE: &str = "";
     pub const BLOCKED: Self = Self(Family::Attribute, 0);
+    pub const DELAYING: Self = Self(Family::Attribute, 1);
 
     fn of(family: Family, parts: impl Hash) -> Self {
         Self(family, rustc_hash::FxBuildHasher.hash_one(parts) as u32)
@@ -52,6 +53,10 @@ impl Tag {
 
     pub fn label(namespace: &str, key: &str, value: &str) -> Self {
         Self::of(Family::Attribute, (5, namespace, key, value))
+    }
+
+    pub fn owner(namespace: &str, name: &str) -> Self {
+        Self::of(Family::Attribute, (6, namespace, name))
     }
 
     pub fn labels(namespace: &str, labels: &Labels) -> Vec<Self> {

@@ -4,8 +4,8 @@ use super::Snapshot;
 use super::table::{Tag, sorted};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
-    Attachment, Budget, Claim, Key, Labels, Name, Node, Owner, OwnerKind, Pod, Selector, Volume,
-    Workload,
+    Attachment, Budget, Claim, HOSTNAME, Key, Labels, Name, Node, Owner, OwnerKind, Pod, Selector,
+    Service, Shared, Volume, Workload,
 };
 
 impl Snapshot {
@@ -27,6 +27,48 @@ impl Snapshot {
 
     pub fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<&Pod> {
         sorted(self.pods.select(namespace, selector))
+    }
+
+    /// The pods under a top owner, one at a time and in no set order.
+    pub fn pods_under<'a>(
+        &'a self,
+        namespace: &'a Name,
+        owner: &'a Owner,
+    ) -> impl Iterator<Item = &'a Pod> {
+        let is_owner = move |found: &Option<Shared<Owner>>| found.as_deref() == Some(owner);
+        let sets = self.replica_sets.tagged(Tag::owner(namespace, &owner.name));
+        let sets = sets.filter(move |set| set.key.namespace == *namespace && is_owner(&set.owner));
+        let through_sets = sets.flat_map(move |set| {
+            self.pods.tagged(Tag::owner(namespace, &set.key.name)).filter(|pod| {
+                pod.owner.as_ref().is_some_and(|own| {
+                    own.kind == OwnerKind::ReplicaSet && own.name == set.key.name
+                })
+            })
+        });
+        let own = self.pods.tagged(Tag::owner(namespace, &owner.name));
+        let own = own.filter(move |pod| is_owner(&pod.owner));
+        own.chain(through_sets).filter(move |pod| pod.key.namespace == *namespace)
+    }
+
+    pub fn services_of(&self, pod: &Pod) -> Vec<&Service> {
+        let candidates = self.services.selecting(&[&pod.key.namespace], &pod.labels).into_iter();
+        sorted(candidates.filter(|service| {
+            service.key.namespace == pod.key.namespace && service.selector.matches(&pod.labels)
+        }))
+    }
+
+    /// At least the volumes whose affinity names this node.
+    pub fn volumes_naming(&self, node: &Node) -> Vec<&Volume> {
+        let hostname = node.labels.get(HOSTNAME).filter(|name| *name != node.name());
+        let names = hostname.into_iter().chain([node.name()]);
+        let mut volumes = sorted(names.flat_map(|name| self.volumes.tagged(Tag::node(name))));
+        volumes.dedup_by_key(|volume| &volume.key);
+        volumes
+    }
+
+    pub fn claim_of(&self, volume: &Volume) -> Option<&Claim> {
+        let mut claims = self.claims.tagged(Tag::about("", &volume.key.name));
+        claims.find(|claim| claim.volume.as_ref() == Some(&volume.key.name))
     }
 
     /// At least the pods that use this host port on the node.
@@ -109,6 +151,11 @@ impl Snapshot {
                 .tagged(Tag::about(&object.namespace, &object.name))
                 .filter(|record| record.spec.object.key() == *object),
         )
+    }
+
+    /// The records that hold the start of a delay.
+    pub fn delay_records(&self) -> impl Iterator<Item = &Record> {
+        self.records.tagged(Tag::DELAYING).filter(|record| record.spec.waiting_since.is_some())
     }
 
     pub fn blocked_records(&self) -> impl Iterator<Item = &Record> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde::de::Error;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
@@ -60,7 +61,10 @@ impl ResourceFields {
         health.sort_unstable();
         health.dedup();
         health.truncate(32);
-        let size = found(&self.size).filter_map(count).reduce(usize::saturating_add);
+        let counts = found(&self.size).filter(|value| !value.is_null()).map(count);
+        let counts: Option<Vec<usize>> = counts.collect();
+        let counts = counts.ok_or_else(|| serde_json::Error::custom("its size is not a count"));
+        let size = counts?.into_iter().reduce(usize::saturating_add);
         Ok(Some(Resource {
             key: Key::deserialize(&object["metadata"])?,
             size: size.map(|size| size.min(u16::MAX.into())),

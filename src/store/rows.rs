@@ -3,8 +3,13 @@
 use super::{Row, Tag};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
-    Attachment, Budget, Claim, Key, Labels, Namespace, Node, Pod, Selector, Volume, Workload,
+    Attachment, Budget, Claim, Extension, Job, Key, Labels, Namespace, Node, Owner, Pod, Selector,
+    Service, Volume, Workload,
 };
+
+fn owner_tags(key: &Key, owner: Option<&Owner>) -> Vec<Tag> {
+    owner.map(|owner| Tag::owner(&key.namespace, &owner.name)).into_iter().collect()
+}
 
 impl Row for Pod {
     fn key(&self) -> &Key {
@@ -16,7 +21,7 @@ impl Row for Pod {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        let mut tags = Vec::new();
+        let mut tags = owner_tags(&self.key, self.owner.as_deref());
         if let Some(node) = self.node_name() {
             tags.push(Tag::node(node));
             tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
@@ -59,6 +64,10 @@ impl Row for Workload {
     fn labels(&self) -> &Labels {
         &self.template.labels
     }
+
+    fn tags(&self) -> Vec<Tag> {
+        owner_tags(&self.key, self.owner.as_deref())
+    }
 }
 
 impl Row for Budget {
@@ -88,7 +97,9 @@ impl Row for Record {
 
     fn tags(&self) -> Vec<Tag> {
         let about = Tag::about(&self.spec.object.namespace, &self.spec.object.name);
-        if self.spec.outcome == Outcome::Blocked { vec![about, Tag::BLOCKED] } else { vec![about] }
+        let blocked = (self.spec.outcome == Outcome::Blocked).then_some(Tag::BLOCKED);
+        let delaying = self.spec.waiting_since.map(|_| Tag::DELAYING);
+        [Some(about), blocked, delaying].into_iter().flatten().collect()
     }
 }
 
@@ -102,16 +113,52 @@ impl Row for Claim {
     fn key(&self) -> &Key {
         &self.key
     }
+
+    fn tags(&self) -> Vec<Tag> {
+        self.volume.iter().map(|volume| Tag::about("", volume)).collect()
+    }
 }
 
 impl Row for Volume {
     fn key(&self) -> &Key {
         &self.key
     }
+
+    /// The first value of each requirement, which for a local volume is its node's name.
+    fn tags(&self) -> Vec<Tag> {
+        let terms = self.node_affinity.iter().flat_map(|affinity| &affinity.terms);
+        let values = terms.flat_map(|term| &term.match_expressions).filter_map(|it| it.one_of());
+        values.filter_map(|values| Some(Tag::node(values.first()?))).collect()
+    }
 }
 
 impl Row for StoredPolicy {
     fn key(&self) -> &Key {
         &self.key
+    }
+}
+impl Row for Job {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+impl Row for Service {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn selectors(&self) -> Vec<(&str, &Selector)> {
+        vec![(self.key.namespace.as_str(), &self.selector)]
+    }
+}
+
+impl Row for Extension {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        self.backends.iter().map(|backend| Tag::about(&backend.service.namespace, "")).collect()
     }
 }

@@ -8,7 +8,9 @@ use super::nodes::Nodes;
 use super::pods::Pods;
 use super::{Fetch, Kind, KindSpec, Query, Row, Table, whole};
 use crate::api::{Record, StoredPolicy};
-use crate::model::{Attachment, Budget, Claim, Key, Namespace, Node, Pod, Volume, Workload};
+use crate::model::{
+    Attachment, Budget, Claim, Extension, Job, Key, Namespace, Node, Pod, Service, Volume, Workload,
+};
 
 /// Registers the kinds that the rules themselves read. Each gets a constant and a table.
 macro_rules! core_kinds {
@@ -63,6 +65,16 @@ core_kinds! {
         KindSpec::new("v1", "PersistentVolume", "persistentvolumes", &whole::<Volume>);
     ATTACHMENT, attachments: Table<Attachment> =
         KindSpec::new(STORAGE, "VolumeAttachment", "volumeattachments", &whole::<Attachment>);
+    JOB, jobs: Table<Job> = KindSpec::new("batch/v1", "Job", "jobs", &Job::decode).optional();
+    SERVICE, services: Table<Service> =
+        KindSpec::new("v1", "Service", "services", &Service::decode).optional();
+    VALIDATING_WEBHOOKS, validating_webhooks: Table<Extension> =
+        webhooks("ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
+    MUTATING_WEBHOOKS, mutating_webhooks: Table<Extension> =
+        webhooks("MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
+    API_SERVICE, api_services: Table<Extension> =
+        KindSpec::new(AGGREGATOR, "APIService", "apiservices", &Extension::decode_api_service)
+            .optional();
     RECORD, records: Table<Record> =
         KindSpec::new(OWN, "DrainRecord", "drainrecords", &whole::<Record>).custom().optional();
     POLICY, policies: Table<StoredPolicy> =
@@ -70,7 +82,13 @@ core_kinds! {
 }
 
 const STORAGE: &str = "storage.k8s.io/v1";
+const AGGREGATOR: &str = "apiregistration.k8s.io/v1";
 const OWN: &str = "drainguard.dev/v1alpha1";
+
+const fn webhooks(kind: &'static str, plural: &'static str) -> KindSpec {
+    KindSpec::new("admissionregistration.k8s.io/v1", kind, plural, &Extension::decode_webhooks)
+        .optional()
+}
 
 /// Most ReplicaSets are old revisions, kept empty for a rollback.
 fn replica_set_in_use(json: &str) -> serde_json::Result<Option<Workload>> {

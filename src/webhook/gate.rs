@@ -15,6 +15,7 @@ use crate::api::{GroupId, SubjectKind};
 use crate::audit::{Audit, Report};
 use crate::cluster::admission::{self, Unverified, Verifier};
 use crate::cluster::live::ApiServer;
+use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, Cache};
 use crate::engine::{Decision, Eviction, NodeRequest, Settles, Verdict, World, judge_node};
 
@@ -25,10 +26,13 @@ pub struct Gate {
     cache: Arc<Cache>,
     pub(super) audit: Arc<Audit>,
     live: ApiServer,
+    pub memory: SharedMemory,
     served: Arc<Served>,
     handover_requested: Arc<Notify>,
     pub(super) bodies: Bodies,
     verifying: Semaphore,
+    /// For requests that pass even unverified, so that a flood of them denies no guarded pod.
+    verifying_ordinary: Semaphore,
     /// Approvals in one group queue here instead of racing for its Lease. This only saves calls.
     group_locks: Vec<Mutex<()>>,
 }
@@ -47,7 +51,9 @@ impl Gate {
             live,
             served,
             handover_requested,
+            memory: SharedMemory::default(),
             bodies: Bodies::default(),
+            verifying_ordinary: Semaphore::new(VERIFYING_AT_ONCE),
             verifying: Semaphore::new(VERIFYING_AT_ONCE),
             group_locks: std::iter::repeat_with(Mutex::default).take(GROUP_LOCKS).collect(),
         }
@@ -59,15 +65,18 @@ impl Gate {
     }
 
     fn verifier(&self) -> Verifier<'_, ApiServer> {
-        Verifier::new(&self.live, &self.cache.view(), self.cache.staleness())
+        Verifier::new(&self.live, &self.memory, &self.cache.view(), self.cache.staleness())
     }
 
     async fn verify(
         &self,
+        cached: &Decision,
         deadline: Instant,
         work: impl Future<Output = Result<Decision, Unverified>>,
     ) -> Result<Decision, Unverified> {
-        let _place = self.verifying.try_acquire().map_err(|_| Unverified::Overloaded)?;
+        let places =
+            if cached.allow_if_unverified { &self.verifying_ordinary } else { &self.verifying };
+        let _place = places.try_acquire().map_err(|_| Unverified::Overloaded)?;
         // Boxed, so that the many requests that never verify do not carry its state.
         timeout_at(deadline, Box::pin(work)).await.unwrap_or(Err(ApiError::Timeout.into()))
     }
@@ -86,20 +95,29 @@ impl Gate {
         {
             return reply::probed(envelope, &self.about_itself());
         }
-        let (mut decision, live_read) =
-            admission::from_cache(&view, Timestamp::now(), eviction, self.cache.pods_are_silent());
+        let (mut decision, live_read) = admission::from_cache(
+            &view,
+            &self.memory,
+            Timestamp::now(),
+            eviction,
+            self.cache.stale(),
+            self.cache.pods_are_silent(),
+        );
         if let Some(live_read) = live_read {
             let reserved = decision.reservations.first().filter(|_| !eviction.dry_run);
             let lock = reserved.and_then(|(group, _)| self.group_lock(group));
-            let verified = Box::pin(self.verify(deadline, async {
+            let verified = Box::pin(self.verify(&decision, deadline, async {
                 let _turn = futures::future::OptionFuture::from(lock.map(Mutex::lock)).await;
                 let mut verifier = self.verifier();
                 let decision = verifier.eviction(eviction, live_read).await;
                 view = Arc::new(verifier.view);
                 decision
             }));
-            decision =
-                verified.await.unwrap_or_else(|cause| decision.unverified(&eviction.pod, cause));
+            decision = verified.await.unwrap_or_else(|cause| {
+                let decision = decision.unverified(&eviction.pod, cause);
+                self.memory.remember(&view.snapshot, eviction, &decision, Timestamp::now());
+                decision
+            });
             if decision.attempt.is_some() {
                 self.handover_requested.notify_one();
             }
@@ -109,7 +127,7 @@ impl Gate {
             .snapshot
             .pods
             .get(&eviction.pod)
-            .filter(|_| !decision.findings.is_empty() || !decision.reads.is_empty());
+            .filter(|_| !decision.findings.is_empty() || decision.settles != Settles::Nothing);
         let messages = decision.messages();
         let report = Report {
             kind: SubjectKind::Pod,
@@ -148,7 +166,8 @@ impl Gate {
         };
 
         if decision.verdict() == Verdict::Allow && decision.settles != Settles::Nothing {
-            let verified = self.verify(deadline, self.verifier().node(&request, &decision)).await;
+            let verified =
+                self.verify(&decision, deadline, self.verifier().node(&request, &decision)).await;
             decision = verified.unwrap_or_else(|cause| decision.unverified(&node.key, cause));
         }
 

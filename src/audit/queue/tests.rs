@@ -1,14 +1,15 @@
 use super::*;
 use crate::api::{Outlook, Reason, SubjectKind};
 use crate::audit::note::close;
-use crate::engine::Verdict;
+use crate::engine::{Finding, Verdict};
 
 fn key(pod: &str) -> RecordKey {
     RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)
 }
 
 fn denial(message: &str) -> Note {
-    Note::request(&"n1".into(), true, Effect::Denied, Outlook::Action, message, None, Verdict::Deny)
+    let finding = Finding::deny(Reason::SolePrimary, Outlook::Action, String::new(), "");
+    Note::request(&"n1".into(), true, &finding, message, Verdict::Deny)
 }
 
 fn at(seconds: i64, mut note: Note) -> Note {
@@ -22,7 +23,7 @@ async fn a_day_of_retries_makes_one_record_and_few_writes() {
     const RETRIES: u64 = 24 * 3600 / 5;
     let (queue, mut record, mut writes, mut events) = (Queue::default(), None, 0, 0);
     for retry in 1..=RETRIES {
-        assert!(queue.push(key("pg-0"), denial("no")));
+        assert_ne!(queue.push(key("pg-0"), denial("no")), Pushed::Full);
         let until = Instant::now() + if retry == RETRIES { LONGEST_WAIT } else { Duration::ZERO };
         for write in queue.take(until, 10) {
             record = write
@@ -40,9 +41,11 @@ async fn a_day_of_retries_makes_one_record_and_few_writes() {
 #[test]
 fn a_full_queue_refuses_new_records_but_still_counts_retries() {
     let queue = Queue::default();
-    assert!((0..CAPACITY).all(|index| queue.push(key(&index.to_string()), denial("no"))));
-    assert!(!queue.push(key("one more"), denial("no")));
-    assert!(queue.push(key("0"), denial("no")));
+    assert!(
+        (0..CAPACITY).all(|index| queue.push(key(&index.to_string()), denial("no")) == Pushed::New),
+    );
+    assert_eq!(queue.push(key("one more"), denial("no")), Pushed::Full);
+    assert_eq!(queue.push(key("0"), denial("no")), Pushed::Merged);
 }
 
 #[test]
@@ -83,4 +86,15 @@ fn late_news_from_another_replica_adds_up_and_reopens_nothing() {
 #[test]
 fn a_records_name_never_changes() {
     assert_eq!(key("pg-0").name(), "soleprimary-63988686a935dc2c0800");
+}
+
+#[test]
+fn advice_never_crowds_out_a_denial() {
+    let finding = Finding::warn(Reason::Downtime, String::new());
+    let advice = || Note::request(&"n1".into(), true, &finding, "down", Verdict::Allow);
+    let queue = Queue::default();
+    let pushed = (0..CAPACITY).map(|index| queue.push(key(&index.to_string()), advice()));
+    assert_eq!(pushed.filter(|pushed| *pushed == Pushed::New).count(), ADVISORY_CAPACITY);
+    assert_eq!(queue.push(key("denied"), denial("no")), Pushed::New);
+    assert_eq!(queue.take(Instant::now(), 1)[0].key.object.name, "denied");
 }

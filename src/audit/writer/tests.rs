@@ -1,7 +1,9 @@
 use serde_json::json;
 
 use super::*;
+use crate::api::Effect;
 use crate::engine::scene::*;
+use crate::model::Key;
 
 #[test]
 #[rustfmt::skip]
@@ -57,5 +59,13 @@ fn records_are_pruned_by_age_and_then_by_cap_ended_ones_first() {
             full.records.insert(Record { key: Key::global(index.to_string()), ..blocked.clone() })
         });
         assert_eq!(pruned(&full), ["expired", "ended"]);
+
+        let advice =
+            DrainRecordSpec { decision: Effect::Warned, denials: 0, ..blocked.spec.clone() };
+        (0..KEEP_AT_MOST).for_each(|index| {
+            let key = Key::global(format!("advice-{index}"));
+            full.records.insert(Record { key, spec: advice.clone() })
+        });
+        assert_eq!(pruned(&full), ["expired", "ended"], "advice has a cap of its own");
     });
 }

@@ -75,3 +75,35 @@ fn no_cell_is_a_formula_and_no_text_reaches_the_terminal() {
     );
     assert!(!audit("-o wide", &hostile).contains('\u{1b}'));
 }
+
+#[test]
+fn the_timeline_tells_each_nodes_drain_in_order() {
+    let at = |time| format!("2030-01-01T{time}:00Z");
+    let ended = |patch| {
+        let times = json!({
+            "firstTime": at("01:30"),
+            "lastTime": at("01:30"),
+            "endTime": at("01:30"),
+        });
+        crate::model::fixtures::with(times, patch)
+    };
+    let records = [
+        json!({"node": "n2", "message": "stuck", "reason": "termination/Stuck", "denials": 0}),
+        ended(json!({"firstTime": at("01:00"), "outcome": "Allowed"})),
+        ended(json!({
+            "reason": "availability/Downtime", "decision": "Warned", "denials": 0,
+            "outcome": "Allowed", "message": "web is down",
+        })),
+    ];
+    let expected = "\
+n1: 1 held, 1 down
+  2030-01-01T01:00:00Z  held      no
+  2030-01-01T01:30:00Z  released  primary/SolePrimary: db/pg-0 was held for 30m0s, until it was allowed
+  2030-01-01T01:30:00Z  down      web is down
+
+n2: 1 held (1 still), 0 down
+  2030-01-01T11:00:00Z  held      stuck
+";
+    assert_eq!(audit("--timeline", &records), expected);
+    assert_eq!(audit("--timeline -o csv", &records).lines().count(), 5);
+}

@@ -1,5 +1,6 @@
 //! `drainguard check`: what a drain or a delete would meet, by the webhook's own engine and policy.
 
+mod kubectl;
 mod report;
 mod text;
 
@@ -8,14 +9,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::bail;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use tokio::time::Instant;
 
 use self::report::Report;
 use super::load::{self, Failed, Loaded};
-use super::output::{self, Format};
+use super::output;
 use super::{Connection, dump, values};
-use crate::engine::{Caller, Policy, World};
+use crate::api::Mode;
+use crate::engine::{Caller, Forecast, Policy};
 use crate::model::{Name, Selector};
 use crate::store::Snapshot;
 use crate::text::{plain, quoted};
@@ -23,14 +25,31 @@ use crate::text::{plain, quoted};
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 
 pub const EXAMPLES: &str = "\
-Exits with 0 when clear, 1 when blocked, and 2 on an error.
+Each node gets a verdict: safe, waits, downtime or blocked.
+Exits with 1 when one is blocked, 2 on an error, and otherwise 0.
 
 Examples:
   drainguard check node-1
   drainguard check -l pool=old                 # cordon them all, then drain in turn
+  drainguard check --all --fail-on downtime    # as a gate before an upgrade
   drainguard check --all -o json               # each node on its own
   drainguard check --all --from cluster.json   # from a dump, with no cluster at hand
   drainguard check node-1 --delete --wait --timeout 10m && destroy-the-machine";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// Text, with every pod and finding
+    Wide,
+    Json,
+}
+
+/// The mildest verdict that fails.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    Blocked,
+    Downtime,
+}
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
@@ -50,7 +69,7 @@ pub struct Args {
     /// Judge deleting the node instead of draining it
     #[arg(long)]
     delete: bool,
-    /// Look again until the answer is clear
+    /// Look again until nothing is blocked, and no pod is held
     #[arg(long)]
     wait: bool,
     /// Give up waiting after this long, such as 10m
@@ -59,6 +78,12 @@ pub struct Args {
     /// Judge as if this user asked, such as system:serviceaccount:kube-system:kured
     #[arg(long, value_name = "USER")]
     caller: Option<String>,
+    /// Answer as if this were the policy's mode. Its exceptions still apply
+    #[arg(long, value_parser = values::mode, value_name = "MODE")]
+    mode: Option<Mode>,
+    /// Exit with 1 from this verdict on
+    #[arg(long, default_value = "blocked", value_name = "VERDICT")]
+    fail_on: FailOn,
     /// Output format
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
@@ -95,8 +120,9 @@ impl Args {
     fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
         let nodes = self.targets(&loaded.snapshot, known)?;
         let _progress = output::spinner("Judging")?;
-        let policy = Policy::of(&loaded.snapshot);
-        let world = World::new(&loaded.snapshot, &policy, Timestamp::now());
+        let mut policy = Policy::of(&loaded.snapshot);
+        policy.mode = self.mode.unwrap_or(policy.mode);
+        let world = loaded.world(&policy);
         let caller =
             Caller { user: self.caller.as_deref().unwrap_or_default().into(), pod_uid: None };
         let nodes = match (self.delete, self.all) {
@@ -109,6 +135,14 @@ impl Args {
         Ok(Report::new(nodes, &policy, loaded))
     }
 
+    fn is_met(&self, report: &Report) -> bool {
+        let fails = match self.fail_on {
+            FailOn::Blocked => Forecast::Blocked,
+            FailOn::Downtime => Forecast::Downtime,
+        };
+        report.verdict < fails && !(self.wait && report.pods().any(|pod| pod.is_held))
+    }
+
     async fn judge_live(&self, connection: &Connection) -> anyhow::Result<Report> {
         let client = connection.client().await?;
         let deadline =
@@ -116,7 +150,7 @@ impl Args {
         let mut began = Instant::now();
         let mut report = self.judge(&load::cluster(&client).await?, false)?;
         let mut told = String::new();
-        while self.wait && !report.clear {
+        while self.wait && !self.is_met(&report) {
             if told != report.blockers() {
                 told = report.blockers();
                 eprintln!("Waiting for: {}", plain(&told));
@@ -155,8 +189,9 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         args.judge(&dump::read(&args.from)?, false)?
     };
     output::print(&match args.output {
-        Format::Text => text::render(&report, args.all),
+        Format::Text => text::summary(&report),
+        Format::Wide => text::every_pod(&report),
         Format::Json => output::json(&report)?,
     })?;
-    Ok(super::exit_code(report.clear))
+    Ok(super::exit_code(args.is_met(&report)))
 }

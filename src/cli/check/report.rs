@@ -1,19 +1,25 @@
 //! What `check` found. This is also its JSON output, so a field is never removed.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
+use super::kubectl::Flag;
 use crate::api::{Effect, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
 use crate::engine::{
-    Caller, Decision, Eviction, Fate, Finding, NodeChange, NodeRequest, Plan, Policy, Step,
+    Caller, Eviction, Fate, Finding, Forecast, NodeChange, NodeRequest, Plan, Policy, Step,
     Verdict, World, groups_of, judge_eviction, judge_node,
 };
-use crate::model::{Key, Name};
+use crate::model::{Key, Name, Node, Owner};
 use crate::text::abridged;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
+    /// The worst of its nodes'.
+    pub verdict: Forecast,
+    /// Not blocked.
     pub clear: bool,
     pub mode: Mode,
     pub nodes: Vec<NodeReport>,
@@ -24,13 +30,16 @@ pub struct Report {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct NodeReport {
     pub name: Name,
+    pub verdict: Forecast,
     pub clear: bool,
     /// Nothing on a node that is not Ready is guarded.
     pub ready: bool,
     /// Of a drain, in the order of eviction.
     pub pods: Vec<PodReport>,
+    pub kubectl_flags: BTreeSet<Flag>,
     /// Of a delete.
     pub findings: Vec<FindingReport>,
 }
@@ -40,11 +49,21 @@ pub struct NodeReport {
 pub struct PodReport {
     #[serde(flatten)]
     pub key: Key,
+    pub verdict: Forecast,
     pub fate: Fate,
     pub room_on: Option<Name>,
     pub findings: Vec<FindingReport>,
     /// The webhook's answer if this pod alone were evicted now.
     now: Answer,
+    #[serde(skip)]
+    pub is_held: bool,
+    #[serde(skip)]
+    pub workload: Option<Owner>,
+    #[serde(skip)]
+    pub flags: Vec<Flag>,
+    /// A profile or the protect label has it, or the cluster depends on it.
+    #[serde(skip)]
+    pub is_guarded: bool,
 }
 
 #[derive(Serialize)]
@@ -60,19 +79,43 @@ pub struct FindingReport {
     /// Only of a denial.
     outlook: Option<Outlook>,
     pub message: String,
+    /// What this finding alone makes of the drain.
     #[serde(skip)]
-    pub blocks: bool,
+    pub verdict: Forecast,
 }
 
-impl From<&Finding> for FindingReport {
-    fn from(finding: &Finding) -> Self {
-        let blocks = finding.effect == Effect::Denied;
+impl FindingReport {
+    /// `is_blocked` says that its pod or node never goes.
+    fn new(finding: &Finding, is_blocked: bool) -> Self {
+        let denies = finding.effect == Effect::Denied;
         Self {
             reason: finding.reason,
             effect: finding.effect.label(),
-            outlook: blocks.then_some(finding.outlook),
+            outlook: denies.then_some(finding.outlook),
             message: finding.to_string(),
-            blocks,
+            verdict: match denies {
+                true if is_blocked => Forecast::Blocked,
+                true => Forecast::Waits,
+                false if finding.means_downtime() => Forecast::Downtime,
+                false => Forecast::Safe,
+            },
+        }
+    }
+}
+
+impl NodeReport {
+    fn new(node: &Node, pods: Vec<PodReport>, findings: Vec<FindingReport>) -> Self {
+        let verdicts = pods.iter().map(|pod| pod.verdict);
+        let verdict =
+            verdicts.chain(findings.iter().map(|it| it.verdict)).max().unwrap_or_default();
+        Self {
+            name: node.name().clone(),
+            verdict,
+            clear: verdict != Forecast::Blocked,
+            ready: node.ready,
+            kubectl_flags: pods.iter().flat_map(|pod| &pod.flags).copied().collect(),
+            pods,
+            findings,
         }
     }
 }
@@ -80,6 +123,7 @@ impl From<&Finding> for FindingReport {
 impl Report {
     pub fn new(nodes: Vec<NodeReport>, policy: &Policy, loaded: &Loaded) -> Self {
         Self {
+            verdict: nodes.iter().map(|node| node.verdict).max().unwrap_or_default(),
             clear: nodes.iter().all(|node| node.clear),
             mode: policy.mode,
             nodes,
@@ -90,72 +134,74 @@ impl Report {
         }
     }
 
-    /// In one line.
+    pub fn pods(&self) -> impl Iterator<Item = &PodReport> {
+        self.nodes.iter().flat_map(|node| &node.pods)
+    }
+
+    /// What `--wait` is waiting for, in one line.
     pub fn blockers(&self) -> String {
         let own = self.nodes.iter().map(|node| (node.name.to_string(), &node.findings));
-        let pods =
-            self.nodes.iter().flat_map(|node| &node.pods).filter(|pod| pod.fate == Fate::Blocked);
+        let pods = self.pods().filter(|pod| pod.is_held || pod.verdict >= Forecast::Downtime);
         let all = own.chain(pods.map(|pod| (pod.key.to_string(), &pod.findings)));
-        let named = all.flat_map(|(name, findings)| {
-            findings
-                .iter()
-                .filter(|finding| finding.blocks)
-                .map(move |finding| format!("{name} ({})", finding.reason))
-        });
-        abridged(named, ", ")
+        let mut named: Vec<_> = all
+            .flat_map(|(name, findings)| findings.iter().map(move |it| (name.clone(), it)))
+            .filter(|(_, finding)| finding.verdict != Forecast::Safe)
+            .collect();
+        named.sort_by_key(|(_, finding)| finding.verdict == Forecast::Downtime);
+        abridged(named.iter().map(|(name, finding)| format!("{name} ({})", finding.reason)), ", ")
     }
 }
 
+/// A script destroys the machine on exit code 0, so even a denial that will clear is `blocked`.
 pub fn deletes(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> {
-    let nodes = nodes.iter().filter_map(|name| world.snapshot.node(name));
-    let report = |node: &crate::model::Node| {
+    let report = |node: &Node| {
         let request = NodeRequest {
             node: node.clone(),
             change: NodeChange::Delete,
             caller: caller.clone(),
             dry_run: true,
         };
-        let decision = judge_node(world, &request);
-        let findings = decision.findings.iter().map(FindingReport::from).collect();
-        NodeReport {
-            name: node.name().clone(),
-            ready: node.ready,
-            clear: decision.verdict() == Verdict::Allow,
-            pods: Vec::new(),
-            findings,
-        }
+        let findings = judge_node(world, &request).findings;
+        NodeReport::new(
+            node,
+            Vec::new(),
+            findings.iter().map(|it| FindingReport::new(it, true)).collect(),
+        )
     };
-    nodes.map(report).collect()
+    nodes.iter().filter_map(|name| world.snapshot.node(name)).map(report).collect()
 }
 
 pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> {
     let mut plan = Plan::new(world, caller);
     nodes.iter().for_each(|node| plan.cordon(node));
-    let report = |node: &Name| {
-        let pods: Vec<PodReport> =
-            plan.drain(node).into_iter().map(|step| pod_report(world, caller, step)).collect();
-        NodeReport {
-            name: node.clone(),
-            ready: world.snapshot.node(node).is_some_and(|node| node.ready),
-            clear: pods.iter().all(|pod| pod.fate != Fate::Blocked),
-            pods,
-            findings: Vec::new(),
-        }
+    let report = |node: &Node| {
+        let steps = plan.drain(node.name()).into_iter();
+        let pods = steps.map(|step| pod_report(world, caller, node, step)).collect();
+        NodeReport::new(node, pods, Vec::new())
     };
-    nodes.iter().map(report).collect()
+    nodes.iter().filter_map(|name| world.snapshot.node(name)).map(report).collect()
 }
 
-fn pod_report(world: World, caller: &Caller, step: Step) -> PodReport {
-    let guarded =
-        world.snapshot.pods.get(&step.pod).is_some_and(|pod| !groups_of(world, pod).is_empty());
-    let eviction = Eviction { pod: step.pod, uid: None, caller: caller.clone(), dry_run: true };
-    let now = if guarded { judge_eviction(world, &eviction) } else { Decision::default() };
-    let decision = now.verdict();
+fn pod_report(world: World, caller: &Caller, node: &Node, step: Step) -> PodReport {
+    let pod = world.snapshot.pods.get(&step.pod);
+    let is_guarded = pod.is_some_and(|pod| !groups_of(world, pod).is_empty());
+    let eviction =
+        Eviction { pod: step.pod.clone(), uid: None, caller: caller.clone(), dry_run: true };
+    let now = judge_eviction(world, &eviction);
+    let is_blocked = step.fate == Fate::Blocked;
     PodReport {
-        key: eviction.pod,
+        verdict: step.forecast(),
         fate: step.fate,
+        findings: step.findings.iter().map(|it| FindingReport::new(it, is_blocked)).collect(),
+        now: Answer {
+            decision: now.verdict(),
+            reasons: now.deciding().map(|finding| finding.reason).collect(),
+        },
+        is_held: step.is_held && step.fate == Fate::GoesLater,
+        workload: pod.and_then(|pod| world.snapshot.top_owner(pod)),
+        flags: pod.map(|pod| Flag::needed_for(pod, node)).unwrap_or_default(),
+        is_guarded,
         room_on: step.room_on,
-        findings: step.findings.iter().map(FindingReport::from).collect(),
-        now: Answer { decision, reasons: now.deciding().map(|finding| finding.reason).collect() },
+        key: step.pod,
     }
 }

@@ -11,6 +11,7 @@ use crate::cluster::ApiError;
 use crate::cluster::admission::{self, Verifier};
 use crate::cluster::leases::Stored;
 use crate::cluster::live::Live;
+use crate::cluster::memory::SharedMemory;
 use crate::engine::scene::NOW;
 use crate::engine::{Caller, Eviction, Verdict};
 use crate::model::Key;
@@ -21,13 +22,18 @@ const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub struct Replica {
     sim: Sim,
+    memory: std::sync::Arc<SharedMemory>,
     /// Two clocks differ by less than the 26 s that a reservation has to spare.
     skew: SignedDuration,
 }
 
 impl Replica {
     pub fn new(sim: &Sim) -> Self {
-        Self { sim: sim.clone(), skew: SignedDuration::from_secs(sim.below(26) as i64 - 13) }
+        Self {
+            sim: sim.clone(),
+            memory: Default::default(),
+            skew: SignedDuration::from_secs(sim.below(26) as i64 - 13),
+        }
     }
 
     /// If it allows the eviction, the generation of the pod that then had the name.
@@ -38,11 +44,13 @@ impl Replica {
         let eviction =
             Eviction { pod: sim.key(member), uid: None, caller: Caller::default(), dry_run: false };
         let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
-        let (mut decision, live_read) = admission::from_cache(&view, self.now(), &eviction, false);
+        let (mut decision, live_read) =
+            admission::from_cache(&view, &self.memory, self.now(), &eviction, None, false);
         if let Some(live_read) = live_read {
             decision = match timeout(
                 TIME_TO_VERIFY,
-                Verifier::new(self, &view, Default::default()).eviction(&eviction, live_read),
+                Verifier::new(self, &self.memory, &view, Default::default())
+                    .eviction(&eviction, live_read),
             )
             .await
             {

@@ -1,7 +1,7 @@
 //! Why the other members of a group cannot be counted on, for a message.
 
 use super::{Group, Member, Shortfall, explain};
-use crate::engine::World;
+use crate::engine::Case;
 use crate::model::Pod;
 use crate::text::abridged;
 
@@ -13,9 +13,13 @@ pub struct Absences {
 
 impl Absences {
     /// `expected` is how many members there should be beside those that count.
-    pub fn of(world: World, shortfalls: Vec<(&Member, Shortfall)>, expected: usize) -> Self {
+    pub fn of(case: &Case, shortfalls: Vec<(&Member, Shortfall)>, expected: usize) -> Self {
         let missing = expected.saturating_sub(shortfalls.len());
-        let (mut lines, mut returning) = (Vec::new(), missing);
+        let refused = missing > 0 && creation_is_refused(case);
+        let (mut lines, mut returning) = (Vec::new(), if refused { 0 } else { missing });
+        // An autoscaler that removes a node also adds one for a Pending pod.
+        let explain =
+            |pod, shortfall| explain(case.world, pod, shortfall, case.node.is_scaling_down());
         // Pending replicas of one owner are alike, so one search of the nodes speaks for all.
         let mut searched: Option<(&Pod, Shortfall)> = None;
         for (member, shortfall) in shortfalls {
@@ -28,15 +32,19 @@ impl Absences {
                     found.clone()
                 }
                 (Some(pod), _) if shortfall == Shortfall::Pending => {
-                    searched.insert((pod, explain(world, pod, shortfall))).1.clone()
+                    searched.insert((pod, explain(pod, shortfall))).1.clone()
                 }
-                _ => shortfall,
+                (Some(pod), _) => explain(pod, shortfall),
+                (None, _) => shortfall,
             };
             returning += usize::from(shortfall.clears_by_itself());
-            lines.push(format!("{} {shortfall}", member.name));
+            let is_successor = member.pod.is_some_and(|pod| pod.is_successor);
+            let whose = if is_successor { "the successor of " } else { "" };
+            lines.push(format!("{whose}{} {shortfall}", member.name));
         }
         lines.extend(match missing {
             0 => None,
+            _ if refused => Some(format!("its controller fails to create {missing} more")),
             1 => Some("1 member does not exist yet".to_owned()),
             _ => Some(format!("{missing} members do not exist yet")),
         });
@@ -45,16 +53,26 @@ impl Absences {
 
     /// `None` if another member passes the test.
     pub fn of_all(
-        world: World,
+        case: &Case,
         group: &Group,
         test: impl Fn(&Member) -> Result<(), Shortfall>,
     ) -> Option<Self> {
         let shortfalls = group.others.iter().map(|other| Some((other, test(other).err()?)));
-        Some(Self::of(world, shortfalls.collect::<Option<_>>()?, group.size.saturating_sub(1)))
+        Some(Self::of(case, shortfalls.collect::<Option<_>>()?, group.size.saturating_sub(1)))
     }
 
     /// `None` if another member is up.
-    pub fn of_replicas(world: World, group: &Group) -> Option<Self> {
-        Self::of_all(world, group, |other| other.up.clone())
+    pub fn of_replicas(case: &Case, group: &Group) -> Option<Self> {
+        Self::of_all(case, group, |other| other.up.clone())
     }
+}
+
+/// Whether the pod's workload cannot make new pods, as under a quota or a webhook that refuses.
+pub fn creation_is_refused(case: &Case) -> bool {
+    let (snapshot, pod) = (case.world.snapshot, case.pod);
+    let workload =
+        snapshot.top_owner(pod).and_then(|it| snapshot.workload(&pod.key.namespace, &it));
+    // One refusal may be chance, as while a webhook restarts.
+    let lasts = |since| case.world.now.duration_since(since).as_secs() >= 60;
+    workload.and_then(|workload| workload.failing_since).is_some_and(lasts)
 }

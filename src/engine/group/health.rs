@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use jiff::SignedDuration;
+
 use crate::engine::placement::Search;
-use crate::engine::{Case, World};
+use crate::engine::{Case, Policy, World};
 use crate::model::{Name, Pod};
-use crate::text::quoted;
+use crate::text::{duration, quoted};
 
 pub type Health = Result<(), Shortfall>;
 
@@ -20,6 +22,10 @@ pub enum Shortfall {
     Pending,
     #[error("is Pending, and no node can take it")]
     Unplaceable,
+    #[error("is Pending, and no node has room for it")]
+    NoRoom,
+    #[error("has been down for {}", duration(*.0))]
+    Overdue(SignedDuration),
     #[error("is not Ready")]
     NotReady,
     #[error("is on a node that is not Ready")]
@@ -50,7 +56,10 @@ impl Shortfall {
     pub fn clears_by_itself(&self) -> bool {
         match self {
             Self::Reported { clears_by_itself, .. } => *clears_by_itself,
-            Self::Unplaceable | Self::SameNode { leaving: false } => false,
+            Self::Unplaceable
+            | Self::NoRoom
+            | Self::Overdue(_)
+            | Self::SameNode { leaving: false } => false,
             _ => true,
         }
     }
@@ -58,7 +67,7 @@ impl Shortfall {
 
 /// Whether the pod runs and is Ready, whatever is about to happen to it.
 pub fn serving(world: World, pod: &Pod) -> Health {
-    if pod.terminating {
+    if pod.is_terminating() {
         Err(Shortfall::Terminating)
     } else if pod.node.is_none() {
         Err(Shortfall::Pending)
@@ -81,7 +90,8 @@ pub fn up(case: &Case, pod: &Pod) -> Health {
     serving(world, pod)?;
     let same_request = case.disruption.takes(&pod.key).then(|| &case.caller().user);
     let earlier = || world.ledgers.values().find_map(|ledger| ledger.holder(pod, world.now));
-    if let Some(caller) = same_request.or_else(earlier) {
+    let remembered = || world.memory.evictor(&pod.uid, world.now);
+    if let Some(caller) = same_request.or_else(earlier).or_else(remembered) {
         return Err(Shortfall::Reserved(caller.clone()));
     }
     let mut taints = world.snapshot.node_of(pod).into_iter().flat_map(|node| &node.taints);
@@ -89,16 +99,45 @@ pub fn up(case: &Case, pod: &Pod) -> Health {
 }
 
 pub fn settled(world: World, pod: &Pod, seconds: Option<u32>) -> Health {
-    let Some((seconds, since)) = seconds.filter(|it| *it > 0).zip(pod.ready_since) else {
-        return Ok(());
-    };
-    let ready_for = world.now.as_second() - i64::from(since.get());
-    if ready_for >= seconds.into() { Ok(()) } else { Err(Shortfall::Unsettled(seconds)) }
+    match seconds.filter(|it| *it > 0).zip(pod.ready_for(world.now)) {
+        Some((seconds, ready_for)) if ready_for.as_secs() < seconds.into() => {
+            Err(Shortfall::Unsettled(seconds))
+        }
+        _ => Ok(()),
+    }
 }
 
-/// Tells a Pending pod that is stuck from one that only waits. It takes a search of the nodes.
-pub fn explain(world: World, pod: &Pod, shortfall: Shortfall) -> Shortfall {
-    let stuck =
-        || Search::new(world.snapshot, &pod.key.namespace, &pod.template()).run().is_hopeless();
-    if shortfall == Shortfall::Pending && stuck() { Shortfall::Unplaceable } else { shortfall }
+/// For how long the pod has not served. Zero if it does, or if nothing tells.
+pub fn down_for(world: World, pod: &Pod) -> SignedDuration {
+    let dead_node = world.snapshot.node_of(pod).filter(|node| !node.ready);
+    let since = pod.down_since().into_iter().chain(dead_node.and_then(|node| node.ready_changed));
+    since.min().map_or(SignedDuration::ZERO, |since| world.now.duration_since(since))
+}
+
+/// Down for so long that nobody should be told to wait for it. A short patience does not make a
+/// pod that is starting a broken one.
+pub fn is_overdue(world: World, pod: &Pod) -> bool {
+    let in_grace = pod.termination.as_ref().is_some_and(|it| it.deadline > world.now);
+    !in_grace && down_for(world, pod) >= world.policy.patience.max(Policy::PATIENCE)
+}
+
+/// Tells a pod that is stuck from one that is on its way. For a Pending one, that takes a search
+/// of the nodes.
+pub fn explain(world: World, pod: &Pod, shortfall: Shortfall, nodes_are_added: bool) -> Shortfall {
+    if shortfall == Shortfall::Pending {
+        let placement = Search::new(world.snapshot, &pod.key.namespace, &pod.template()).run();
+        if placement.is_hopeless() {
+            return Shortfall::Unplaceable;
+        }
+        if placement.unmodelled.is_none() && placement.found.is_err() && !nodes_are_added {
+            return Shortfall::NoRoom;
+        }
+    }
+    use Shortfall::{NodeNotReady, NotReady, Pending, Terminating};
+    if matches!(shortfall, Pending | NotReady | NodeNotReady | Terminating)
+        && is_overdue(world, pod)
+    {
+        return Shortfall::Overdue(down_for(world, pod));
+    }
+    shortfall
 }

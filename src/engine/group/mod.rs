@@ -9,9 +9,9 @@ mod tests;
 
 use std::borrow::Cow;
 
-pub use absences::Absences;
-pub use health::{Health, Shortfall, explain, serving, up};
-pub use reference::{GroupReads, GroupRef, groups_of};
+pub use absences::{Absences, creation_is_refused};
+pub use health::{Health, Shortfall, down_for, explain, is_overdue, serving, up};
+pub use reference::{GroupReads, GroupRef, Protection, groups_of, protection};
 pub use roster::Roster;
 
 use super::{Case, Operator, Profile};
@@ -61,7 +61,7 @@ impl<'a> Member<'a> {
         }
     }
 
-    fn of(case: &Case, profile: Option<&Profile>, pod: &'a Pod) -> Self {
+    pub fn of(case: &Case, profile: Option<&Profile>, pod: &'a Pod) -> Self {
         let role = profile.map_or(Role::Other, |profile| profile.role(pod));
         let settle_seconds = profile.and_then(|profile| profile.spec.settle_seconds);
         Self {

@@ -7,6 +7,33 @@ use crate::store::{Kind, Query};
 
 const PROTECT: &str = "drainguard.dev/protect";
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Protection {
+    Plain,
+    /// Advisory findings deny as well.
+    Strict,
+}
+
+/// What the protect label asks for.
+pub fn protection(pod: &Pod) -> Option<Protection> {
+    match pod.labels.get(PROTECT)?.as_str() {
+        "true" => Some(Protection::Plain),
+        "strict" => Some(Protection::Strict),
+        _ => None,
+    }
+}
+
+/// The labels that all the pods under the same top owner have.
+fn shared_labels(world: World, pod: &Pod, owner: Option<&Owner>) -> Selector {
+    let mut labels: Vec<_> = pod.labels.iter().collect();
+    for sibling in
+        owner.into_iter().flat_map(|it| world.snapshot.pods_under(&pod.key.namespace, it))
+    {
+        labels.retain(|(key, value)| sibling.labels.has(key, value));
+    }
+    labels.into_iter().map(|(key, value)| Requirement::equal(key.clone(), value.clone())).collect()
+}
+
 /// A group's ledger, and the list calls that a decision about it rests on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GroupReads {
@@ -45,14 +72,15 @@ impl<'a> GroupRef<'a> {
     /// At most two: one by the pod's profile or the protect label, and one as a drain controller.
     /// A group whose rules are all disabled is left out.
     pub fn all(world: World<'a>, pod: &Pod, profile: Option<&'a Profile>) -> Vec<Self> {
-        let is_protected = pod.labels.has(PROTECT, "true");
+        let is_protected = protection(pod).is_some();
         let mut own = match profile {
             Some(it) if it.rules == [Rule::Replacement] && it.spec.group_by.is_empty() => {
                 Some(Self::by_workload(world, pod, profile, Rule::Replacement, &it.selector))
             }
             Some(profile) => Some(Self::by_labels(pod, profile)),
             None if is_protected => {
-                let marked = Selector::from_iter([Requirement::equal(PROTECT, "true")]);
+                let level = pod.labels.get(PROTECT).cloned().unwrap_or_default();
+                let marked = Selector::from_iter([Requirement::equal(PROTECT, level)]);
                 Some(Self::by_workload(world, pod, None, Rule::Replacement, &marked))
             }
             None => None,
@@ -68,6 +96,24 @@ impl<'a> GroupRef<'a> {
             controller.map(|marked| Self::by_workload(world, pod, None, Rule::Controller, marked));
         let groups = own.into_iter().chain(controller);
         groups.filter(|group| group.mode(world) != Mode::Disabled).collect()
+    }
+
+    /// The workload of a pod that no group guards.
+    pub fn ordinary(world: World<'a>, pod: &Pod) -> Self {
+        Self::by_workload(world, pod, None, Rule::Availability, &Selector::default())
+    }
+
+    pub fn is_ordinary(&self) -> bool {
+        self.rules == [Rule::Availability]
+    }
+
+    pub fn is_critical_service(&self) -> bool {
+        self.profile.is_some_and(|profile| profile.is_critical_service)
+    }
+
+    /// Whether the members are the pods under one top owner.
+    pub fn is_workload(&self) -> bool {
+        matches!(self.membership, Membership::Workload(_))
     }
 
     fn by_labels(pod: &Pod, profile: &'a Profile) -> Self {
@@ -93,7 +139,7 @@ impl<'a> GroupRef<'a> {
         }
     }
 
-    /// `marked` finds the members where their owner's selector is not known.
+    /// Where the owner's selector is not known, `marked` finds the members, unless it is empty.
     fn by_workload(
         world: World<'a>,
         pod: &Pod,
@@ -113,7 +159,13 @@ impl<'a> GroupRef<'a> {
             id: GroupId { namespace, name: format!("{kind}/{name}") },
             rules: vec![rule],
             profile,
-            selector: workload.map_or(marked, |workload| &workload.selector).clone(),
+            selector: match workload {
+                Some(workload) => workload.selector.clone(),
+                None if marked.requirements().is_empty() => {
+                    shared_labels(world, pod, owner.as_ref())
+                }
+                None => marked.clone(),
+            },
             membership: owner.map_or(Membership::Alone, Membership::Workload),
         }
     }

@@ -48,7 +48,7 @@ fn a_profile_matches_by_all_that_it_names() {
         (json!({"images": ["kv"], "selector": {"matchLabels": {"app": "other"}}}), false),
     ];
     for (fields, matches) in table {
-        let mut scene = trio();
+        let mut scene = trio().without_availability();
         let mut own = fields.clone();
         own["selector"] = fields["selector"].clone();
         profile(scene.remove("kv-2"), own);

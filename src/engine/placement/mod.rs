@@ -9,7 +9,7 @@ mod spread;
 mod tests;
 
 pub use causes::{Cause, Causes};
-pub use pins::{is_pinned, without_pins};
+pub use pins::{is_local, is_pinned, without_pins};
 use rustc_hash::FxHashSet;
 
 use self::pod_affinity::Neighbours;

@@ -1,6 +1,6 @@
 //! Constraints that tie a pod to one node by name.
 
-use crate::model::{HOSTNAME, Name, Node, Requirement, Spec, Template};
+use crate::model::{HOSTNAME, Name, Node, NodeSelector, Requirement, Spec, Template, Volume};
 use crate::store::Snapshot;
 
 /// Whether a label value is one of the node's own names, under whatever key.
@@ -15,12 +15,20 @@ fn pins(requirement: &Requirement, node: &Node) -> bool {
 /// Whether no node but this one, present or future, could run the pod.
 pub fn is_pinned(snapshot: &Snapshot, namespace: &Name, template: &Template, node: &Node) -> bool {
     let any_pin = |requirements: &[Requirement]| requirements.iter().any(|it| pins(it, node));
-    let volumes = template.claims.iter().filter_map(|claim| snapshot.volume_of(namespace, claim));
-    let mut of_volumes = volumes.filter_map(|volume| volume.node_affinity.as_deref());
+    let pins_all = |affinity: &NodeSelector| {
+        affinity.terms.iter().all(|it| any_pin(&it.match_expressions) || any_pin(&it.match_fields))
+    };
+    let mut volumes = template.claims.iter().filter_map(|it| snapshot.volume_of(namespace, it));
     template.spec.node_selector.iter().any(|(_, value)| names(node, value))
-        || template.spec.node_affinity.iter().any(|own| own.terms.iter().all(|term| any_pin(&term.match_expressions) || any_pin(&term.match_fields)))
-        // A volume's `matchFields` have no effect.
-        || of_volumes.any(|affinity| affinity.terms.iter().all(|term| any_pin(&term.match_expressions)))
+        || template.spec.node_affinity.as_ref().is_some_and(pins_all)
+        || volumes.any(|volume| is_local(volume, node))
+}
+
+/// Whether the volume can be reached from this node alone. Its `matchFields` have no effect.
+pub fn is_local(volume: &Volume, node: &Node) -> bool {
+    volume.node_affinity.as_ref().is_some_and(|affinity| {
+        affinity.terms.iter().all(|term| term.match_expressions.iter().any(|it| pins(it, node)))
+    })
 }
 
 pub fn without_pins(spec: &Spec, node: &Node) -> Spec {

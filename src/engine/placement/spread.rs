@@ -55,7 +55,7 @@ impl<'a> Skew<'a> {
             selector.as_ref().filter(|selector| !selector.requirements().is_empty())
         {
             let pods = search.snapshot.pods.select(search.namespace, selector);
-            for pod in pods.into_iter().filter(|pod| !pod.terminating) {
+            for pod in pods.into_iter().filter(|pod| !pod.is_terminating()) {
                 if let Some(domain) = search.host_of(pod).and_then(domain) {
                     *counts.entry(domain).or_default() += 1;
                 }

@@ -21,14 +21,14 @@ fn a_plan_finds_an_order_that_works() {
         (
             |s| s.mons(&["a", "b", "c"]).add(node("n4")).add(node("n5")),
             &["n1", "n2", "n3"],
-            &["mon-a Goes", "mon-b Goes", "mon-c Blocked"],
+            &["mon-a Goes", "mon-b GoesLater", "mon-c Blocked"],
         ),
         (
             |s| s.postgres(2).patch("pg-1", json!({"spec": {"nodeName": "n1"}})),
             &["n1"],
             &["pg-1 Goes", "pg-0 GoesLater"],
         ),
-        (|s| s.postgres(2), &["n1", "n2"], &["pg-0 Goes", "pg-1 Goes"]),
+        (|s| s.postgres(2), &["n1", "n2"], &["pg-0 Goes", "pg-1 GoesLater"]),
         // With no node left, the first successor stays Pending.
         (|s| s.postgres(2).remove("n3"), &["n1", "n2"], &["pg-0 Goes", "pg-1 Blocked"]),
         // The first replica takes the only spare node.
@@ -48,7 +48,7 @@ fn a_plan_finds_an_order_that_works() {
             |s| s.deployment("web", &["n1", "n1"], json!({}), json!({}))
                 .add(budget("app/pdb", json!({}), 2, 1, 2)),
             &["n1"],
-            &["web-0 Goes", "web-1 Goes"],
+            &["web-0 Goes", "web-1 GoesLater"],
         ),
         (
             |s| s.deployment("web", &["n1", "n1"], json!({}), pinned("n1"))
@@ -73,7 +73,7 @@ fn an_override_does_not_get_a_pod_past_its_budget() {
 #[test]
 #[rustfmt::skip]
 fn a_cordon_passes_and_warns_of_what_will_block() {
-    let sole = || Scene::new(2)
+    let sole = || Scene::new(2).without_availability()
         .built(|s| s.postgres(1).deployment("web", &["n1"], json!({}), pinned("n1")));
     check(sole, |s| s.change_node("n1", Some(cordoned())), &[
         (
@@ -99,6 +99,16 @@ fn a_cordon_passes_and_warns_of_what_will_block() {
     check(sole, |s| s.change_node("n1", Some(tainted("ToBeDeletedByClusterAutoscaler", "NoSchedule"))), &[
         ("a drain taint", |s| s, &["warned SolePrimary"], ""),
     ]);
+    check(|| Scene::new(2), |s| s.change_node("n1", Some(cordoned())), &[
+        ("a single replica", |s| s.web(&["n1"]), &["warned Downtime"], "app/web-0"),
+        ("a wait for the drain's own move", |s| s.web(&["n1", "n1"]), &[], ""),
+        (
+            "an ordinary pod's budget",
+            |s| s.web(&["n1", "n2"]).add(budget("app/pdb", json!({}), 2, 2, 2)),
+            &["warned BudgetExhausted"],
+            "Waiting will not help",
+        ),
+    ]);
     check(|| Scene::new(1).built(|s| s.patch("n1", cordoned())), |s| s.change_node("n1", Some(json!({"spec": null}))), &[
         ("a plain uncordon", |s| s, &[], ""),
         (
@@ -114,4 +124,60 @@ fn a_cordon_passes_and_warns_of_what_will_block() {
             "drainguard.dev/allow-",
         ),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_nodes_verdict_is_the_worst_of_its_pods() {
+    use crate::engine::Forecast::{self, *};
+    fn leaving<'a>(scene: &'a mut Scene, deadline: &str) -> &'a mut Scene {
+        scene.web(&["n1", "n2"]).patch("web-0", json!({"metadata": {"deletionTimestamp": deadline}}))
+    }
+    fn switching(scene: &mut Scene, selector: serde_json::Value, pods: i32) -> &mut Scene {
+        scene.postgres(2).patroni_config(json!({})).policy(json!({"handover": ["Switchover"]}));
+        scene.add(budget("db/pdb", selector, pods, pods, pods))
+    }
+    type Case = (&'static str, fn(&mut Scene) -> &mut Scene, Forecast);
+    let table: [Case; 15] = [
+        ("a sibling elsewhere", |s| s.web(&["n1", "n2"]), Safe),
+        ("both replicas here", |s| s.web(&["n1", "n1"]), Waits),
+        ("so, in Warn mode", |s| s.web(&["n1", "n1"]).policy(json!({"mode": "Warn"})), Downtime),
+        ("so, with no other node", |s| s.web(&["n1", "n1"]).remove("n2").remove("n3"), Downtime),
+        ("one replica", |s| s.web(&["n1"]), Downtime),
+        ("the sibling is starting", |s| s.web(&["n1", "n2"]).patch("web-1", ready(false)), Waits),
+        (
+            "it is broken",
+            |s| s.web(&["n1", "n2"]).patch("web-1", unready_since("2030-01-01T11:00:00Z")),
+            Downtime,
+        ),
+        ("a standby is starting", |s| s.postgres(2).patch("pg-1", ready(false)), Waits),
+        (
+            "it is broken",
+            |s| s.postgres(2).patch("pg-1", unready_since("2030-01-01T11:00:00Z")),
+            Blocked,
+        ),
+        ("a week of grace", |s| leaving(s, "2030-01-08T00:00:00Z"), Waits),
+        ("a grace that no clock can hold", |s| leaving(s, "292277026596-12-04T15:30:07Z"), Waits),
+        ("the grace is over", |s| leaving(s, "2030-01-01T11:59:00Z"), Blocked),
+        (
+            "a switchover frees the role's budget",
+            |s| switching(s, json!({"spilo-role": "master"}), 1),
+            Waits,
+        ),
+        ("but not a budget over all members", |s| switching(s, json!({}), 2), Blocked),
+        (
+            "a sole primary, overridden",
+            |s| s.postgres(1).patch("pg-0", annotations(json!({"drainguard.dev/allow": "go"}))),
+            Downtime,
+        ),
+    ];
+    for (name, build, expected) in table {
+        let scene = Scene::new(3).built(build);
+        let steps = scene.with_world(|world| Plan::new(world, &scene.caller).drain(&"n1".into()));
+        assert_eq!(
+            steps.iter().map(|step| step.forecast()).max(),
+            Some(expected),
+            "{name}: {steps:?}",
+        );
+    }
 }

@@ -68,6 +68,10 @@ impl TryFrom<ExceptionSpec> for Exception {
 }
 
 impl Exception {
+    pub fn names(&self, reason: Reason) -> bool {
+        self.targets.as_ref().is_some_and(|targets| targets.contains(&Target::Reason(reason)))
+    }
+
     pub fn applies(&self, reason: Reason, pod: PodTraits) -> bool {
         let names = |target: &Target| {
             *target == Target::Reason(reason) || *target == Target::Rule(reason.rule())

@@ -7,12 +7,14 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
+use jiff::SignedDuration;
 use serde::Deserialize;
 
 use self::exception::Exception;
 pub use self::exception::PodTraits;
 pub use self::profile::Profile;
-use super::Operator;
+use super::group::protection;
+use super::{Operator, critical};
 use crate::api::{DrainPolicySpec, Handover, Mode, PolicyStatus, Reason, Rule};
 use crate::model::{Pod, Selector};
 use crate::operators;
@@ -22,6 +24,8 @@ use crate::text::quoted;
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub mode: Mode,
+    /// The longest that an ordinary pod is delayed.
+    pub patience: SignedDuration,
     exceptions: Vec<Exception>,
     trusted_users: Vec<String>,
     rebooters: Vec<String>,
@@ -29,6 +33,8 @@ pub struct Policy {
     /// The actions in `handover` that RBAC does not permit.
     pub handover_without_access: Vec<Handover>,
     pub profiles: Vec<Profile>,
+    /// For the critical services, which are found from the API and not by their labels.
+    critical: Profile,
     pub operators: &'static [&'static dyn Operator],
     pub(super) drain_controllers: Vec<Selector>,
     /// The parts that were left out, and why.
@@ -41,7 +47,15 @@ impl Default for Policy {
     }
 }
 
+fn parse_patience(text: &str) -> Result<SignedDuration, String> {
+    let duration = text.parse::<kube::core::Duration>().ok().filter(|it| !it.is_negative());
+    let duration = duration.and_then(|it| std::time::Duration::from(it).try_into().ok());
+    duration.ok_or_else(|| format!("patience: {} is not a duration such as 5m", quoted(text)))
+}
+
 impl Policy {
+    pub const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+
     /// Never fails: a faulty part is left out and named in `errors`.
     pub fn new(spec: DrainPolicySpec) -> Self {
         let (catalog, mut errors) = (operators::catalog(), Vec::new());
@@ -62,6 +76,9 @@ impl Policy {
             }
         }
 
+        let critical = Profile::critical_services();
+        let is_profile =
+            |name: &str| profiles.iter().chain([&critical]).any(|it| it.name() == name);
         let mut exceptions = Vec::new();
         for (index, mut exception) in spec.exceptions.into_iter().enumerate() {
             let unknown = exception::take_unknown_rules(&mut exception);
@@ -69,7 +86,7 @@ impl Policy {
             match Exception::try_from(exception) {
                 Ok(exception) => {
                     let names = exception.profiles.iter().flatten();
-                    let unknown = names.filter(|name| profiles.iter().all(|it| it.name() != *name));
+                    let unknown = names.filter(|name| !is_profile(name));
                     errors.extend(unknown.map(|name| {
                         format!("exceptions[{index}]: there is no profile {}", quoted(name))
                     }));
@@ -79,9 +96,16 @@ impl Policy {
             }
         }
 
+        let patience = spec.patience.as_deref().map_or(Ok(Self::PATIENCE), parse_patience);
+        let patience = patience.unwrap_or_else(|fault| {
+            errors.push(fault);
+            Self::PATIENCE
+        });
         let drain_controllers = catalog.drain_controllers.iter().cloned().map(Selector::from);
         Self {
             mode: spec.mode,
+            patience,
+            critical,
             exceptions,
             trusted_users: [spec.trusted_users, catalog.trusted_users.clone()].concat(),
             rebooters: [spec.rebooters, catalog.rebooters.clone()].concat(),
@@ -120,12 +144,26 @@ impl Policy {
 
     /// The first that matches.
     pub fn profile_of(&self, snapshot: &Snapshot, pod: &Pod) -> Option<&Profile> {
-        self.profiles.iter().find(|profile| profile.matches(snapshot, pod))
+        let own = self.profiles.iter().find(|profile| profile.matches(snapshot, pod));
+        // The protect label and the `self` rule guard a pod at least as well.
+        let is_critical = || {
+            critical::is_critical(snapshot, pod)
+                && protection(pod).is_none()
+                && !self.drain_controllers.iter().any(|marked| marked.matches(&pod.labels))
+        };
+        own.or_else(|| is_critical().then_some(&self.critical))
     }
 
     pub fn mode_of(&self, reason: Reason, pod: PodTraits) -> Mode {
         let exception = self.exceptions.iter().find(|exception| exception.applies(reason, pod));
         exception.map_or(self.mode, |exception| exception.mode)
+    }
+
+    /// Whether an advisory reason denies. Only an exception that names the reason
+    /// itself can ask for that.
+    pub fn enforces_advice(&self, reason: Reason, pod: PodTraits) -> bool {
+        let exception = self.exceptions.iter().find(|exception| exception.applies(reason, pod));
+        exception.is_some_and(|it| it.mode == Mode::Enforce && it.names(reason))
     }
 
     /// The strictest mode among the reasons of a rule.

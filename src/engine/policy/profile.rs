@@ -6,7 +6,7 @@ use crate::engine::{Operator, Role};
 use crate::model::{Containers, Labels, Owner, OwnerKind, Pod, Selector, SelectorSpec, Workload};
 use crate::store::Snapshot;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Profile {
     /// As it was written, with its operators' defaults.
     pub spec: ProfileSpec,
@@ -15,6 +15,8 @@ pub struct Profile {
     pub operators: Vec<&'static dyn Operator>,
     pub selector: Selector,
     pub resource: Option<ResourceReader>,
+    /// Only its last replica that is up is ever denied.
+    pub is_critical_service: bool,
     primary: Option<Selector>,
     standby: Option<Selector>,
     voters: Option<Selector>,
@@ -74,8 +76,18 @@ impl Profile {
             primary: compile("primary", &spec.primary)?,
             standby: compile("standby", &spec.standby)?,
             voters: compile("voters", &spec.voters)?,
+            is_critical_service: false,
             spec,
         })
+    }
+
+    pub(super) fn critical_services() -> Self {
+        Self {
+            spec: ProfileSpec { name: "critical-services".into(), ..ProfileSpec::default() },
+            rules: vec![Rule::Replacement],
+            is_critical_service: true,
+            ..Self::default()
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -106,7 +106,7 @@ fn a_fault_is_named_and_never_switches_guarding_off() {
 #[test]
 #[rustfmt::skip]
 fn custom_profiles_add_to_or_replace_the_built_in_ones() {
-    let leader = || Scene::new(2)
+    let leader = || Scene::new(2).without_availability()
         .built(|s| s.add(pod(
             "db/a",
             "n1",
@@ -147,6 +147,7 @@ fn custom_profiles_add_to_or_replace_the_built_in_ones() {
         ),
     ]);
     let mut replaced = Scene::new(2)
+        .without_availability()
         .built(|s| s.postgres(1).patch("pg-0", annotations(json!({"status": null}))));
     assert_eq!(
         replaced.policy(json!({"profiles": [my_db(json!({"name": "zalando"}))]}))

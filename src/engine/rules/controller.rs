@@ -85,7 +85,7 @@ pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
     if caller_is_pod(case, true) || serving(case.world, case.pod).is_err() {
         return None;
     }
-    let absences = Absences::of_replicas(case.world, group)?;
+    let absences = Absences::of_replicas(case, group)?;
     let last = format!(
         "{} is the last pod of the drain controller {} that is up",
         case.pod.key,
@@ -134,7 +134,7 @@ fn sibling_can_come_up(case: &Case, group: &Group) -> bool {
     let starting = |other: &Pod| {
         let stays =
             world.snapshot.node_of(other).is_some_and(|node| node.ready && !node.is_draining());
-        stays && other.node != pod.node && !other.terminating
+        stays && other.node != pod.node && !other.is_terminating()
     };
     let template = successor(world.snapshot, pod);
     let search = Search::new(world.snapshot, &pod.key.namespace, &template);
@@ -151,5 +151,7 @@ fn needs_guarding(case: &Case, pod: &Pod) -> bool {
         && !is_callers
         && !pod.stays_on_node
         && !groups.is_empty()
-        && groups.iter().all(|group| !group.rules.contains(&Rule::Controller))
+        && groups
+            .iter()
+            .all(|it| !it.rules.contains(&Rule::Controller) && !it.is_critical_service())
 }

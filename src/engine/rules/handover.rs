@@ -49,6 +49,20 @@ fn in_progress(attempt: &Attempt, group: &Group, is_real: bool) -> Finding {
     Finding::deny(attempt.action.reason(), Outlook::Wait, risk, exit)
 }
 
+/// A surge is for guarded workloads, and for those whose downtime the policy does not accept.
+pub fn may_surge(case: &Case, group: &Group) -> bool {
+    case.world.policy.handover.contains(&Handover::Surge)
+        && !group.has(Rule::Primary)
+        && (group.has(Rule::Replacement) || case.modes().denies_advice(Reason::Downtime))
+}
+
+fn drop_what_it_prevents(findings: &mut Vec<Finding>) {
+    use Reason::{BlocksItself, Downtime, LastReplica, ReplacementNotReady};
+    findings.retain(|it| {
+        !matches!(it.reason, ReplacementNotReady | BlocksItself | Downtime | LastReplica)
+    });
+}
+
 /// Adds to the plain rules' findings, and gives the attempt to begin, if any.
 pub fn judge(
     case: &Case,
@@ -62,8 +76,11 @@ pub fn judge(
         let running = attempt.is_running(world.now) && !progress::has_switched(world, attempt);
         let involved = pod.uid.is(&attempt.uid)
             || matches!(&attempt.action, Action::Switchover { candidate, .. } if *candidate == pod.key.name);
-        if running && involved && group.has(attempt.action.reason().rule()) {
-            findings.retain(|finding| finding.reason != Reason::ReplacementNotReady);
+        if running
+            && involved
+            && (group.has(attempt.action.reason().rule()) || may_surge(case, group))
+        {
+            drop_what_it_prevents(findings);
             findings.push(in_progress(attempt, group, true));
         }
         // A standby may recover, so a switchover is tried again. A second restart would not help.
@@ -79,7 +96,7 @@ pub fn judge(
     let action = if group.has(Rule::Primary) {
         wanted(Handover::Switchover).then(|| switchover(case, group))??
     } else {
-        (group.has(Rule::Replacement) && wanted(Handover::Surge)).then(|| surge(case, group))??
+        (may_surge(case, group) && wanted(Handover::Surge)).then(|| surge(case, group))??
     };
     if !modes.enforces(action.reason()) {
         return None;
@@ -103,6 +120,7 @@ pub fn judge(
         started: world.now,
         failed: false,
     };
+    drop_what_it_prevents(findings);
     findings.push(in_progress(&attempt, group, !dry_run));
     (!dry_run).then(|| (group.reference.id.clone(), attempt))
 }

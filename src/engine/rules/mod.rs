@@ -1,5 +1,6 @@
 //! One module a rule. Each gives findings as if it were enforced; modes and overrides come later.
 
+pub mod availability;
 pub mod budget;
 pub mod controller;
 pub mod handover;
@@ -8,6 +9,7 @@ pub mod quorum;
 pub mod replacement;
 pub mod taint;
 pub mod teardown;
+pub mod termination;
 
 use super::{Case, Finding, Group, remedy};
 use crate::api::{Outlook, Reason};

@@ -53,7 +53,7 @@ fn sole_primary(case: &Case, group: &Group) -> Finding {
 }
 
 fn no_ready_standby(case: &Case, group: &Group) -> Option<Finding> {
-    let absences = Absences::of_all(case.world, group, |other| can_take_over(case, other))?;
+    let absences = Absences::of_all(case, group, |other| can_take_over(case, other))?;
     let risk = format!(
         "{} is the primary of {}, and no standby can take over: {}",
         case.pod.key,
@@ -88,7 +88,7 @@ fn last_standby(case: &Case, group: &Group) -> Option<Finding> {
         can_be_promoted(other)?;
         if own.caught_up.is_ok() { other.caught_up.clone() } else { Ok(()) }
     };
-    let absences = Absences::of_all(case.world, group, is_as_good)?;
+    let absences = Absences::of_all(case, group, is_as_good)?;
 
     let what = if last_up { "member that is up" } else { "standby that could take over" };
     let mut risk =
@@ -97,6 +97,9 @@ fn last_standby(case: &Case, group: &Group) -> Option<Finding> {
         return Some(case.needs_action(Reason::LastStandby, risk, "add a replica"));
     }
     risk += &format!(": {}", absences.text);
+    if absences.returning == 0 {
+        return Some(case.needs_action(Reason::LastStandby, risk, "bring another member back"));
+    }
     let exit = "it may go once another member is up and can lead";
     Some(Finding::deny(Reason::LastStandby, Outlook::Wait, risk, exit))
 }

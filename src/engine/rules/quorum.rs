@@ -30,8 +30,11 @@ pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
         return Some(case.needs_action(Reason::QuorumAtRisk, risk, "grow it to three members"));
     }
     let down = voters().filter_map(|other| Some((other, other.up.clone().err()?))).collect();
-    let absences = Absences::of(case.world, down, size.saturating_sub(1 + others_up));
+    let absences = Absences::of(case, down, size.saturating_sub(1 + others_up));
     risk += &format!(": {}", absences.text);
+    if others_up + absences.returning < majority {
+        return Some(case.needs_action(Reason::QuorumAtRisk, risk, "bring the others back"));
+    }
     let exit = "it may go once enough of the others are back";
     Some(Finding::deny(Reason::QuorumAtRisk, Outlook::Wait, risk, exit))
 }

@@ -4,17 +4,39 @@
 mod tests;
 
 use crate::api::{Outlook, Reason};
-use crate::engine::group::{Absences, serving};
-use crate::engine::placement::{Placement, Search, is_pinned, successor};
-use crate::engine::{Case, Finding, Group, Member, remedy};
+use crate::engine::group::{Absences, creation_is_refused, serving};
+use crate::engine::placement::{Placement, Search, is_local, is_pinned, successor};
+use crate::engine::{Case, Finding, Group, Member, critical, remedy};
 use crate::model::{INTENT, OwnerKind, Pod, Shared, Template, Workload};
+use crate::text::{abridged, quoted};
 
 /// How many missing siblings are given a node before this pod's successor looks for one.
 const SIBLINGS_PLACED: usize = 16;
 
 pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
+    // A Job serves nobody. `availability` waits for a protected one.
+    if case.pod.is_owned_by(OwnerKind::Job) {
+        return Vec::new();
+    }
+    let is_critical = group.reference.is_critical_service();
+    let is_last =
+        group.others.iter().all(|other| other.up.is_err()) && serving(case.world, case.pod).is_ok();
+    // With no other node, nothing that a drain could wait for will ever happen.
+    let mut nodes = case.world.snapshot.nodes.iter();
+    let is_exempt = is_critical
+        && !(is_last && nodes.any(|node| node.ready && node.name() != case.node.name()));
+
     let unhealthy = || super::ill_health(case, group, Reason::ReplacementNotReady);
-    let mut findings = Vec::from_iter(not_ready(case, group).or_else(unhealthy));
+    let mut findings = Vec::new();
+    if !is_exempt {
+        findings.extend(not_ready(case, group).or_else(unhealthy));
+    }
+    if is_last && findings.is_empty() {
+        findings.extend(blocks_itself(case, group));
+    }
+    if is_exempt {
+        return findings;
+    }
     if case.pod.owner.is_none() {
         findings.push(Finding::warn(
             Reason::NoOwner,
@@ -24,7 +46,9 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     if case.node_comes_back() {
         return findings;
     }
-    findings.extend(rollout_deadlocked(case, group));
+    if !is_critical {
+        findings.extend(rollout_deadlocked(case, group));
+    }
 
     let template = successor(case.world.snapshot, case.pod);
     let placement = placement_after_siblings(case, group, &template);
@@ -51,6 +75,32 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     findings
 }
 
+/// The pod is the last that answers a webhook, which its own successor needs in order to be made.
+fn blocks_itself(case: &Case, group: &Group) -> Option<Finding> {
+    let template = successor(case.world.snapshot, case.pod);
+    let webhook = critical::own_webhook(case.world, case.pod, &template.labels)?;
+    // A sibling that exists already can start without being admitted again.
+    let survives = |other: &Member| {
+        !other.is_leaving() && other.pod.is_some_and(|pod| pod.node != case.pod.node)
+    };
+    if group.others.iter().any(survives) {
+        return None;
+    }
+    let risk = format!(
+        "{} is the last pod behind the fail-closed webhook {}, which would be asked about its \
+         replacement, so that could never be created",
+        case.pod.key,
+        quoted(&webhook.name)
+    );
+    Some(if group.size > 1 && !creation_is_refused(case) {
+        let exit = "it may go once the replacement of another replica has been created";
+        Finding::deny(Reason::BlocksItself, Outlook::Wait, risk, exit)
+    } else {
+        let remedy = "add a replica, or leave its namespace out of the webhook's namespaceSelector";
+        case.needs_action(Reason::BlocksItself, risk, remedy)
+    })
+}
+
 /// The warning for a pod that this rule does not guard.
 pub fn advise(case: &Case) -> Option<Finding> {
     if case.pod.stays_on_node || case.node_comes_back() {
@@ -62,12 +112,20 @@ pub fn advise(case: &Case) -> Option<Finding> {
 
 fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
     let (pod, causes) = (&case.pod.key, placement.found.as_ref().err()?);
-    Some(match case.pod.owner {
+    let mut risk = match case.pod.owner {
         Some(_) => format!("no node could take the replacement of {pod}: {causes}"),
         None => format!(
             "{pod} has no owner and will not come back, nor could any node take it: {causes}"
         ),
-    })
+    };
+    let snapshot = case.world.snapshot;
+    let volumes = case.pod.claims.iter().filter_map(|it| snapshot.volume_of(&pod.namespace, it));
+    let local = volumes.filter(|volume| is_local(volume, case.node));
+    let local = abridged(local.map(|volume| &volume.key.name), ", ");
+    if !local.is_empty() {
+        risk += &format!(". Its data stays behind on {}, in {local}", case.node.name());
+    }
+    Some(risk)
 }
 
 /// Siblings that are already on the move take their nodes first, or two drains would each count
@@ -121,7 +179,7 @@ fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
     if group.size <= 1 || serving(case.world, case.pod).is_err() {
         return None;
     }
-    let absences = Absences::of_replicas(case.world, group)?;
+    let absences = Absences::of_replicas(case, group)?;
     let risk = format!(
         "{} is the last replica of {} that is up: {}",
         case.pod.key,
@@ -143,7 +201,7 @@ fn not_ready(case: &Case, group: &Group) -> Option<Finding> {
         case.needs_action(
             Reason::ReplacementNotReady,
             risk,
-            "add or uncordon a node for the missing replica",
+            "mend the missing replica, or add or uncordon a node for it",
         )
     })
 }
@@ -158,15 +216,16 @@ fn rollout_deadlocked(case: &Case, group: &Group) -> Option<Finding> {
 
     // Stuck on the old pods: it fits nowhere beside them, and somewhere without them.
     let (surge, causes) = replicas()
-        .filter(|pod| pod.node.is_none() && !pod.terminating)
+        .filter(|pod| pod.node.is_none() && !pod.is_terminating())
         .take(SIBLINGS_PLACED)
         .find_map(|surge| {
             let old: Vec<&Pod> = replicas().filter(|pod| pod.owner != surge.owner).collect();
             let template = Some(surge.template()).filter(|_| !old.is_empty())?;
             let search = || Search::new(snapshot, namespace, &template);
-            let beside =
-                Some(search().without(old.iter().copied().filter(|pod| pod.terminating)).run())
-                    .filter(Placement::is_hopeless)?;
+            let beside = Some(
+                search().without(old.iter().copied().filter(|pod| pod.is_terminating())).run(),
+            )
+            .filter(Placement::is_hopeless)?;
             beside
                 .found
                 .err()

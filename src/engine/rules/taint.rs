@@ -29,7 +29,8 @@ pub fn judge(world: World, request: &NodeRequest, old: &Node) -> Decision {
         world.snapshot.pods_on(node.name()).into_iter().filter(is_victim).collect();
 
     let pods = victims.iter().map(|pod| &pod.key).collect();
-    let disruption = Disruption { pods, via: Via::Taint, caller: &request.caller };
+    let disruption =
+        Disruption { pods, via: Via::Taint, caller: &request.caller, dry_run: request.dry_run };
 
     let mut denials = Vec::new();
     for case in victims.into_iter().filter_map(|pod| Case::new(world, &disruption, pod)) {

@@ -4,10 +4,11 @@
 mod tests;
 
 use crate::api::{Outlook, Reason};
+use crate::engine::placement::is_local;
 use crate::engine::{
-    Case, Disruption, Finding, GroupRef, NodeRequest, PodTraits, Via, World, remedy,
+    Case, Disruption, Finding, Group, GroupRef, NodeRequest, PodTraits, Via, World, remedy,
 };
-use crate::model::{Attachment, HOLD_PREFIX, Node, Pod};
+use crate::model::{Attachment, Claim, HOLD_PREFIX, Node, Pod};
 use crate::text::{abridged, quoted, word};
 
 pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
@@ -17,7 +18,13 @@ pub fn delete(world: World, request: &NodeRequest) -> Vec<Finding> {
     if !node.karpenter_finalizer {
         findings.extend(volumes_attached(world, node));
         findings.extend(guarded_pods(world, request));
-        findings.extend(world.policy.operators.iter().flat_map(|it| it.node_findings(world, node)));
+    }
+    let of_operators = world.policy.operators.iter().flat_map(|it| it.node_findings(world, node));
+    for finding in local_data(world, node).into_iter().chain(of_operators) {
+        // A refusal would stall Karpenter for good, but the loss must still be on record.
+        let notice =
+            || Finding { is_recorded: true, ..Finding::warn(finding.reason, finding.risk.clone()) };
+        findings.push(if node.karpenter_finalizer { notice() } else { finding });
     }
 
     let exemption = if !node.ready || node.is_out_of_service() {
@@ -85,7 +92,7 @@ fn volumes_attached(world: World, node: &Node) -> Option<Finding> {
     if !users.is_empty() {
         risk += &format!("; claimed by {}", abridged(users.iter().map(|pod| &pod.key), ", "));
     }
-    Some(if users.iter().all(|pod| pod.terminating) {
+    Some(if users.iter().all(|pod| pod.is_terminating()) {
         Finding::deny(
             Reason::VolumesAttached,
             Outlook::Wait,
@@ -97,19 +104,47 @@ fn volumes_attached(world: World, node: &Node) -> Option<Finding> {
     })
 }
 
+fn local_data(world: World, node: &Node) -> Option<Finding> {
+    let volumes = world.snapshot.volumes_naming(node).into_iter();
+    let claims: Vec<&Claim> = volumes
+        .filter(|volume| is_local(volume, node))
+        .filter_map(|volume| world.snapshot.claim_of(volume))
+        .collect();
+    let risk = format!(
+        "node {} alone can reach the data of the claims {}",
+        node.name(),
+        abridged(claims.iter().map(|claim| &claim.key), ", ")
+    );
+    let exit = format!(
+        "move or give up that data and delete each claim, or accept its loss with: {}",
+        remedy::allow_node(node)
+    );
+    (!claims.is_empty()).then(|| Finding::deny(Reason::LocalData, Outlook::Action, risk, exit))
+}
+
 fn guarded_pods(world: World, request: &NodeRequest) -> Option<Finding> {
     let node = &request.node;
     let pods = world.snapshot.pods_on(node.name());
     let keys = pods.iter().map(|pod| &pod.key).collect();
-    let disruption = Disruption { pods: keys, via: Via::Delete, caller: &request.caller };
+    let disruption = Disruption {
+        pods: keys,
+        via: Via::Delete,
+        caller: &request.caller,
+        dry_run: request.dry_run,
+    };
     let node_mode = world.policy.mode_of(Reason::GuardedPods, PodTraits::default());
     let counts = |case: &Case| {
         let pod = case.pod;
         let overridden =
             pod.override_annotation.as_ref().is_some_and(|set| set.reason(world.now).is_ok());
         // The node's mode is applied to the finding. A pod counts unless its own mode is laxer.
+        let is_last = |group: &GroupRef| {
+            let group = Group::observe(case, group.clone());
+            pod.is_ready() && group.others.iter().all(|other| other.up.is_err())
+        };
         let is_strict = |group: &GroupRef| {
-            group.mode(world).max(case.modes().mode(Reason::GuardedPods)) <= node_mode
+            (!group.is_critical_service() || is_last(group))
+                && group.mode(world).max(case.modes().mode(Reason::GuardedPods)) <= node_mode
         };
         pod.is_active()
             && !pod.stays_on_node

@@ -22,6 +22,10 @@ pub struct Spec {
     pub requests: Shared<Resources>,
     pub containers: Shared<Containers>,
     pub service_account: Name,
+    /// Its containers are not restarted when they end.
+    pub runs_to_completion: bool,
+    pub is_cluster_critical: bool,
+    pub has_empty_dir: bool,
     pub unmodelled: Option<Unmodelled>,
 }
 

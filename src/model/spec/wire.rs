@@ -37,6 +37,8 @@ pub struct PodSpec {
     volumes: Vec<Volume>,
     host_network: bool,
     service_account_name: Name,
+    restart_policy: Name,
+    priority_class_name: Name,
     scheduler_name: Name,
     runtime_class_name: Name,
     resource_claims: Vec<IgnoredAny>,
@@ -94,6 +96,7 @@ struct Port {
 struct Volume {
     persistent_volume_claim: Option<ClaimSource>,
     ephemeral: Option<IgnoredAny>,
+    empty_dir: Option<IgnoredAny>,
     #[serde(alias = "gcePersistentDisk", alias = "awsElasticBlockStore", alias = "rbd")]
     iscsi: Option<IgnoredAny>,
 }
@@ -233,6 +236,9 @@ impl PodSpec {
             containers: Shared::new(containers),
             service_account: self.service_account_name,
             unmodelled: too_large.or(unmodelled).or(placed.unmodelled),
+            runs_to_completion: matches!(self.restart_policy.as_str(), "Never" | "OnFailure"),
+            is_cluster_critical: self.priority_class_name == "system-cluster-critical",
+            has_empty_dir: self.volumes.iter().any(|volume| volume.empty_dir.is_some()),
             ..placed
         }
     }

@@ -88,10 +88,10 @@ fn check_delete_waits_until_the_volumes_have_detached() {
         cluster.sandbox.spawn(&mut cluster.kubectl.drainguard("check node-1 --delete --wait"));
     waiting.wait_for_line("Waiting for: node-1 (teardown/VolumesAttached)");
     cluster.api.delete(&attachment);
-    assert!(waiting.wait_for_success().contains("node-1: clear\n"));
+    assert!(waiting.wait_for_success().contains("node-1: safe\n"));
 
     cluster.set_node_ready("node-1", false);
-    assert!(cluster.drainguard("check node-1").stdout.contains("clear (the node is not Ready"));
+    assert!(cluster.drainguard("check node-1").stdout.contains("safe (the node is not Ready"));
 }
 
 #[test]

@@ -33,7 +33,10 @@ fn a_budget_that_would_refuse_is_named_with_what_frees_it() {
         ("no selector", |s| s.patch("pdb", json!({"spec": {"selector": null}})), &[], ""),
         (
             "an empty selector",
-            |s| s.patch("pdb", json!({"spec": {"selector": {"matchLabels": null}}})),
+            |s| s.patch("pdb", json!({
+"spec": {"selector": {"matchLabels": null}},
+"status": {"currentHealthy": 2, "desiredHealthy": 2, "expectedPods": 2},
+})),
             ACTION,
             "add a replica",
         ),
@@ -65,7 +68,7 @@ fn a_budget_that_would_refuse_is_named_with_what_frees_it() {
         (
             "an unguarded pod",
             |s| s.patch("pg-0", labels(json!({"application": null, "cluster-name": null}))),
-            &[],
+            &["warned BudgetExhausted"],
             "",
         ),
     ]);
@@ -84,4 +87,54 @@ fn a_pod_that_its_budget_holds_is_never_reserved() {
         assert!(decision.reservations.is_empty());
         assert_eq!(scene.evict("db/pg-1").reservations.len(), 1);
     }
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_ordinary_pod_is_only_told_of_its_budget_with_a_remedy_that_fits_the_cause() {
+    const TOLD: &[&str] = &["warned BudgetExhausted"];
+    let held = || Scene::new(3)
+        .built(|s| s.web(&["n1", "n2"]).add(budget("app/pdb", json!({}), 2, 2, 2)));
+    fn one_down(scene: &mut Scene, how: serde_json::Value) -> &mut Scene {
+        let status = json!({"status": {"currentHealthy": 1, "desiredHealthy": 1}});
+        scene.patch("web-1", how).patch("pdb", status)
+    }
+    let failure = json!({"conditions": [{"reason": "SyncFailed", "message": "no scale"}]});
+    assert!(held().patch("pdb", json!({"status": failure})).evict("app/web-0").messages()[0]
+        .contains(r#"will not help: the budget failed to sync ("no scale")"#));
+    check(held, |s| s.evict("app/web-0"), &[
+        ("too few replicas", |s| s, TOLD, "will not help: add a replica, or relax"),
+        (
+            "frozen",
+            |s| s.patch("pdb", json!({"spec": {"maxUnavailable": 0}})),
+            TOLD,
+            "will not help: with maxUnavailable: 0 it never allows an eviction; relax",
+        ),
+        (
+            "frozen by a share",
+            |s| s.patch("pdb", json!({"spec": {"minAvailable": "100%"}})),
+            TOLD,
+            "minAvailable: 100%",
+        ),
+        ("a sibling is starting", |s| one_down(s, ready(false)), TOLD, "Waiting helps"),
+        (
+            "a sibling fits nowhere",
+            |s| one_down(s, with(pending(), json!({"spec": pinned("gone")}))),
+            TOLD,
+            "will not help: web-1 is Pending, and no node can take it",
+        ),
+        (
+            "a sibling is broken",
+            |s| one_down(s, unready_since("2030-01-01T11:00:00Z")),
+            TOLD,
+            "will not help: web-1 has been down for 1h0m",
+        ),
+        (
+            "an operator owns it",
+            |s| s.patch("pdb", owner("Store", "main")),
+            TOLD,
+            r#"see what Store "main" is waiting for"#,
+        ),
+        ("two budgets", |s| s.add(budget("app/second", json!({}), 2, 0, 2)), TOLD, "several"),
+    ]);
 }

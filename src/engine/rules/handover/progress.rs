@@ -4,7 +4,7 @@ use super::operator_name;
 use crate::api::{Action, Attempt, Handover, Mode};
 use crate::engine::group::{explain, serving};
 use crate::engine::rules::primary::{can_take_over, has_other_primary};
-use crate::engine::{Caller, Case, Disruption, Group, PodTraits, Role, World, remedy};
+use crate::engine::{Caller, Case, Disruption, Group, GroupRef, PodTraits, Role, World, remedy};
 use crate::model::{Name, Pod};
 use crate::text::abridged;
 
@@ -60,7 +60,8 @@ fn with_group<T>(world: World, pod: &Pod, look: impl FnOnce(&Case, &Group) -> T)
     let caller = Caller::default();
     let disruption = Disruption::eviction(&pod.key, &caller);
     let case = Case::new(world, &disruption, pod)?;
-    Some(look(&case, case.groups().first()?))
+    let ordinary = || Group::observe(&case, GroupRef::ordinary(world, pod));
+    Some(look(&case, &case.groups().into_iter().next().unwrap_or_else(ordinary)))
 }
 
 /// Whether another pod does the work. The drain's next retry can take the old pod before the
@@ -103,7 +104,7 @@ pub(super) fn has_switched(world: World, attempt: &Attempt) -> bool {
 fn timed_out(world: World, attempt: &Attempt, group: Option<&Group>) -> String {
     let state = |other: &Pod| {
         let shortfall = serving(world, other).err()?;
-        Some(format!("{} {}", other.key.name, explain(world, other, shortfall)))
+        Some(format!("{} {}", other.key.name, explain(world, other, shortfall, false)))
     };
     let states = abridged(group.into_iter().flat_map(Group::other_pods).filter_map(state), "; ");
     let states = if states.is_empty() { states } else { format!(" ({states})") };

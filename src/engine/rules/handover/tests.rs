@@ -17,7 +17,7 @@ fn postgres() -> Scene {
 }
 
 fn single() -> Scene {
-    draining().built(|s| s.protected(&["n1"], json!({})))
+    draining().without_availability().built(|s| s.protected(&["n1"], json!({})))
 }
 
 /// Puts the attempt that evicting the pod begins in its ledger.

@@ -6,7 +6,9 @@ const NOWHERE: &[&str] = &["action NowhereToGo"];
 const WARNED: &[&str] = &["warned NowhereToGo"];
 
 fn routers() -> Scene {
-    Scene::new(3).built(|s| s.protected(&["n1", "n2"], apart(json!({"app": "web"}))))
+    Scene::new(3)
+        .without_availability()
+        .built(|s| s.protected(&["n1", "n2"], apart(json!({"app": "web"}))))
 }
 
 fn template(scene: &mut Scene, spec: serde_json::Value) -> &mut Scene {
@@ -118,7 +120,7 @@ fn the_replacement_needs_a_node() {
 #[test]
 #[rustfmt::skip]
 fn two_drains_do_not_count_on_one_spare_node() {
-    check(|| Scene::new(4).built(|s| s.protected(&["n1", "n2", "n3"], apart(json!({"app": "web"})))), |s| s.evict("app/web-0"), &[
+    check(|| Scene::new(4).without_availability().built(|s| s.protected(&["n1", "n2", "n3"], apart(json!({"app": "web"})))), |s| s.evict("app/web-0"), &[
         ("alone", |s| s, &[], ""),
         ("a sibling is reserved", |s| s.patch("n2", cordoned()).reserve("web-1"), NOWHERE, ""),
         (
@@ -140,7 +142,7 @@ fn two_drains_do_not_count_on_one_spare_node() {
 #[rustfmt::skip]
 fn the_last_replica_waits_for_another() {
     const WAIT: &[&str] = &["wait ReplacementNotReady"];
-    check(|| Scene::new(2).built(|s| s.protected(&["n1", "n2"], json!({}))), |s| s.evict("app/web-0"), &[
+    check(|| Scene::new(2).without_availability().built(|s| s.protected(&["n1", "n2"], json!({}))), |s| s.evict("app/web-0"), &[
         ("the other is not Ready", |s| s.patch("web-1", ready(false)), WAIT, "web-1 is not Ready"),
         (
             "in a rollout",

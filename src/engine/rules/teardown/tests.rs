@@ -126,3 +126,39 @@ fn a_live_node_with_volumes_is_not_fenced() {
         ),
     ]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn a_node_stays_while_it_alone_can_reach_a_claimed_volume() {
+    check(|| Scene::new(2).built(|s| s.volume("app", Some("n1"))), |s| s.change_node("n1", None), &[
+        ("drained, with its data", |s| s, &["action LocalData"], "the claims app/data"),
+        ("the claim is deleted", |s| s.remove("data"), &[], ""),
+        (
+            "another node's volume",
+            |s| s.remove("pv").remove("data").volume("app", Some("n2")),
+            &[],
+            "",
+        ),
+        (
+            "an override",
+            |s| s.patch("n1", annotations(json!({"drainguard.dev/allow": "go"}))),
+            &["overridden LocalData"],
+            "",
+        ),
+        (
+            "a dead node",
+            |s| s.patch("n1", ready(false)),
+            &["warned DeadNode", "warned LocalData"],
+            "",
+        ),
+        (
+            "Karpenter's finalizer",
+            |s| s.patch("n1", json!({"metadata": {"finalizers": ["karpenter.sh/termination"]}})),
+            &["warned LocalData"],
+            "",
+        ),
+    ]);
+    let mut scene = Scene::new(2).built(|s| s.volume("app", Some("n1")));
+    let decision = scene.deployment("web", &["n1"], json!({}), mounting()).evict("app/web-0");
+    assert!(decision.messages()[1].contains("Its data stays behind on n1, in pv"));
+}

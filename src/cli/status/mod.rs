@@ -1,5 +1,8 @@
 //! `drainguard status`: whether the cluster is really guarded, and what is.
 
+mod draining;
+mod unprofiled;
+
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
@@ -12,20 +15,23 @@ use kube::core::Request;
 use kube::core::params::PostParams;
 use serde::Serialize;
 
+use self::draining::Draining;
+use self::unprofiled::Unprofiled;
 use super::output::{self, Format};
 use super::{Connection, load, values};
 use crate::api::{Handover, Mode, Rule};
 use crate::cluster::{ApiError, bounded};
-use crate::engine::{Policy, Roster, World, groups_of};
+use crate::engine::{Forecast, Policy, Roster, World, groups_of};
 use crate::model::Name;
-use crate::text::plain;
+use crate::text::{abridged, plain};
 use crate::webhook::probe::{self, Answer};
 
 pub const EXAMPLES: &str = "\
-Exits with 0 when all is well, 1 when it found a problem, and 2 on an error.
+Exits with 0 when all is well, 1 when it found a problem or a blocked drain, and 2 on an error.
 
 Examples:
   drainguard status
+  drainguard status --suggest   # starting profiles for stateful workloads that have none
   drainguard status -o json";
 
 #[derive(clap::Args)]
@@ -33,6 +39,9 @@ pub struct Args {
     /// The namespace in which to try the dry-run eviction. No pod is touched
     #[arg(short, long, default_value = "default", value_parser = values::name)]
     namespace: String,
+    /// Print only a starting profile for each stateful workload that has none
+    #[arg(long, conflicts_with = "output")]
+    suggest: bool,
     /// Output format
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
     output: Format,
@@ -52,6 +61,8 @@ struct Status {
     handover: Vec<Handover>,
     handover_without_access: Vec<Handover>,
     groups: Vec<GroupStatus>,
+    draining: Vec<Draining>,
+    unprofiled: Vec<Unprofiled>,
 }
 
 #[derive(Serialize)]
@@ -143,6 +154,12 @@ impl Status {
         problems.extend(forbidden.map(|resource| {
             format!("drainguard may not read {resource}, so its rules do without them. Grant its ServiceAccount list and watch on them")
         }));
+        let draining = draining::nodes(world);
+        let blocked = draining.iter().filter(|node| node.verdict == Forecast::Blocked);
+        let blocked = abridged(blocked.map(|node| &node.name), ", ");
+        if !blocked.is_empty() {
+            problems.push(format!("the drain of {blocked} is blocked until someone acts"));
+        }
         Self {
             healthy: problems.is_empty(),
             problems,
@@ -153,6 +170,8 @@ impl Status {
             handover: policy.handover.clone(),
             handover_without_access: policy.handover_without_access.clone(),
             groups: groups(world),
+            draining,
+            unprofiled: unprofiled::find(world),
         }
     }
 
@@ -166,7 +185,7 @@ impl Status {
                 ),
                 format!(
                     "Certificate:  expires {end}, in {}",
-                    output::duration(end.duration_since(now))
+                    crate::text::duration(end.duration_since(now))
                 ),
             ],
             None => vec![format!("Webhook:      {}", style("not reached").red())],
@@ -195,27 +214,33 @@ impl Status {
             ]
         };
         let groups = if self.groups.is_empty() {
-            "No pod is guarded.\n".into()
+            "No pod has a profile or the protect label, or is a critical service.\n".into()
         } else {
             output::table(
                 &["NAMESPACE", "GROUP", "RULE", "PROFILE", "MODE", "READY"],
                 self.groups.iter().map(row),
             )
         };
-        format!("{}\n\n{groups}", lines.join("\n"))
+        let (draining, unprofiled) =
+            (draining::text(&self.draining), unprofiled::text(&self.unprofiled));
+        format!("{}\n{draining}\n{groups}{unprofiled}", lines.join("\n"))
     }
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let client = connection.client().await?;
+    if args.suggest {
+        let loaded = load::cluster(&client).await?;
+        let workloads = unprofiled::find(loaded.world(&Policy::of(&loaded.snapshot)));
+        return output::print(&unprofiled::suggest(&workloads)?).map(|()| ExitCode::SUCCESS);
+    }
     let doing = format!("try a dry-run eviction in namespace {}", args.namespace);
     let answer =
         ask(&client, &args.namespace).await.map_err(|error| load::explain(doing, error))?;
-    let snapshot = load::cluster(&client).await?.snapshot;
-    let (policy, now) = (Policy::of(&snapshot), Timestamp::now());
-    let status = Status::new(World::new(&snapshot, &policy, now), answer);
+    let loaded = load::cluster(&client).await?;
+    let status = Status::new(loaded.world(&Policy::of(&loaded.snapshot)), answer);
     output::print(&match args.output {
-        Format::Text => status.text(now),
+        Format::Text => status.text(Timestamp::now()),
         Format::Json => output::json(&status)?,
     })?;
     Ok(super::exit_code(status.healthy))

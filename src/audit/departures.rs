@@ -1,0 +1,89 @@
+//! What is to be recorded about an approved eviction, if the pod then really goes. A budget or
+//! another webhook may still refuse it.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::note::{Note, RecordKey};
+use crate::api::{Reason, Reservation};
+use crate::model::{Key, Name};
+use crate::store::Snapshot;
+
+const CAPACITY: usize = 5_000;
+
+pub struct Departure {
+    pub uid: Name,
+    pub approved: Timestamp,
+    pub notes: Vec<(RecordKey, Note)>,
+    /// Why it counts as downtime, if it does.
+    pub downtime: Option<Reason>,
+}
+
+#[derive(Default)]
+pub struct Departures(Mutex<HashMap<Key, Departure>>);
+
+impl Departures {
+    /// Takes the place of what an earlier try left. `false` if there is no room.
+    pub fn expect(&self, pod: &Key, departure: Departure) -> bool {
+        let mut expected = self.0.lock();
+        if departure.notes.is_empty() && departure.downtime.is_none() {
+            // A pod that is asked for again while it terminates has no UID here.
+            if expected.get(pod).is_some_and(|earlier| earlier.uid == departure.uid) {
+                expected.remove(pod);
+            }
+        } else if expected.len() < CAPACITY || expected.contains_key(pod) {
+            expected.insert(pod.clone(), departure);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Those whose pods have gone. One that is still there when its request must have ended is
+    /// forgotten.
+    pub fn take_confirmed(&self, snapshot: &Snapshot, now: Timestamp) -> Vec<Departure> {
+        let mut expected = self.0.lock();
+        let has_gone = |key: &Key, departure: &mut Departure| {
+            snapshot
+                .pods
+                .get(key)
+                .is_none_or(|it| it.is_terminating() || !it.uid.is(&departure.uid))
+        };
+        let gone = expected.extract_if(has_gone).map(|(_, departure)| departure).collect();
+        expected.retain(|_, it| now.duration_since(it.approved) < Reservation::LIFE);
+        gone
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::scene::*;
+
+    #[test]
+    fn a_departure_counts_only_if_the_pod_goes_in_time() {
+        let (departures, key) = (Departures::default(), Key::new("app", "web-0"));
+        let expect = |approved: &str, downtime| {
+            let (uid, approved) = ("uid-web-0".into(), approved.parse().unwrap());
+            assert!(departures.expect(&key, Departure { uid, approved, notes: vec![], downtime }));
+        };
+        let confirmed = |has_gone: bool| {
+            let mut scene = Scene::new(1).built(|s| s.web(&["n1"]));
+            if has_gone {
+                scene.patch("web-0", terminating());
+            }
+            scene.with_world(|world| departures.take_confirmed(world.snapshot, world.now).len())
+        };
+        expect(NOW, Some(Reason::Downtime));
+        assert_eq!([confirmed(false), confirmed(true), confirmed(true)], [0, 1, 0]);
+
+        expect("2030-01-01T11:58:00Z", Some(Reason::Downtime));
+        assert_eq!([confirmed(false), confirmed(true)], [0, 0], "it was refused");
+
+        expect(NOW, Some(Reason::Downtime));
+        expect(NOW, None);
+        assert_eq!(confirmed(true), 0, "a later try found another replica up");
+    }
+}
