@@ -4,13 +4,17 @@
 //! nobody else has. So of two approvals that race, the second sees the first's reservation, or
 //! else its pod already terminating.
 
+#[cfg(test)]
+mod tests;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::leases::Stored;
 use super::live::Live;
 use super::memory::SharedMemory;
-use super::{ApiError, Stale, Staleness, View};
+use super::{ApiError, Stale, Staleness, View, judging};
 use crate::api::{GroupId, Ledgers};
 use crate::engine::{
     Decision, Eviction, Exemption, GroupReads, NodeRequest, Verdict, World, judge_eviction,
@@ -27,6 +31,8 @@ pub enum Unverified {
     Stale(#[from] Stale),
     #[error("too many requests are being verified at once")]
     Overloaded,
+    #[error("it could not be judged in time")]
+    TooSlow,
 }
 
 /// What must be read live before a decision from the cache can be given.
@@ -60,7 +66,10 @@ pub fn from_cache(
             }
             (None, Verdict::Skip) => Some(LiveRead::PodFirst),
             (None, _) if may_hand_over => Some(LiveRead::PodFirst),
-            (None, Verdict::Deny) if !is_stale_delay => None,
+            // The cache may have missed an override, or the node's death.
+            (None, Verdict::Deny) if !is_stale_delay => stale.map(|_| LiveRead::PodFirst),
+            // A cordon may be only milliseconds old.
+            (None, Verdict::Allow) if decision.assumes_no_drain => Some(LiveRead::PodFirst),
             (None, Verdict::Allow) if !decision.reads.is_empty() => Some(LiveRead::Groups),
             (None, _) => pods_are_silent.then_some(LiveRead::PodFirst),
         };
@@ -83,11 +92,18 @@ pub struct Verifier<'a, L> {
     memory: &'a SharedMemory,
     pub view: View,
     staleness: Staleness,
+    deadline: Instant,
 }
 
 impl<'a, L: Live> Verifier<'a, L> {
-    pub fn new(live: &'a L, memory: &'a SharedMemory, view: &View, staleness: Staleness) -> Self {
-        Self { live, memory, view: view.clone(), staleness }
+    pub fn new(
+        live: &'a L,
+        memory: &'a SharedMemory,
+        view: &View,
+        staleness: Staleness,
+        deadline: Instant,
+    ) -> Self {
+        Self { live, memory, view: view.clone(), staleness, deadline }
     }
 
     pub async fn eviction(
@@ -98,14 +114,16 @@ impl<'a, L: Live> Verifier<'a, L> {
         let mut confirmed = live_read == LiveRead::PodFirst;
         loop {
             if confirmed {
-                self.refresh(Kind::POD, &eviction.pod).await?;
-                let node =
-                    self.view.snapshot.pods.get(&eviction.pod).and_then(|pod| pod.node_name());
-                if let Some(node) = node.cloned() {
-                    self.refresh(Kind::NODE, &Key::global(node)).await?;
+                match self.refresh_pod(&eviction.pod).await {
+                    // No later try would do better, and no override could be seen.
+                    Err(cause @ ApiError::Undecodable { .. }) => {
+                        let passes = Decision { allow_if_unverified: true, ..Decision::default() };
+                        return Ok(passes.unverified(&eviction.pod, cause));
+                    }
+                    refreshed => refreshed?,
                 }
             }
-            let (decision, listed) =
+            let (mut decision, listed) =
                 self.settle(|world| judge_eviction(world, eviction), eviction.dry_run).await?;
             // A pod that a list lacks may only have changed its labels.
             let unconfirmed = match decision.exemption {
@@ -115,14 +133,14 @@ impl<'a, L: Live> Verifier<'a, L> {
             };
             if unconfirmed {
                 confirmed = true;
-            } else if let Some(stale) = self.staleness.of(&[]).filter(|_| decision.is_delay()) {
-                return Err(stale.into());
-            } else if self.memory.remember(
-                &self.view.snapshot,
-                eviction,
-                &decision,
-                self.live.now(),
-            ) {
+                continue;
+            }
+            let is_denied = decision.verdict() == Verdict::Deny;
+            let denied_on = self.staleness.of(&[]).filter(|_| is_denied);
+            if let Some(stale) = self.stale_for(&decision).or(denied_on) {
+                decision = decision.on_stale_cache(&eviction.pod, stale);
+            }
+            if self.memory.remember(&self.view.snapshot, eviction, &decision, self.live.now()) {
                 return Ok(decision);
             }
         }
@@ -137,7 +155,24 @@ impl<'a, L: Live> Verifier<'a, L> {
         if cached.reads.is_empty() {
             return self.staleness.of(&[]).map_or_else(|| Ok(cached.clone()), |it| Err(it.into()));
         }
-        Ok(self.settle(|world| judge_node(world, request), request.dry_run).await?.0)
+        let (decision, _) =
+            self.settle(|world| judge_node(world, request), request.dry_run).await?;
+        self.stale_for(&decision).map_or(Ok(decision), |stale| Err(stale.into()))
+    }
+
+    /// The stale kind, if any, under an approval or a hand-over.
+    fn stale_for(&self, decision: &Decision) -> Option<Stale> {
+        let acts = decision.attempt.is_some()
+            || (decision.verdict() == Verdict::Allow && !decision.reads.is_empty());
+        self.staleness.of(&decision.reads).filter(|_| acts)
+    }
+
+    async fn refresh_pod(&mut self, pod: &Key) -> Result<(), ApiError> {
+        self.refresh(Kind::POD, pod).await?;
+        match self.view.snapshot.pods.get(pod).and_then(|pod| pod.node_name()).cloned() {
+            Some(node) => self.refresh(Kind::NODE, &Key::global(node)).await,
+            None => Ok(()),
+        }
     }
 
     async fn refresh(&mut self, kind: Kind, key: &Key) -> Result<(), ApiError> {
@@ -148,14 +183,14 @@ impl<'a, L: Live> Verifier<'a, L> {
         Ok(())
     }
 
-    fn judge(&self, judge: impl Fn(World) -> Decision, ledgers: &Ledgers) -> Decision {
-        judge(World {
-            snapshot: &self.view.snapshot,
-            policy: &self.view.policy,
-            ledgers,
-            memory: &self.memory.recall(),
-            now: self.live.now(),
-        })
+    async fn judge(
+        &self,
+        judge: impl Fn(World) -> Decision,
+        ledgers: &Ledgers,
+    ) -> Result<Decision, Unverified> {
+        let (View { snapshot, policy }, memory) = (&self.view, &self.memory.recall());
+        let world = || World { ledgers, memory, ..World::new(snapshot, policy, self.live.now()) };
+        judging::run(self.deadline, || judge(world())).await
     }
 
     /// Also tells whether it read any group.
@@ -164,7 +199,7 @@ impl<'a, L: Live> Verifier<'a, L> {
         judge: impl Fn(World) -> Decision,
         dry_run: bool,
     ) -> Result<(Decision, bool), Unverified> {
-        let mut decision = self.judge(&judge, &Ledgers::new());
+        let mut decision = self.judge(&judge, &Ledgers::new()).await?;
         if decision.reads.is_empty() {
             return Ok((decision, false));
         }
@@ -175,17 +210,15 @@ impl<'a, L: Live> Verifier<'a, L> {
                 .iter()
                 .map(|(group, stored)| (group.clone(), stored.ledger.clone()))
                 .collect();
-            decision = self.judge(&judge, &ledgers);
+            decision = self.judge(&judge, &ledgers).await?;
             if !decision.reads.iter().all(|group| reads.contains(group)) {
                 continue;
             }
-            let acts = decision.attempt.is_some()
-                || (decision.verdict() == Verdict::Allow && !decision.reads.is_empty());
-            let stale = self.staleness.of(&decision.reads).filter(|_| acts);
             // A pod that will pass even though the cache is stale must still be reserved.
-            let writes = !dry_run && (stale.is_none() || decision.allow_if_unverified);
+            let writes =
+                !dry_run && (self.stale_for(&decision).is_none() || decision.allow_if_unverified);
             if !writes || self.commit(&decision, stored).await? {
-                return stale.map_or(Ok((decision, true)), |stale| Err(stale.into()));
+                return Ok((decision, true));
             }
         }
     }

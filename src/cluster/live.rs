@@ -45,6 +45,14 @@ impl Live for ApiServer {
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Object>, ApiError> {
+        if let Some(name) = query.name.as_ref().filter(|_| query.kind == Kind::POD) {
+            let key = Key::new(query.namespace.clone(), name.clone());
+            return match self.reader.get(query.kind, &key).await {
+                // A list leaves it out too.
+                Err(ApiError::Undecodable { .. }) => Ok(Vec::new()),
+                found => found.map(Vec::from_iter),
+            };
+        }
         let mut objects = Vec::new();
         let keep = |change| if let Change::Put(object) = change { Some(object) } else { None };
         self.reader.list(query, |page| objects.extend(page.into_iter().filter_map(keep))).await?;

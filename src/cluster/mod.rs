@@ -4,6 +4,7 @@ pub mod access;
 pub mod admission;
 mod api;
 mod cache;
+pub mod judging;
 pub mod leases;
 pub mod live;
 pub mod memory;

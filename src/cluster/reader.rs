@@ -138,8 +138,9 @@ impl Reader {
             let read = async {
                 // The API server itself bounds a single object.
                 let most = if limit == 1 { u64::MAX } else { LARGEST_PAGE as u64 };
-                let mut body = pin!(self.0.request_stream(call).await?.take(most));
-                body.read_to_end(&mut text).await.map_err(kube::Error::ReadEvents)
+                let body = self.0.request_stream(call).await?.take(most);
+                // `read_to_end` would clear the buffer's spare room again for each chunk.
+                futures::io::copy_buf(body, &mut text).await.map_err(kube::Error::ReadEvents)
             };
             match bounded(read).await {
                 Err(error) if error.is_not_found() && kind.is_custom => return Ok(Listed::Absent),

@@ -4,7 +4,7 @@ use super::modes::Modes;
 use super::placement::{Placement, Search, successor};
 use super::{Caller, Disruption, Finding, Group, GroupRef, Profile, Via, World, remedy};
 use crate::api::{Outlook, Reason};
-use crate::model::{Node, Pod};
+use crate::model::{Name, Node, Pod};
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -43,11 +43,16 @@ impl<'a> Case<'a> {
         self.node.reboot_intent || self.world.policy.reboots(&self.caller().user)
     }
 
-    /// Where the pod's successor could run, with the pod gone and its node closed.
-    pub fn placement(&self) -> Placement {
+    /// The pod's node, unless its successor may return there.
+    pub fn closed_node(&self) -> Option<&'a Name> {
+        self.is_part_of_a_drain().then(|| self.node.name())
+    }
+
+    /// Where the pod's successor could run, with the pod gone and this node closed.
+    pub fn placement(&self, closed: Option<&Name>) -> Placement {
         let template = successor(self.world.snapshot, self.pod);
         let search = Search::new(self.world.snapshot, &self.pod.key.namespace, &template);
-        search.without([self.pod]).closing(Some(self.node.name())).run()
+        search.without([self.pod]).closing(closed).using(self.world.shortcuts).run()
     }
 
     /// A denial that someone must act on, with `remedy` or else with an override.

@@ -59,6 +59,8 @@ pub struct Decision {
     /// A hand-over to begin.
     pub attempt: Option<(GroupId, Attempt)>,
     pub allow_if_unverified: bool,
+    /// It counts on the pod's node staying open, so an approval must read that node live.
+    pub assumes_no_drain: bool,
     /// Set if an approval is to be remembered. It holds only while none of these pods, which are
     /// the ones that it counts on, has been approved as well.
     pub counts_on: Option<Vec<Uid>>,
@@ -123,5 +125,16 @@ impl Decision {
             self.findings.push(Finding::deny(Reason::Unverified, Outlook::Wait, risk, exit));
         }
         self
+    }
+
+    /// The same for one that was made on a stale cache. That may lack an override, or a node's
+    /// death, so a denial must not claim that waiting is of no use.
+    pub fn on_stale_cache(mut self, subject: impl fmt::Display, stale: impl fmt::Display) -> Self {
+        let Some(first) = self.deciding().find(|it| it.blocks() && !it.is_delay()) else {
+            return self.unverified(subject, stale);
+        };
+        let cause = format!("{stale}, and last showed {}: {}", first.reason, first.risk);
+        (self.findings, self.attempt, self.allow_if_unverified) = (Vec::new(), None, false);
+        self.unverified(subject, cause)
     }
 }

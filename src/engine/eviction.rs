@@ -60,6 +60,8 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
 
     let mut decision = conclude(&case, &groups, findings);
     decision.attempt = attempt;
+    decision.assumes_no_drain =
+        !case.is_part_of_a_drain() && groups.iter().any(|group| group.has(Rule::Replacement));
     if is_refused {
         decision.reservations.clear();
     } else if decision.verdict() == Verdict::Allow {
@@ -99,6 +101,16 @@ pub fn may_be_guarded(world: World, eviction: &Eviction) -> bool {
     let known = world.snapshot.pods.get(&eviction.pod);
     let known = known.filter(|pod| eviction.uid.as_ref().is_none_or(|uid| pod.uid.is(uid)));
     known.is_none_or(|pod| !groups_of(world, pod).is_empty())
+}
+
+/// The answer for a pod whose rules could not be run in time, before `Decision::unverified`.
+pub fn unjudged(world: World, eviction: &Eviction) -> Decision {
+    let mut decision = Decision { exemption: None, ..exempt(world, eviction, Exemption::Missing) };
+    let disruption = Disruption::eviction(&eviction.pod, &eviction.caller);
+    let pod = world.snapshot.pods.get(&eviction.pod);
+    let case = pod.and_then(|pod| Case::new(world, &disruption, pod));
+    decision.allow_if_unverified |= case.is_some_and(|it| !it.modes().enforces(Reason::Unverified));
+    decision
 }
 
 fn exempt(world: World, eviction: &Eviction, exemption: Exemption) -> Decision {
@@ -169,7 +181,7 @@ pub(super) fn conclude(case: &Case, groups: &[Group], mut findings: Vec<Finding>
     let has_records = !groups.is_empty() || !world.snapshot.records_about(&case.pod.key).is_empty();
     Decision {
         allow_if_unverified: !is_final && (accepts_outage || !is_enforced),
-        reads: to_read.map(|group| group.reference.reads(world, case.pod)).collect(),
+        reads: to_read.map(|group| group.reads(case)).collect(),
         reservations: reservations(case, to_reserve),
         settles: if has_records { Settles::Everything } else { Settles::Nothing },
         findings,

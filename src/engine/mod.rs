@@ -19,6 +19,8 @@ mod rules;
 
 #[cfg(test)]
 pub mod scene;
+#[cfg(test)]
+mod strain_tests;
 
 use std::sync::LazyLock;
 
@@ -26,7 +28,7 @@ use jiff::Timestamp;
 
 pub use case::Case;
 pub use decision::{Decision, Exemption, Settles, Verdict};
-pub use eviction::{judge_eviction, may_be_guarded};
+pub use eviction::{judge_eviction, may_be_guarded, unjudged};
 pub use finding::Finding;
 pub use group::{
     Group, GroupReads, GroupRef, Health, Member, Role, Roster, Shortfall, Unknown, groups_of,
@@ -39,6 +41,7 @@ pub use policy::{PodTraits, Policy, Profile};
 pub use request::{Caller, Disruption, Eviction, NodeChange, NodeRequest, Via};
 pub use rules::availability::delay_is_over;
 pub use rules::handover::{Progress, progress, switchover_request};
+pub use rules::karpenter::advice as karpenter_advice;
 pub use rules::termination::stuck_pods;
 
 use crate::api::Ledgers;
@@ -51,6 +54,8 @@ pub struct World<'a> {
     pub policy: &'a Policy,
     pub ledgers: &'a Ledgers,
     pub memory: &'a Memory,
+    /// Set within a plan.
+    pub shortcuts: Option<&'a placement::Shortcuts>,
     pub now: Timestamp,
 }
 
@@ -59,6 +64,6 @@ impl<'a> World<'a> {
     pub fn new(snapshot: &'a Snapshot, policy: &'a Policy, now: Timestamp) -> Self {
         static NONE: Ledgers = Ledgers::new();
         static BLANK: LazyLock<Memory> = LazyLock::new(Memory::default);
-        Self { snapshot, policy, ledgers: &NONE, memory: &BLANK, now }
+        Self { snapshot, policy, ledgers: &NONE, memory: &BLANK, shortcuts: None, now }
     }
 }

@@ -1,11 +1,15 @@
 //! Judges a change to a Node.
 
 use super::modes::Modes;
-use super::rules::{taint, teardown};
+use super::rules::{karpenter, taint, teardown};
 use super::{Decision, Finding, NodeChange, NodeRequest, Plan, Settles, Step, Verdict, World};
 use crate::api::{Effect, Reason};
+use crate::effort;
 use crate::model::{ALLOW, ALLOW_UNTIL, INTENT, Node, Taint, TaintEffect};
 use crate::text::word;
+
+/// The steps that a cordon's warnings may take, which is well under a second.
+const FORECAST: u64 = 10_000_000;
 
 pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
     let node = &request.node;
@@ -16,7 +20,9 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
 
     let mut decision = match &request.change {
         NodeChange::Delete => {
-            Decision { findings: teardown::delete(world, request), ..Decision::default() }
+            let mut decision = karpenter::delete(world, request);
+            decision.findings.extend(teardown::delete(world, request));
+            decision
         }
         NodeChange::Update { old } => {
             let mut decision = taint::judge(world, request, old);
@@ -28,12 +34,24 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
         }
     };
     Modes::of_node(world, node).apply(&mut decision.findings);
+    if is_interruption(request) {
+        // The machine goes anyway, and a refusal would only keep its drain from starting.
+        for finding in decision.findings.iter_mut().filter(|finding| finding.blocks()) {
+            finding.effect = Effect::Warned;
+            finding.exit = "The node is interrupted, so this passes".into();
+        }
+    }
 
     let begins_drain = |old: &Node| {
         (node.cordoned && !old.cordoned) || (node.is_scaling_down() && !old.is_scaling_down())
     };
     if matches!(&request.change, NodeChange::Update { old } if begins_drain(old)) {
-        decision.findings.extend(forecast(world, request));
+        let forecast = effort::within(FORECAST, || forecast(world, request));
+        decision.findings.extend(forecast.unwrap_or_else(|| {
+            let risk = format!("the drain of {} takes too long to foresee here", node.name());
+            let exit = format!("Run: drainguard check {}", word(node.name()));
+            vec![Finding { exit, ..Finding::warn(Reason::Unverified, risk) }]
+        }));
     }
     if decision.verdict() != Verdict::Allow {
         decision.reservations.clear();
@@ -51,6 +69,12 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
         NodeChange::Update { .. } => Settles::Nothing,
     };
     decision
+}
+
+fn is_interruption(request: &NodeRequest) -> bool {
+    request.node.taints.iter().any(Taint::is_interruption)
+        || (matches!(request.change, NodeChange::Delete)
+            && karpenter::deletes_interrupted_node(request))
 }
 
 /// Warnings for the pods at which the drain will stop, and for what it will take down.

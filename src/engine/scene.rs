@@ -192,6 +192,7 @@ impl Scene {
             policy: &Policy::of(&snapshot),
             ledgers: &self.ledgers,
             memory: &self.memory,
+            shortcuts: None,
             now,
         })
     }
@@ -208,6 +209,12 @@ impl Scene {
 
     pub fn evict(&self, id: &str) -> Decision {
         self.with_world(|world| judge_eviction(world, &self.eviction(id)))
+    }
+
+    /// A dry run, which is judged as part of a drain though the node has no cordon.
+    pub fn preview(&self, id: &str) -> Decision {
+        let eviction = Eviction { dry_run: true, ..self.eviction(id) };
+        self.with_world(|world| judge_eviction(world, &eviction))
     }
 
     /// Updates the node with a patch, or without one deletes it.

@@ -86,7 +86,7 @@ impl From<Wire> for Budget {
             owner: owner.filter(|owner| owner.kind == OwnerKind::Other).map(Shared::new),
             frozen_by: spec.frozen_by().map(Name::new_static),
             sync_failure: failure.map(|failure| clipped(&failure.message, 256).into()),
-            selector: spec.selector,
+            selector: spec.selector.filter(super::is_small),
             always_allows_unready: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
             observed: status.observed_generation >= metadata.generation,
             allowed: status.disruptions_allowed,

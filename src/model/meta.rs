@@ -89,7 +89,9 @@ impl From<&OwnerReference> for Owner {
             ("v1", "Node") => OwnerKind::Node,
             _ => OwnerKind::Other,
         };
-        Self { kind, kind_name: owner.kind.clone(), name: owner.name.clone() }
+        // The API server does not limit these.
+        let kept = |text: &Name| Name::from(crate::text::clipped(text, 253));
+        Self { kind, kind_name: kept(&owner.kind), name: kept(&owner.name) }
     }
 }
 

@@ -5,11 +5,16 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default, ready};
-use super::{ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Resources, Shared};
+use super::{
+    ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Resources, Shared, is_small,
+};
+use crate::text::clipped;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const INTENT: &str = "drainguard.dev/intent";
 pub const HOLD_PREFIX: &str = "hold.drainguard.dev/";
+const MOST_HOLDS: usize = 64;
+const MOST_TAINTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub enum TaintEffect {
@@ -36,6 +41,19 @@ impl Taint {
         value: Name::new_static(""),
         effect: TaintEffect::NoSchedule,
     };
+
+    pub const KARPENTER: Self = Self {
+        key: Name::new_static("karpenter.sh/disrupted"),
+        value: Name::new_static(""),
+        effect: TaintEffect::NoSchedule,
+    };
+
+    /// The cloud is about to take the machine back.
+    pub fn is_interruption(&self) -> bool {
+        let cause = self.key.strip_prefix("aws-node-termination-handler/");
+        matches!(cause, Some("spot-itn" | "asg-lifecycle-termination" | "scheduled-maintenance"))
+            || self.key == "cloud.google.com/impending-node-termination"
+    }
 
     pub fn repels(&self) -> bool {
         matches!(self.effect, TaintEffect::NoSchedule | TaintEffect::NoExecute)
@@ -128,12 +146,13 @@ impl From<Wire> for Node {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let annotation = |key: &str| metadata.annotations.get(key).cloned();
         let holds = metadata.annotations.iter().filter_map(|(key, why)| {
-            key.strip_prefix(HOLD_PREFIX).map(|name| (name.to_owned(), why.clone()))
+            key.strip_prefix(HOLD_PREFIX).map(|name| (name.to_owned(), clipped(why, 256).into()))
         });
+        let allocatable = Some(status.allocatable.rounded()).filter(is_small);
         Self {
             key: Key::global(metadata.name.clone()),
-            taints: spec.taints,
-            allocatable: Shared::new(status.allocatable.rounded()),
+            taints: spec.taints.into_iter().take(MOST_TAINTS).collect(),
+            allocatable: Shared::new(allocatable.unwrap_or_default()),
             ready: ready(&status.conditions).is_some(),
             ready_changed: Condition::find(&status.conditions, "Ready")
                 .and_then(|ready| ready.last_transition_time),
@@ -146,7 +165,7 @@ impl From<Wire> for Node {
             reboot_intent: annotation(INTENT).is_some_and(|intent| intent == "reboot"),
             override_annotation: Override::new(annotation(ALLOW), annotation(ALLOW_UNTIL))
                 .map(Box::new),
-            holds: holds.collect(),
+            holds: holds.take(MOST_HOLDS).collect(),
             uid: metadata.uid,
             labels: metadata.labels,
         }

@@ -13,8 +13,11 @@ use super::{
     ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Owner, OwnerKind, Shared, Spec,
     Template, Uid,
 };
+use crate::text::clipped;
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
+/// In bytes. The JSON in a longer one is cut short, and so counts as unreadable.
+const LONGEST_ANNOTATION: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum Phase {
@@ -103,6 +106,11 @@ impl Pod {
     /// It does a piece of work and ends, as a Job's pod does, and serves nobody.
     pub fn is_task(&self) -> bool {
         self.spec.runs_to_completion || self.is_owned_by(OwnerKind::Job)
+    }
+
+    /// Karpenter neither evicts it nor waits for it, before it ends the machine.
+    pub fn is_ignored_by_karpenter(&self) -> bool {
+        self.spec.tolerates(&super::Taint::KARPENTER)
     }
 
     pub fn is_ready(&self) -> bool {
@@ -243,7 +251,9 @@ impl From<Wire> for Pod {
         let mut take = |key: &str| annotations.remove(key);
         let is_mirror = take(MIRROR).is_some();
         let override_annotation = Override::new(take(ALLOW), take(ALLOW_UNTIL)).map(Box::new);
-        let kept = annotations.into_iter().map(|(key, value)| (key, value.into()));
+        let kept = annotations
+            .into_iter()
+            .map(|(key, value)| (key, clipped(&value, LONGEST_ANNOTATION).into()));
         let daemon = owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::DaemonSet);
         Self {
             key,

@@ -63,6 +63,9 @@ impl Requirement {
     }
 
     pub fn accepts(&self, value: Option<&Name>) -> bool {
+        if !crate::effort::spend(1 + self.values.len() / 4) {
+            return false;
+        }
         let number = |text: Option<&Name>| text.and_then(|text| text.parse::<i64>().ok());
         let numbers = || number(value).zip(number(self.values.first()));
         match self.operator {
@@ -223,7 +226,7 @@ impl Requirement {
     fn parse(text: &str) -> Self {
         let listed = |word: &str| {
             let (head, list) = text.strip_suffix(')')?.split_once('(')?;
-            let values = list.split(',').map(str::trim).filter(|value| !value.is_empty());
+            let values = list.split(',').map(str::trim);
             Some((head.trim_end().strip_suffix(word)?.trim(), values.map(Name::from).collect()))
         };
         let compared = |sign: &str| {
@@ -279,6 +282,8 @@ mod tests {
             ("a=x, b==y,c!=z", Some("a=x,b=y,c notin (z)")),
             ("a in (x, y),!b,c,d notin(z)", Some("a in (x,y),!b,c,d notin (z)")),
             ("a=", Some("a=")),
+            ("a!=", Some("a notin ()")),
+            ("a notin (),b in (x,)", Some("a notin (),b in (x,)")),
             ("", None),
             ("a in (x", None),
             ("a=b=c", None),

@@ -54,7 +54,7 @@ pub struct Extension {
 }
 
 /// A Service without which the API server fails some requests.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Backend {
     /// Of the webhook, or of the APIService.
     pub name: Name,
@@ -63,7 +63,7 @@ pub struct Backend {
     pub new_pods: Option<PodFilter>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct PodFilter {
     pub namespaces: Selector,
     pub pods: Selector,
@@ -131,7 +131,11 @@ impl Extension {
     /// `None` unless a webhook fails closed and runs in the cluster.
     pub fn decode_webhooks(json: &str) -> serde_json::Result<Option<Self>> {
         let Configuration { metadata, webhooks } = serde_json::from_str(json)?;
-        let backends: Box<[_]> = webhooks.into_iter().filter_map(Webhook::into_backend).collect();
+        let mut backends: Vec<_> = webhooks.into_iter().filter_map(Webhook::into_backend).collect();
+        while !super::is_small(&backends) {
+            backends.truncate(backends.len() / 2);
+        }
+        let backends = backends.into_boxed_slice();
         Ok((!backends.is_empty()).then(|| Self { key: metadata.key(), backends }))
     }
 

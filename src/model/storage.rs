@@ -73,6 +73,7 @@ impl From<Wire<VolumeSpec>> for Volume {
             node_affinity: spec
                 .node_affinity
                 .and_then(|affinity| affinity.required)
+                .filter(super::is_small)
                 .map(Shared::new),
             zones: metadata.labels.iter().filter(|(key, _)| is_zone(key)).cloned().collect(),
         }

@@ -132,7 +132,7 @@ impl From<Wire> for Workload {
             selector: if metadata.owner().is_some_and(|owner| owner.kind == OwnerKind::Deployment) {
                 Selector::default()
             } else {
-                spec.selector
+                Some(spec.selector).filter(super::is_small).unwrap_or_default()
             },
             template: Template {
                 labels: Shared::new(spec.template.metadata.labels),

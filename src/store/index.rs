@@ -59,6 +59,11 @@ impl Tag {
         Self::of(Family::Attribute, (6, namespace, name))
     }
 
+    /// For a pod that is Ready and not on its way out, in the place of `owner`.
+    pub fn owner_of_ready(namespace: &str, name: &str) -> Self {
+        Self::of(Family::Attribute, (7, namespace, name))
+    }
+
     pub fn labels(namespace: &str, labels: &Labels) -> Vec<Self> {
         labels.iter().map(|(key, value)| Self::label(namespace, key, value)).collect()
     }

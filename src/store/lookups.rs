@@ -29,25 +29,57 @@ impl Snapshot {
         sorted(self.pods.select(namespace, selector))
     }
 
+    /// The kinds and names of the controllers of the pods under a top owner.
+    fn controllers<'a>(
+        &'a self,
+        namespace: &'a Name,
+        owner: &'a Owner,
+    ) -> impl Iterator<Item = (OwnerKind, &'a Name)> {
+        let sets = self.replica_sets.tagged(Tag::owner(namespace, &owner.name));
+        let sets = sets.filter(move |set| {
+            set.key.namespace == *namespace && set.owner.as_deref() == Some(owner)
+        });
+        let sets = sets.map(|set| (OwnerKind::ReplicaSet, &set.key.name));
+        std::iter::once((owner.kind, &owner.name)).chain(sets)
+    }
+
     /// The pods under a top owner, one at a time and in no set order.
     pub fn pods_under<'a>(
         &'a self,
         namespace: &'a Name,
         owner: &'a Owner,
     ) -> impl Iterator<Item = &'a Pod> {
-        let is_owner = move |found: &Option<Shared<Owner>>| found.as_deref() == Some(owner);
-        let sets = self.replica_sets.tagged(Tag::owner(namespace, &owner.name));
-        let sets = sets.filter(move |set| set.key.namespace == *namespace && is_owner(&set.owner));
-        let through_sets = sets.flat_map(move |set| {
-            self.pods.tagged(Tag::owner(namespace, &set.key.name)).filter(|pod| {
-                pod.owner.as_ref().is_some_and(|own| {
-                    own.kind == OwnerKind::ReplicaSet && own.name == set.key.name
-                })
+        let of = |is_ready| self.replicas_under(namespace, owner, is_ready);
+        of(true).chain(of(false))
+    }
+
+    /// Only those that are Ready and not on their way out, or only the others.
+    pub fn replicas_under<'a>(
+        &'a self,
+        namespace: &'a Name,
+        owner: &'a Owner,
+        is_ready: bool,
+    ) -> impl Iterator<Item = &'a Pod> {
+        let tag = if is_ready { Tag::owner_of_ready } else { Tag::owner };
+        self.controllers(namespace, owner).flat_map(move |(kind, name)| {
+            let is_own = move |own: &Shared<Owner>| {
+                own.name == *name
+                    && own.kind == kind
+                    && (kind != OwnerKind::Other || own.kind_name == owner.kind_name)
+            };
+            self.pods.tagged(tag(namespace, name)).filter(move |pod| {
+                pod.key.namespace == *namespace
+                    && pod.owner.as_ref().is_some_and(is_own)
+                    && (pod.is_ready() && pod.is_active()) == is_ready
             })
-        });
-        let own = self.pods.tagged(Tag::owner(namespace, &owner.name));
-        let own = own.filter(move |pod| is_owner(&pod.owner));
-        own.chain(through_sets).filter(move |pod| pod.key.namespace == *namespace)
+        })
+    }
+
+    /// About how many of them there are, without a look at any.
+    pub fn count_under(&self, namespace: &Name, owner: &Owner, is_ready: bool) -> usize {
+        let tag = if is_ready { Tag::owner_of_ready } else { Tag::owner };
+        let controllers = self.controllers(namespace, owner);
+        controllers.map(|(_, name)| self.pods.count_tagged(tag(namespace, name))).sum()
     }
 
     pub fn services_of(&self, pod: &Pod) -> Vec<&Service> {

@@ -3,13 +3,9 @@
 use super::{Row, Tag};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
-    Attachment, Budget, Claim, Extension, Job, Key, Labels, Namespace, Node, Owner, Pod, Selector,
+    Attachment, Budget, Claim, Extension, Job, Key, Labels, Namespace, Node, Pod, Selector,
     Service, Volume, Workload,
 };
-
-fn owner_tags(key: &Key, owner: Option<&Owner>) -> Vec<Tag> {
-    owner.map(|owner| Tag::owner(&key.namespace, &owner.name)).into_iter().collect()
-}
 
 impl Row for Pod {
     fn key(&self) -> &Key {
@@ -21,7 +17,10 @@ impl Row for Pod {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        let mut tags = owner_tags(&self.key, self.owner.as_deref());
+        let tag =
+            if self.is_ready() && self.is_active() { Tag::owner_of_ready } else { Tag::owner };
+        let mut tags =
+            Vec::from_iter(self.owner.iter().map(|it| tag(&self.key.namespace, &it.name)));
         if let Some(node) = self.node_name() {
             tags.push(Tag::node(node));
             tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
@@ -66,7 +65,7 @@ impl Row for Workload {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        owner_tags(&self.key, self.owner.as_deref())
+        self.owner.iter().map(|owner| Tag::owner(&self.key.namespace, &owner.name)).collect()
     }
 }
 

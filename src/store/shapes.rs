@@ -6,6 +6,7 @@
 
 use imbl::OrdMap;
 
+use crate::effort::spend;
 use crate::model::{Labels, Name, Selector};
 
 /// How many selectors fix each list of keys.
@@ -37,7 +38,7 @@ impl Shapes {
         &'a self,
         labels: &'a Labels,
     ) -> impl Iterator<Item = Vec<(&'a Name, &'a Name)>> {
-        self.0.keys().filter_map(|Shape(keys)| {
+        self.0.keys().take_while(|Shape(keys)| spend(1 + keys.len())).filter_map(|Shape(keys)| {
             keys.iter().map(|key| Some((key, labels.get(key)?))).collect()
         })
     }

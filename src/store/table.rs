@@ -8,6 +8,7 @@ use imbl::Vector;
 pub use super::index::Tag;
 use super::index::{Index, Slot};
 use super::shapes::{Shape, Shapes};
+use crate::effort::spend;
 use crate::model::{Key, Labels, Name, Selector};
 
 pub trait Row: Clone + Debug + PartialEq + Send + Sync + 'static {
@@ -58,7 +59,7 @@ impl<T: Clone> Default for Table<T> {
 
 impl<T: Row> Table<T> {
     pub(super) fn row(&self, slot: Slot) -> Option<&T> {
-        self.rows.get(slot as usize)?.as_deref()
+        self.rows.get(slot as usize)?.as_deref().filter(|_| spend(1))
     }
 
     pub(super) fn locate(&self, namespace: &str, name: &str) -> Option<(Slot, &T)> {
@@ -80,7 +81,7 @@ impl<T: Row> Table<T> {
 
     /// In no set order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.rows.iter().filter_map(Option::as_deref)
+        self.rows.iter().take_while(|_| spend(1)).filter_map(Option::as_deref)
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Vec<&T> {
@@ -90,12 +91,18 @@ impl<T: Row> Table<T> {
     }
 
     pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = &T> {
-        self.index.get(tag).iter().filter_map(|(_, slot)| self.row(*slot))
+        self.index.get(tag).iter().map_while(|(_, slot)| self.row(*slot))
+    }
+
+    /// How many rows have the tag, or one that collides with it.
+    pub fn count_tagged(&self, tag: Tag) -> usize {
+        self.index.get(tag).len()
     }
 
     fn tagged_any(&self, tags: impl Iterator<Item = Tag>) -> Vec<&T> {
         let mut slots: Vec<Slot> = Vec::new();
-        tags.for_each(|tag| slots.extend(self.index.get(tag).iter().map(|(_, slot)| *slot)));
+        let found = tags.map(|tag| self.index.get(tag)).take_while(|it| spend(1 + it.len()));
+        found.for_each(|found| slots.extend(found.iter().map(|(_, slot)| *slot)));
         slots.sort_unstable();
         slots.dedup();
         slots.into_iter().filter_map(|slot| self.row(slot)).collect()

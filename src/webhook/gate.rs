@@ -1,26 +1,28 @@
 //! Takes one request from the cache's answer, through verification, to its reply and audit trail.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio::sync::{Mutex, Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use super::body::Bodies;
+use super::queues::Queues;
 use super::review::Envelope;
 use super::tls::Served;
 use super::{probe, reply};
-use crate::api::{GroupId, SubjectKind};
+use crate::api::{Reason, SubjectKind};
 use crate::audit::{Audit, Report};
 use crate::cluster::admission::{self, Unverified, Verifier};
 use crate::cluster::live::ApiServer;
 use crate::cluster::memory::SharedMemory;
-use crate::cluster::{ApiError, Cache};
-use crate::engine::{Decision, Eviction, NodeRequest, Settles, Verdict, World, judge_node};
+use crate::cluster::{ApiError, Cache, View, judging};
+use crate::effort;
+use crate::engine::{
+    Decision, Eviction, NodeRequest, Settles, Verdict, World, judge_node, unjudged,
+};
 
 const VERIFYING_AT_ONCE: usize = 256;
-const GROUP_LOCKS: usize = 1024;
 
 pub struct Gate {
     cache: Arc<Cache>,
@@ -33,8 +35,7 @@ pub struct Gate {
     verifying: Semaphore,
     /// For requests that pass even unverified, so that a flood of them denies no guarded pod.
     verifying_ordinary: Semaphore,
-    /// Approvals in one group queue here instead of racing for its Lease. This only saves calls.
-    group_locks: Vec<Mutex<()>>,
+    queues: Queues,
 }
 
 impl Gate {
@@ -55,17 +56,13 @@ impl Gate {
             bodies: Bodies::default(),
             verifying_ordinary: Semaphore::new(VERIFYING_AT_ONCE),
             verifying: Semaphore::new(VERIFYING_AT_ONCE),
-            group_locks: std::iter::repeat_with(Mutex::default).take(GROUP_LOCKS).collect(),
+            queues: Queues::default(),
         }
     }
 
-    fn group_lock(&self, group: &GroupId) -> Option<&Mutex<()>> {
-        let hash = rustc_hash::FxBuildHasher.hash_one((&group.namespace, &group.name));
-        self.group_locks.get(hash as usize % GROUP_LOCKS)
-    }
-
-    fn verifier(&self) -> Verifier<'_, ApiServer> {
-        Verifier::new(&self.live, &self.memory, &self.cache.view(), self.cache.staleness())
+    fn verifier(&self, deadline: Instant) -> Verifier<'_, ApiServer> {
+        let (view, staleness) = (self.cache.view(), self.cache.staleness());
+        Verifier::new(&self.live, &self.memory, &view, staleness, deadline)
     }
 
     async fn verify(
@@ -79,6 +76,43 @@ impl Gate {
         let _place = places.try_acquire().map_err(|_| Unverified::Overloaded)?;
         // Boxed, so that the many requests that never verify do not carry its state.
         timeout_at(deadline, Box::pin(work)).await.unwrap_or(Err(ApiError::Timeout.into()))
+    }
+
+    /// Leaves in `view` what the decision was made on.
+    async fn decide(
+        &self,
+        eviction: &Eviction,
+        view: &mut Arc<View>,
+        deadline: Instant,
+    ) -> Decision {
+        let (stale, is_silent) = (self.cache.stale(), self.cache.pods_are_silent());
+        let from_cache = || {
+            admission::from_cache(view, &self.memory, Timestamp::now(), eviction, stale, is_silent)
+        };
+        let (cached, live_read) = match judging::run(deadline, from_cache).await {
+            Ok((decision, None)) => return decision,
+            Ok((decision, Some(live_read))) => (decision, live_read),
+            Err(cause) => {
+                let world = World::new(&view.snapshot, &view.policy, Timestamp::now());
+                let decision = effort::within(judging::BRIEF, || unjudged(world, eviction));
+                return decision.unwrap_or_default().unverified(&eviction.pod, cause);
+            }
+        };
+        let group = cached.reservations.first().filter(|_| !eviction.dry_run).map(|it| &it.0);
+        let verification = self.queues.in_turn(group, deadline, async {
+            let mut verifier = self.verifier(deadline);
+            let decision = verifier.eviction(eviction, live_read).await;
+            *view = Arc::new(verifier.view);
+            decision
+        });
+        Box::pin(self.verify(&cached, deadline, verification)).await.unwrap_or_else(|cause| {
+            let decision = match stale.filter(|_| cached.verdict() == Verdict::Deny) {
+                Some(stale) => cached.on_stale_cache(&eviction.pod, stale),
+                None => cached.unverified(&eviction.pod, cause),
+            };
+            self.memory.remember(&view.snapshot, eviction, &decision, Timestamp::now());
+            decision
+        })
     }
 
     pub(super) async fn eviction(
@@ -95,32 +129,9 @@ impl Gate {
         {
             return reply::probed(envelope, &self.about_itself());
         }
-        let (mut decision, live_read) = admission::from_cache(
-            &view,
-            &self.memory,
-            Timestamp::now(),
-            eviction,
-            self.cache.stale(),
-            self.cache.pods_are_silent(),
-        );
-        if let Some(live_read) = live_read {
-            let reserved = decision.reservations.first().filter(|_| !eviction.dry_run);
-            let lock = reserved.and_then(|(group, _)| self.group_lock(group));
-            let verified = Box::pin(self.verify(&decision, deadline, async {
-                let _turn = futures::future::OptionFuture::from(lock.map(Mutex::lock)).await;
-                let mut verifier = self.verifier();
-                let decision = verifier.eviction(eviction, live_read).await;
-                view = Arc::new(verifier.view);
-                decision
-            }));
-            decision = verified.await.unwrap_or_else(|cause| {
-                let decision = decision.unverified(&eviction.pod, cause);
-                self.memory.remember(&view.snapshot, eviction, &decision, Timestamp::now());
-                decision
-            });
-            if decision.attempt.is_some() {
-                self.handover_requested.notify_one();
-            }
+        let decision = self.decide(eviction, &mut view, deadline).await;
+        if decision.attempt.is_some() {
+            self.handover_requested.notify_one();
         }
 
         let pod = view
@@ -152,23 +163,24 @@ impl Gate {
         began: Instant,
         deadline: Instant,
     ) -> Vec<u8> {
-        let request: Arc<NodeRequest> = request.into();
-        let node = &request.node;
-        // A cordon plays a whole drain through, which must not hold up this worker's other requests.
-        let (view, shared) = (self.cache.view(), request.clone());
-        let cached = tokio::task::spawn_blocking(move || {
-            judge_node(World::new(&view.snapshot, &view.policy, Timestamp::now()), &shared)
+        let (node, view) = (&request.node, self.cache.view());
+        let world = World::new(&view.snapshot, &view.policy, Timestamp::now());
+        let cached = judging::run(deadline, || judge_node(world, &request)).await;
+        let mut decision = cached.unwrap_or_else(|cause| {
+            Decision { allow_if_unverified: true, ..Decision::default() }
+                .unverified(&node.key, cause)
         });
-        let unjudged = || Decision { allow_if_unverified: true, ..Decision::default() };
-        let mut decision = match timeout_at(deadline, cached).await {
-            Ok(Ok(decision)) => decision,
-            _ => unjudged().unverified(&node.key, "it could not be judged in time"),
-        };
 
         if decision.verdict() == Verdict::Allow && decision.settles != Settles::Nothing {
+            let mut verifier = self.verifier(deadline);
             let verified =
-                self.verify(&decision, deadline, self.verifier().node(&request, &decision)).await;
+                self.verify(&decision, deadline, verifier.node(&request, &decision)).await;
             decision = verified.unwrap_or_else(|cause| decision.unverified(&node.key, cause));
+        } else if let Some(stale) = self.cache.stale()
+            // A hold is read from the request itself.
+            && decision.deciding().any(|finding| finding.reason != Reason::Held)
+        {
+            decision = decision.on_stale_cache(&node.key, stale);
         }
 
         let messages = decision.messages();

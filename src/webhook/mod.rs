@@ -5,6 +5,7 @@ mod gate;
 pub mod listener;
 pub mod ops;
 pub mod probe;
+mod queues;
 mod reply;
 mod review;
 pub mod tls;

@@ -19,10 +19,12 @@ use self::draining::Draining;
 use self::unprofiled::Unprofiled;
 use super::output::{self, Format};
 use super::{Connection, load, values};
-use crate::api::{Handover, Mode, Rule};
+use crate::api::{Handover, Mode, Reason, Rule};
 use crate::cluster::{ApiError, bounded};
-use crate::engine::{Forecast, Policy, Roster, World, groups_of};
-use crate::model::Name;
+use crate::engine::{
+    Caller, Eviction, Forecast, Policy, Roster, World, groups_of, judge_eviction, karpenter_advice,
+};
+use crate::model::{Name, Pod};
 use crate::text::{abridged, plain};
 use crate::webhook::probe::{self, Answer};
 
@@ -63,6 +65,7 @@ struct Status {
     groups: Vec<GroupStatus>,
     draining: Vec<Draining>,
     unprofiled: Vec<Unprofiled>,
+    advice: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -127,6 +130,24 @@ fn groups(world: World) -> Vec<GroupStatus> {
     groups.into_values().collect()
 }
 
+/// For each sole primary whose node Karpenter may choose.
+fn advice(world: World) -> Vec<String> {
+    let is_sole_primary = |pod: &Pod| {
+        let eviction =
+            Eviction { pod: pod.key.clone(), uid: None, caller: Caller::default(), dry_run: true };
+        !groups_of(world, pod).is_empty()
+            && judge_eviction(world, &eviction)
+                .deciding()
+                .any(|it| it.reason == Reason::SolePrimary)
+    };
+    let pods = world.snapshot.pods.iter();
+    let mut advice: Vec<String> = pods
+        .filter_map(|pod| karpenter_advice(world, pod).filter(|_| is_sole_primary(pod)))
+        .collect();
+    advice.sort();
+    advice
+}
+
 impl Status {
     fn new(world: World, answer: Result<Answer, String>) -> Self {
         let policy = world.policy;
@@ -172,6 +193,7 @@ impl Status {
             groups: groups(world),
             draining,
             unprofiled: unprofiled::find(world),
+            advice: advice(world),
         }
     }
 
@@ -201,6 +223,7 @@ impl Status {
                 .iter()
                 .map(|problem| format!("{}      {}", style("Problem:").red(), plain(problem))),
         );
+        lines.extend(self.advice.iter().map(|advice| format!("Advice:       {}", plain(advice))));
         let row = |group: &GroupStatus| {
             let profile = group.profile.clone().unwrap_or("-".into());
             let ready = format!("{}/{}", group.ready, group.size);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::truth::Sim;
 use crate::api::GroupId;
@@ -49,8 +49,14 @@ impl Replica {
         if let Some(live_read) = live_read {
             decision = match timeout(
                 TIME_TO_VERIFY,
-                Verifier::new(self, &self.memory, &view, Default::default())
-                    .eviction(&eviction, live_read),
+                Verifier::new(
+                    self,
+                    &self.memory,
+                    &view,
+                    Default::default(),
+                    Instant::now() + TIME_TO_VERIFY,
+                )
+                .eviction(&eviction, live_read),
             )
             .await
             {
@@ -112,6 +118,7 @@ impl Live for Replica {
                 .pods
                 .iter()
                 .filter(|pod| query.selector.matches(&pod.labels))
+                .filter(|pod| query.name.as_ref().is_none_or(|name| *name == pod.key.name))
                 .cloned()
                 .map(|pod| Object::new(Kind::POD, pod))
                 .collect(),

@@ -175,8 +175,13 @@ impl Sim {
             };
             members.extend((0..group.size).map(member));
         }
-        let (mut snapshot, policy) =
-            scene.with_world(|world| (world.snapshot.clone(), Arc::new(world.policy.clone())));
+        let (mut snapshot, mut policy) =
+            scene.with_world(|world| (world.snapshot.clone(), world.policy.clone()));
+        // In half of the runs, even a pair of replicas is judged by a witness.
+        if seed % 2 == 1 {
+            policy.large_group = 1;
+        }
+        let policy = Arc::new(policy);
         members.iter().for_each(|member| snapshot.pods.insert(member.pod()));
 
         let began = Instant::now();

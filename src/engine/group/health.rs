@@ -94,7 +94,12 @@ pub fn up(case: &Case, pod: &Pod) -> Health {
     if let Some(caller) = same_request.or_else(earlier).or_else(remembered) {
         return Err(Shortfall::Reserved(caller.clone()));
     }
-    let mut taints = world.snapshot.node_of(pod).into_iter().flat_map(|node| &node.taints);
+    let node = world.snapshot.node_of(pod);
+    if node.is_some_and(|it| it.deleting && it.karpenter_finalizer) && pod.is_ignored_by_karpenter()
+    {
+        return Err(Shortfall::transient("will end with its node, which Karpenter is removing"));
+    }
+    let mut taints = node.into_iter().flat_map(|node| &node.taints);
     if taints.any(|taint| pod.spec.evicted_by(taint)) { Err(Shortfall::Tainted) } else { Ok(()) }
 }
 
@@ -125,7 +130,9 @@ pub fn is_overdue(world: World, pod: &Pod) -> bool {
 /// of the nodes.
 pub fn explain(world: World, pod: &Pod, shortfall: Shortfall, nodes_are_added: bool) -> Shortfall {
     if shortfall == Shortfall::Pending {
-        let placement = Search::new(world.snapshot, &pod.key.namespace, &pod.template()).run();
+        let template = pod.template();
+        let search = Search::new(world.snapshot, &pod.key.namespace, &template);
+        let placement = search.using(world.shortcuts).run();
         if placement.is_hopeless() {
             return Shortfall::Unplaceable;
         }

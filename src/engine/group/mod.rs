@@ -6,6 +6,7 @@ mod reference;
 mod roster;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::borrow::Cow;
 
@@ -110,16 +111,30 @@ pub struct Group<'a> {
     /// Why the group as a whole cannot spare a member now, by its operator's own object.
     pub ill_health: Option<String>,
     pub unknown: Option<Unknown>,
+    /// Set for a large workload, of which `pods` and `others` may then hold no more than this one.
+    witness: Option<&'a Pod>,
 }
 
 impl<'a> Group<'a> {
     pub fn observe(case: &Case<'a>, reference: GroupRef<'a>) -> Self {
-        let Roster { pods, size, voters } = Roster::of(case.world, &reference, case.pod);
+        let witness = witness::find(case, &reference);
+        let Roster { pods, size, voters } = witness
+            .and_then(|witness| witness::roster(case, &reference, witness))
+            .unwrap_or_else(|| Roster::of(case.world, &reference, case.pod));
         let member = |pod| Member::of(case, reference.profile, pod);
         let others = pods.iter().copied().filter(|pod| pod.key != case.pod.key);
         let (own, others) = (member(case.pod), others.map(member).collect());
-        let mut group =
-            Self { reference, pods, own, others, size, voters, ill_health: None, unknown: None };
+        let mut group = Self {
+            reference,
+            pods,
+            own,
+            others,
+            size,
+            voters,
+            ill_health: None,
+            unknown: None,
+            witness,
+        };
         group.ill_health = group.resource_health(case);
         for operator in group.operators() {
             if let Err(unknown) = operator.observe(case, &mut group) {
@@ -140,6 +155,11 @@ impl<'a> Group<'a> {
             Some(format!("{} is leaving, which {kind} {key} does not show yet", leaving.name))
         };
         reader.ill_health(resource).or_else(outdated)
+    }
+
+    /// What an approval must read live.
+    pub fn reads(&self, case: &Case) -> GroupReads {
+        self.reference.reads(case.world, case.pod, self.witness)
     }
 
     pub fn has(&self, rule: Rule) -> bool {

@@ -182,9 +182,14 @@ impl<'a> GroupRef<'a> {
         rules.map(|rule| world.policy.strictest(rule, traits)).min().unwrap_or(Mode::Disabled)
     }
 
-    pub fn reads(&self, world: World, pod: &Pod) -> GroupReads {
+    pub(super) fn reads(&self, world: World, pod: &Pod, witness: Option<&Pod>) -> GroupReads {
         let within = |kind| Query::within(kind, &self.id.namespace);
-        let mut queries = vec![within(Kind::POD).matching(self.selector.clone())];
+        let mut queries = match witness {
+            Some(witness) => {
+                [pod, witness].map(|pod| within(Kind::POD).named(pod.key.name.clone())).into()
+            }
+            None => vec![within(Kind::POD).matching(self.selector.clone())],
+        };
         queries.extend(self.operators().flat_map(|operator| operator.reads(self, pod)));
         let resource = self.profile.and_then(|profile| profile.resource.as_ref());
         queries.extend(resource.and_then(|resource| resource.query(world.snapshot, pod)));

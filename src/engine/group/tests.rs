@@ -73,7 +73,7 @@ fn several_rules_judge_one_group_with_one_ledger() {
         let primary = json!({"matchLabels": {"leads": "true"}});
         profile(s, json!({"rules": ["quorum", "primary"], "primary": primary}))
     });
-    check(both, |s| s.evict("db/kv-0"), &[
+    check(both, |s| s.preview("db/kv-0"), &[
         ("all up", |s| s, &[], ""),
         ("a standby, but no quorum", |s| s.reserve("kv-1"), QUORUM, ""),
         (
@@ -90,7 +90,7 @@ fn several_rules_judge_one_group_with_one_ledger() {
             "",
         ),
     ]);
-    let decision = both().evict("db/kv-0");
+    let decision = both().preview("db/kv-0");
     assert_eq!((decision.reads.len(), decision.reservations.len()), (1, 1));
 }
 

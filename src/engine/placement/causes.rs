@@ -60,6 +60,17 @@ impl Causes {
         }
     }
 
+    pub(super) fn swapping(mut self, one: &Name, other: &Name) -> Self {
+        for example in self.0.iter_mut().flat_map(|count| &mut count.examples) {
+            if example == one {
+                *example = other.clone();
+            } else if example == other {
+                *example = one.clone();
+            }
+        }
+        self
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Cause, usize)> {
         self.0.iter().map(|count| (&count.cause, count.nodes))
     }

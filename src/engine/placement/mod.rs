@@ -4,6 +4,7 @@
 mod causes;
 mod pins;
 mod pod_affinity;
+mod shortcuts;
 mod spread;
 #[cfg(test)]
 mod tests;
@@ -11,11 +12,15 @@ mod tests;
 pub use causes::{Cause, Causes};
 pub use pins::{is_local, is_pinned, without_pins};
 use rustc_hash::FxHashSet;
+pub use shortcuts::Shortcuts;
 
 use self::pod_affinity::Neighbours;
 use self::spread::Skews;
 use crate::model::{Key, Name, Node, OwnerKind, Pod, Shared, Taint, Template, Unmodelled, Volume};
 use crate::store::Snapshot;
+
+/// In steps. A failed search of 5,000 nodes takes about a tenth of it.
+const COSTLIEST: u64 = 2_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
@@ -68,6 +73,7 @@ pub struct Search<'a> {
     gone: Vec<&'a Pod>,
     gone_keys: FxHashSet<&'a Key>,
     closed: Option<&'a Name>,
+    shortcuts: Option<&'a Shortcuts>,
 }
 
 impl<'a> Search<'a> {
@@ -79,6 +85,7 @@ impl<'a> Search<'a> {
             gone: Vec::new(),
             gone_keys: FxHashSet::default(),
             closed: None,
+            shortcuts: None,
         }
     }
 
@@ -93,18 +100,33 @@ impl<'a> Search<'a> {
         Self { closed, ..self }
     }
 
+    pub fn using(self, shortcuts: Option<&'a Shortcuts>) -> Self {
+        Self { shortcuts, ..self }
+    }
+
     pub fn run(&self) -> Placement {
+        crate::effort::within(COSTLIEST, || self.search()).unwrap_or(Placement {
+            found: Err(Causes::default()),
+            unmodelled: Some(Unmodelled::TooCostly),
+        })
+    }
+
+    fn search(&self) -> Placement {
         let claims = self.template.claims.iter();
         let volumes: Vec<&Volume> =
             claims.filter_map(|claim| self.snapshot.volume_of(self.namespace, claim)).collect();
         let unbound =
             (volumes.len() < self.template.claims.len()).then_some(Unmodelled::UnboundVolume);
         let unmodelled = self.template.spec.unmodelled.or(unbound);
+        if let Some(causes) = self.shortcuts.and_then(|known| known.failure(self)) {
+            return Placement { found: Err(causes), unmodelled };
+        }
 
         let (neighbours, skews) = (Neighbours::new(self), Skews::new(self));
         let mut causes = Causes::default();
         // Nodes with names close to the old one are likely to be in the same pool.
-        for node in self.snapshot.nodes.around(self.closed.map_or("", Name::as_str)) {
+        let start = self.shortcuts.and_then(|known| known.start(self)).or(self.closed);
+        for node in self.snapshot.nodes.around(start.map_or("", Name::as_str)) {
             let fits = self
                 .is_open(node)
                 .and_then(|()| self.is_selected(node).then_some(()).ok_or(Cause::NotSelected))

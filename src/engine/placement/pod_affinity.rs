@@ -22,6 +22,7 @@ impl<'a> Domains<'a> {
     }
 
     fn of<'d>(all: &'d mut Vec<Self>, search: &Search, key: &'a Name) -> &'d mut Self {
+        crate::effort::spend(all.len() / 4);
         let at = all.iter().position(|domains| domains.key == key).unwrap_or_else(|| {
             all.push(Self::new(key, search.snapshot.nodes.is_narrow(key)));
             all.len() - 1
@@ -38,6 +39,7 @@ impl<'a> Domains<'a> {
     }
 
     fn hold(&self, snapshot: &Snapshot, node: &Node) -> bool {
+        crate::effort::spend(1);
         let Some(value) = node.labels.get(self.key).filter(|_| !self.occupied.is_empty()) else {
             return false;
         };
@@ -151,6 +153,7 @@ impl<'a> Neighbours<'a> {
             search.snapshot.pods_with_anti_affinity_to(search.namespace, labels);
         for alike in with_anti_affinity
             .chunk_by(|a, b| a.spec == b.spec && a.key.namespace == b.key.namespace)
+            .take_while(|alike| crate::effort::spend(alike[0].spec.anti_affinity.len()))
         {
             let against_it = alike[0].spec.anti_affinity.iter().filter(|term| {
                 term.label_selector.as_ref().is_some_and(|selector| selector.matches(labels))

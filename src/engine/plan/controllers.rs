@@ -2,19 +2,20 @@
 
 use crate::engine::World;
 use crate::engine::group::is_overdue;
-use crate::engine::placement::Search;
+use crate::engine::placement::{Search, Shortcuts};
 use crate::model::{Key, Name, Phase, Pod, Shared, Template};
 use crate::store::Snapshot;
 
 pub struct Controllers {
     pub snapshot: Snapshot,
+    pub shortcuts: Shortcuts,
     /// Successors that have a node, and are not Ready yet.
     starting: Vec<Key>,
 }
 
 impl Controllers {
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot, starting: Vec::new() }
+        Self { snapshot, shortcuts: Shortcuts::default(), starting: Vec::new() }
     }
 
     fn count_in_budgets(&mut self, pod: &Pod, change: i32) {
@@ -41,7 +42,11 @@ impl Controllers {
             return None;
         };
         let search = Search::new(&self.snapshot, &pod.key.namespace, &template);
-        let node = search.without([&pod]).closing(pod.node_name()).run().found.ok();
+        let known = self.shortcuts.clone();
+        let search = search.without([&pod]).closing(pod.node_name()).using(Some(&known));
+        let placement = search.run();
+        self.shortcuts.learn(&search, &placement);
+        let node = placement.found.ok();
         let since = pod.down_since().filter(|_| is_broken).unwrap_or(world.now);
         let mut successor = Pod {
             // The ledgers know the old pod by its UID.
@@ -89,7 +94,11 @@ impl Controllers {
         };
         let node = match self.snapshot.node_of(pod) {
             Some(node) => node.ready.then(|| node.name().clone()),
-            None => Search::new(&self.snapshot, &key.namespace, &pod.template()).run().found.ok(),
+            None => {
+                let template = pod.template();
+                let search = Search::new(&self.snapshot, &key.namespace, &template);
+                search.using(Some(&self.shortcuts)).run().found.ok()
+            }
         };
         let Some(node) = node else { return false };
         self.turn_ready(Pod { node: Some(Shared::new(node)), ..pod.clone() });

@@ -44,7 +44,8 @@ impl<'a> Plan<'a> {
     }
 
     fn world(&self) -> World<'_> {
-        World { snapshot: &self.cluster.snapshot, memory: &self.memory, ..self.world }
+        let Controllers { snapshot, shortcuts, .. } = &self.cluster;
+        World { snapshot, memory: &self.memory, shortcuts: Some(shortcuts), ..self.world }
     }
 
     pub fn cordon(&mut self, name: &Name) {
@@ -57,6 +58,7 @@ impl<'a> Plan<'a> {
         // An autoscaler's drain has no cordon, and operators tell the two apart.
         let cordoned = node.cordoned || !node.is_scaling_down();
         nodes.insert(Node { cordoned, taints, ..node.clone() });
+        self.cluster.shortcuts.forget_failures();
     }
 
     /// The steps in the order of eviction. A later call goes on from where this one ended.

@@ -37,6 +37,8 @@ pub struct Policy {
     critical: Profile,
     pub operators: &'static [&'static dyn Operator],
     pub(super) drain_controllers: Vec<Selector>,
+    /// A workload with more pods is judged by one witness. Only the simulation changes it.
+    pub large_group: usize,
     /// The parts that were left out, and why.
     pub errors: Vec<String>,
 }
@@ -114,6 +116,7 @@ impl Policy {
             profiles,
             operators: operators::ALL,
             drain_controllers: drain_controllers.collect(),
+            large_group: 16,
             errors,
         }
     }

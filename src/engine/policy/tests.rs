@@ -112,7 +112,7 @@ fn custom_profiles_add_to_or_replace_the_built_in_ones() {
             "n1",
             json!({"app": "my-db", "cluster": "x", "role": "leader"}),
         )));
-    check(leader, |s| s.evict("db/a"), &[
+    check(leader, |s| s.preview("db/a"), &[
         ("without it", |s| s, &[], ""),
         (
             "with it",
@@ -151,7 +151,7 @@ fn custom_profiles_add_to_or_replace_the_built_in_ones() {
         .built(|s| s.postgres(1).patch("pg-0", annotations(json!({"status": null}))));
     assert_eq!(
         replaced.policy(json!({"profiles": [my_db(json!({"name": "zalando"}))]}))
-            .evict("db/pg-0")
+            .preview("db/pg-0")
             .findings,
         [],
     );

@@ -127,16 +127,28 @@ fn short_of_healthy_pods(case: &Case, budget: &Budget, lift: &str) -> Option<Rem
         return None;
     }
 
-    let pods = snapshot.pods_matching(&pod.key.namespace, budget.selector.as_ref()?);
-    let has_successor = pods.iter().filter(|pod| pod.is_active()).count() >= expected;
+    // Under a budget that covers just one large workload, the Ready pods need only be counted.
+    let is_large = intended == Some(expected) && expected > case.world.policy.large_group;
+    let (counted, pods) = match snapshot.top_owner(pod).filter(|_| is_large) {
+        Some(owner) => {
+            let others = snapshot.replicas_under(&pod.key.namespace, &owner, false);
+            let others = others.filter_map(|other| snapshot.pods.get(&other.key));
+            let mut others: Vec<&Pod> = others.collect();
+            others.sort_by_key(|other| &other.key);
+            (snapshot.count_under(&pod.key.namespace, &owner, true), others)
+        }
+        None => (0, snapshot.pods_matching(&pod.key.namespace, budget.selector.as_ref()?)),
+    };
+    let has_successor = counted + pods.iter().filter(|pod| pod.is_active()).count() >= expected;
     let pods =
         pods.into_iter().filter(|it| it.is_active() || it.is_terminating() && !has_successor);
     let (healthy, down): (Vec<&Pod>, Vec<&Pod>) =
         pods.partition(|it| serving(case.world, it).is_ok());
+    let healthy = counted + healthy.len();
     let members: Vec<Member> = down.iter().map(|pod| Member::of(case, None, pod)).collect();
     let shortfalls = members.iter().filter_map(|it| Some((it, it.up.clone().err()?))).collect();
-    let absences = Absences::of(case, shortfalls, expected.saturating_sub(healthy.len()));
-    Some(if healthy.len() + absences.returning >= needed {
+    let absences = Absences::of(case, shortfalls, expected.saturating_sub(healthy));
+    Some(if healthy + absences.returning >= needed {
         Remedy::wait(MORE_HEALTHY)
     } else if pod.is_ready() {
         Remedy::action(format!("{}. Mend that, or {lift}", absences.text))

@@ -37,7 +37,7 @@ fn caller_is_pod(case: &Case, is_controller: bool) -> bool {
 /// Whether the pod would come back on another node. A constraint that is not modelled can only
 /// narrow the choice, so it is ignored here.
 fn can_move(case: &Case) -> bool {
-    case.pod.owner.is_some() && case.placement().found.is_ok()
+    case.pod.owner.is_some() && case.placement(Some(case.node.name())).found.is_ok()
 }
 
 pub fn own_pod(case: &Case, groups: &[Group]) -> Option<Finding> {

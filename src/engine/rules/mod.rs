@@ -2,8 +2,10 @@
 
 pub mod availability;
 pub mod budget;
+mod bypass;
 pub mod controller;
 pub mod handover;
+pub mod karpenter;
 pub mod primary;
 pub mod quorum;
 pub mod replacement;

@@ -49,6 +49,9 @@ fn sole_primary(case: &Case, group: &Group) -> Finding {
     if let Some(more) = group.operators().find_map(|operator| operator.sole_primary_risk()) {
         risk += &format!(", and {more}");
     }
+    if let Some(advice) = super::karpenter::advice(case.world, case.pod) {
+        risk += &format!(". {advice}");
+    }
     case.needs_action(Reason::SolePrimary, risk, "add a replica")
 }
 

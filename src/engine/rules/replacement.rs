@@ -4,6 +4,7 @@
 mod tests;
 
 use crate::api::{Outlook, Reason};
+use crate::effort;
 use crate::engine::group::{Absences, creation_is_refused, serving};
 use crate::engine::placement::{Placement, Search, is_local, is_pinned, successor};
 use crate::engine::{Case, Finding, Group, Member, critical, remedy};
@@ -12,6 +13,8 @@ use crate::text::{abridged, quoted};
 
 /// How many missing siblings are given a node before this pod's successor looks for one.
 const SIBLINGS_PLACED: usize = 16;
+/// The steps that a mere warning may take.
+const ADVICE: u64 = 500_000;
 
 pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     // A Job serves nobody. `availability` waits for a protected one.
@@ -106,7 +109,8 @@ pub fn advise(case: &Case) -> Option<Finding> {
     if case.pod.stays_on_node || case.node_comes_back() {
         return None;
     }
-    let placement = Some(case.placement()).filter(|placement| placement.unmodelled.is_none())?;
+    let placement = effort::within(ADVICE, || case.placement(case.closed_node()));
+    let placement = placement.filter(|placement| placement.unmodelled.is_none())?;
     nowhere(case, &placement).map(|risk| Finding::warn(Reason::NowhereToGo, risk))
 }
 
@@ -131,7 +135,7 @@ fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
 /// Siblings that are already on the move take their nodes first, or two drains would each count
 /// on the same spare one.
 fn placement_after_siblings(case: &Case, group: &Group, template: &Template) -> Placement {
-    let (namespace, closed) = (&case.pod.key.namespace, Some(case.node.name()));
+    let (namespace, closed) = (&case.pod.key.namespace, case.closed_node());
     let moving = group.others.iter().filter(|other| other.is_leaving());
     let leaving: Vec<&Pod> = moving.filter_map(|other| other.pod).chain([case.pod]).collect();
     let spec = &template.spec;
@@ -166,7 +170,8 @@ fn placement_after_siblings(case: &Case, group: &Group, template: &Template) -> 
             ..case.pod.clone()
         });
     }
-    Search::new(&snapshot, namespace, template).without(leaving).closing(closed).run()
+    let search = Search::new(&snapshot, namespace, template).using(case.world.shortcuts);
+    search.without(leaving).closing(closed).run()
 }
 
 pub fn deployment_of<'a>(case: &Case<'a>) -> Option<&'a Workload> {

@@ -92,6 +92,8 @@ pub enum Unmodelled {
     UnknownOperator,
     #[strum(to_string = "its spec is larger than drainguard keeps")]
     TooLarge,
+    #[strum(to_string = "its constraints, or those of other pods, take too long to try")]
+    TooCostly,
 }
 
 /// Terms of which one must match.
@@ -167,7 +169,8 @@ pub struct Toleration {
 
 impl Toleration {
     fn covers(&self, taint: &Taint) -> bool {
-        (self.effect == TaintEffect::Unset || self.effect == taint.effect)
+        crate::effort::spend(1)
+            && (self.effect == TaintEffect::Unset || self.effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
             && match self.operator {
                 TolerationOperator::Equal => self.value == taint.value,

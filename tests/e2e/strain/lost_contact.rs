@@ -45,3 +45,20 @@ fn a_restore_of_etcd_is_noticed_however_far_it_has_moved_on() {
     cluster.api.patch(&pod_path("db/lost-2"), &json!({"metadata": {"labels": promoted}}));
     cluster.expect_eviction("db/lost-2", DENIED);
 }
+
+#[test]
+fn a_stale_denial_says_so_and_waits() {
+    let (cluster, guard, link) = start();
+    cluster.expect_eviction(SOLE_PRIMARY, DENIED);
+    set(&link, Condition::Cut, &guard);
+    cluster.api.annotate(&pod_path(SOLE_PRIMARY), "drainguard.dev/allow", Some("planned"));
+
+    let delete = cluster.api.send("DELETE", "/api/v1/nodes/node-1?dryRun=All", &json!(null));
+    for reply in [cluster.api.evict(SOLE_PRIMARY), delete] {
+        assert_eq!(reply.causes(), ["guard/Unverified"], "{reply:?}");
+        let says = |words| reply.message().contains(words);
+        assert!(says("stale") && says("Waiting helps") && !says("will not help"), "{reply:?}");
+    }
+    link.set(Condition::Up);
+    cluster.expect_eviction(SOLE_PRIMARY, Verdict::Warned(&["planned"]));
+}

@@ -1,6 +1,8 @@
 //! The promises under strain: odd objects, lost history, large groups, and every drain client.
 
+mod clients;
 mod dumps;
+mod large_group;
 mod leases;
 mod lost_contact;
 mod odd_objects;

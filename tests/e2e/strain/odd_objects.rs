@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use super::{scene, side_by_side, with_huge_limit, with_spec};
 use crate::faults::stage::{DENIED, add_pod, instance};
-use crate::harness::fixtures::{HOSTNAME, pod};
-use crate::harness::{Cluster, Verdict, pod_path, wait_until};
+use crate::harness::fixtures::pod;
+use crate::harness::{
+    Cluster, ClusterOptions, DrainguardOptions, Scene, Verdict, pod_path, wait_until,
+};
 
 fn huge_limit(cluster: &Cluster) {
     add_pod(cluster, &with_huge_limit(instance("greedy/pg-1", "node-2", "primary")));
@@ -14,12 +16,17 @@ fn huge_limit(cluster: &Cluster) {
     cluster.expect_eviction("greedy/pg-1", Verdict::Warned(&["planned"]));
 }
 
+fn end_of_time(cluster: &Cluster) {
+    add_pod(cluster, &instance("late/pg-1", "node-2", "primary"));
+    let ready =
+        json!({"type": "Ready", "status": "True", "lastTransitionTime": "9999-12-31T23:59:59Z"});
+    let status = format!("{}/status", pod_path("late/pg-1"));
+    cluster.api.patch(&status, &json!({"status": {"conditions": [ready]}}));
+    cluster.expect_eviction("late/pg-1", DENIED);
+}
+
 fn many_terms(cluster: &Cluster) {
-    let term = |number: usize| {
-        let absent = json!({"key": format!("k{number}"), "operator": "DoesNotExist"});
-        json!({"topologyKey": HOSTNAME, "labelSelector": {"matchExpressions": [absent]},
-            "namespaceSelector": {}})
-    };
+    let term = |number: usize| json!({"topologyKey": format!("key-{number}"), "labelSelector": {}, "namespaceSelector": {}});
     let terms: Value = (0..10_000).map(term).collect();
     let affinity =
         json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
@@ -44,7 +51,7 @@ fn many_terms(cluster: &Cluster) {
 
 #[test]
 fn no_object_makes_an_answer_late_or_a_pod_unreadable() {
-    side_by_side(&scene(&["node-1", "node-2", "node-3"]), &[huge_limit, many_terms]);
+    side_by_side(&scene(&["node-1", "node-2", "node-3"]), &[huge_limit, end_of_time, many_terms]);
 }
 
 fn peak_mebibytes(process: u32) -> usize {
@@ -55,7 +62,8 @@ fn peak_mebibytes(process: u32) -> usize {
 
 #[test]
 fn large_objects_are_neither_kept_nor_read_all_at_once() {
-    let mut cluster = scene(&["node-1"]);
+    let options = ClusterOptions { kubelet: false, ..ClusterOptions::api_server_only() };
+    let mut cluster = Scene::start_with(options, DrainguardOptions::default(), &[]);
     let at_rest = peak_mebibytes(cluster.guard.replicas[0].process.id());
     cluster.guard.replicas[0].process.kill();
     for number in 0..60 {

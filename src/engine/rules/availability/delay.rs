@@ -3,7 +3,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::siblings::floor;
+use super::siblings::exact_floor;
 use crate::api::{Outlook, Reason};
 use crate::engine::group::serving;
 use crate::engine::{Case, Finding, World, remedy};
@@ -57,6 +57,6 @@ pub fn delay_is_over(world: World, pod: &Pod, since: Timestamp) -> bool {
     // A pod's times are in whole seconds.
     let waited = world.now.duration_since(since).saturating_add(SignedDuration::from_secs(1));
     let has_recovered =
-        ready_for.len() >= floor(pod, size) && ready_for.iter().any(|time| *time <= waited);
+        ready_for.len() >= exact_floor(pod, size) && ready_for.iter().any(|time| *time <= waited);
     has_recovered || !pod.is_active()
 }

@@ -8,10 +8,10 @@ mod tests;
 mod work;
 
 pub use delay::delay_is_over;
-pub use siblings::spare_replicas;
+pub use siblings::{floor, spare_replicas};
 pub use work::{comes_back, work_lost};
 
-use self::siblings::{floor, on_its_way};
+use self::siblings::on_its_way;
 use crate::api::{Reason, Rule};
 use crate::engine::group::{Absences, serving};
 use crate::engine::{Case, Finding, Group, critical};
@@ -49,7 +49,7 @@ pub fn judge(case: &Case, group: &Group, earlier: &[Finding]) -> Vec<Finding> {
     let is_last = others_up == 0;
     let is_held = |it: &Finding| it.blocks() && case.modes().enforces(it.reason);
     let is_short = group.reference.is_workload()
-        && others_up < floor(case.pod, group.size)
+        && others_up < floor(case, group.size)
         && case.world.snapshot.budgets_of(case.pod).is_empty()
         && !earlier.iter().any(|it| is_held(it) || it.reason == Reason::ReplacementNotReady);
     let delay = is_short.then(|| delay(case, group, others_up)).flatten();

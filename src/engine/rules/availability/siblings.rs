@@ -3,14 +3,30 @@
 use crate::engine::group::{creation_is_refused, down_for, up};
 use crate::engine::placement::{Search, successor};
 use crate::engine::{Case, Group, Shortfall};
-use crate::model::{OwnerKind, Pod, Template, Uid};
+use crate::model::{Owner, OwnerKind, Pod, Template, Uid};
 
 /// How many of the missing siblings get a search of the nodes.
 const SEARCHES: usize = 4;
 
+/// Of so many replicas, a quarter is more than can be evicted before the cache shows it.
+const VAST: usize = 256;
+
 /// How many other replicas should stay up.
-pub fn floor(pod: &Pod, size: usize) -> usize {
+pub fn exact_floor(pod: &Pod, size: usize) -> usize {
     if pod.is_owned_by(OwnerKind::StatefulSet) && size >= 3 { size / 2 + 1 } else { 1 }
+}
+
+/// The same, but a vast StatefulSet whose majority is far from at risk need not count it out.
+pub fn floor(case: &Case, size: usize) -> usize {
+    let has_ample_majority = |owner: &Owner| {
+        let reserved: usize = case.world.ledgers.values().map(|it| it.reservations.len()).sum();
+        let ready = case.world.snapshot.count_under(&case.pod.key.namespace, owner, true);
+        ready.saturating_sub(reserved + case.disruption.pods.len()) > size * 3 / 4
+    };
+    if size > VAST && case.pod.owner.as_deref().is_some_and(has_ample_majority) {
+        return 1;
+    }
+    exact_floor(case.pod, size)
 }
 
 /// Other replicas that are up on nodes that stay, if there are so many that the pod can go with no
@@ -25,8 +41,10 @@ pub fn spare_replicas(case: &Case) -> Option<Vec<Uid>> {
             && snapshot.node_of(other).is_some_and(|node| !node.is_draining())
             && !(case.disruption.dry_run && other.node == pod.node)
     };
-    let wanted = floor(pod, size) + 1;
-    let spare = snapshot.pods_under(&pod.key.namespace, &owner).filter(is_spare).take(wanted);
+    let wanted = floor(case, size) + 1;
+    // In a large pool that is all cordoned, the search would take in every replica.
+    let ready = snapshot.replicas_under(&pod.key.namespace, &owner, true).take(2 * wanted + VAST);
+    let spare = ready.filter(is_spare).take(wanted);
     Some(spare.map(|other| other.uid.clone()).collect::<Vec<_>>()).filter(|it| it.len() == wanted)
 }
 
@@ -34,7 +52,7 @@ pub fn spare_replicas(case: &Case) -> Option<Vec<Uid>> {
 /// less than the policy's patience.
 pub fn on_its_way(case: &Case, group: &Group) -> bool {
     let (world, snapshot) = (case.world, case.world.snapshot);
-    let closed = Some(case.node.name()).filter(|_| case.is_part_of_a_drain());
+    let closed = case.closed_node();
     let down = || group.others.iter().filter_map(|it| Some((it.pod?, it.up.as_ref().err()?)));
     let is_recent = |pod: &Pod| down_for(world, pod) < world.policy.patience;
     // One that starts on the node that is being drained is about to be evicted itself.
@@ -50,7 +68,13 @@ pub fn on_its_way(case: &Case, group: &Group) -> bool {
     let leaving = || down().filter(|it| !is_starting(it)).map(|(pod, _)| pod);
     let fits = |template: Template| {
         let (search, gone) = (Search::new(snapshot, &case.pod.key.namespace, &template), leaving());
-        search.without(Vec::from_iter(gone)).closing(closed).run().found.is_ok()
+        search
+            .without(Vec::from_iter(gone))
+            .closing(closed)
+            .using(world.shortcuts)
+            .run()
+            .found
+            .is_ok()
     };
     // A pod that is terminating has a successor already, unless that must take its name.
     let staying = group.pods.iter().filter(|pod| pod.is_active()).count();

@@ -389,7 +389,7 @@ fn only_the_last_replica_of_a_critical_service_is_denied() {
         let spec = json!({"spec": {"service": {"namespace": "app", "name": "front"}}});
         service(scene).add(object("apiregistration.k8s.io/v1", "APIService", "v1.metrics", spec))
     }
-    check(|| pair().built(starting), |s| s.evict("app/web-0"), &[
+    check(|| pair().built(starting), |s| s.preview("app/web-0"), &[
         ("by its priority", critical, HELD, ""),
         ("behind a webhook", polite_webhook, HELD, ""),
         ("that fails open", |s| webhook(s, json!({"failurePolicy": "Ignore"})), LAST, ""),
@@ -427,7 +427,7 @@ fn only_the_last_replica_of_a_critical_service_is_denied() {
             "",
         ),
     ]);
-    check(single, |s| s.evict("app/web-0"), &[
+    check(single, |s| s.preview("app/web-0"), &[
         (
             "a sole replica goes",
             polite_webhook,

@@ -21,7 +21,7 @@ fn denied_before(scene: &mut Scene, patch: serde_json::Value) -> &mut Scene {
 #[rustfmt::skip]
 fn a_caller_keeps_its_own_pod_if_it_has_nowhere_to_go() {
     const GOES: &[&str] = &["warned NowhereToGo"];
-    check(|| Scene::new(1).without_availability().built(|s| controller(s, &["n1"])), |s| s.evict("app/ctl-0"), &[
+    check(|| Scene::new(1).without_availability().built(|s| controller(s, &["n1"])), |s| s.preview("app/ctl-0"), &[
         ("by its pod UID", |s| s.called_by("anyone", Some("uid-ctl-0")), KEPT, "own pod"),
         ("by its ServiceAccount", |s| s.called_by(ACCOUNT, None), KEPT, ""),
         ("another pod of that account", |s| s.called_by(ACCOUNT, Some("other")), GOES, ""),
@@ -61,7 +61,7 @@ fn a_caller_keeps_its_own_pod_if_it_has_nowhere_to_go() {
 #[test]
 #[rustfmt::skip]
 fn the_last_pod_of_a_controller_goes_last() {
-    check(|| Scene::new(1).without_availability().built(|s| controller(s, &["n1", "n1"])), |s| s.evict("app/ctl-0"), &[
+    check(|| Scene::new(1).without_availability().built(|s| controller(s, &["n1", "n1"])), |s| s.preview("app/ctl-0"), &[
         ("its sibling is up", |s| s.postgres(1), &["warned NowhereToGo"], ""),
         (
             "a guarded pod remains",

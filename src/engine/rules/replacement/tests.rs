@@ -22,7 +22,7 @@ fn scaling_down(scene: &mut Scene) -> &mut Scene {
 #[test]
 #[rustfmt::skip]
 fn the_replacement_needs_a_node() {
-    check(routers, |s| s.evict("app/web-0"), &[
+    check(routers, |s| s.preview("app/web-0"), &[
         ("a third node", |s| s, &[], ""),
         (
             "two nodes",
@@ -120,7 +120,7 @@ fn the_replacement_needs_a_node() {
 #[test]
 #[rustfmt::skip]
 fn two_drains_do_not_count_on_one_spare_node() {
-    check(|| Scene::new(4).without_availability().built(|s| s.protected(&["n1", "n2", "n3"], apart(json!({"app": "web"})))), |s| s.evict("app/web-0"), &[
+    check(|| Scene::new(4).without_availability().built(|s| s.protected(&["n1", "n2", "n3"], apart(json!({"app": "web"})))), |s| s.preview("app/web-0"), &[
         ("alone", |s| s, &[], ""),
         ("a sibling is reserved", |s| s.patch("n2", cordoned()).reserve("web-1"), NOWHERE, ""),
         (
@@ -198,7 +198,7 @@ fn a_rollout_that_is_stuck_on_the_old_pods_is_named() {
         ));
         s.remove("n3").add(with(with(surge, pending()), owner("ReplicaSet", "web-v2")))
     });
-    check(stuck, |s| s.evict("app/web-0"), &[
+    check(stuck, |s| s.preview("app/web-0"), &[
         (
             "stuck",
             |s| s,

@@ -159,6 +159,6 @@ fn a_node_stays_while_it_alone_can_reach_a_claimed_volume() {
         ),
     ]);
     let mut scene = Scene::new(2).built(|s| s.volume("app", Some("n1")));
-    let decision = scene.deployment("web", &["n1"], json!({}), mounting()).evict("app/web-0");
+    let decision = scene.deployment("web", &["n1"], json!({}), mounting()).preview("app/web-0");
     assert!(decision.messages()[1].contains("Its data stays behind on n1, in pv"));
 }

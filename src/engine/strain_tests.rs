@@ -1,0 +1,203 @@
+//! Bounds on work and memory. Work is counted in steps, so a loaded machine changes nothing.
+
+use proptest::prelude::*;
+use serde_json::{Map, Value, json};
+
+use super::scene::*;
+use super::*;
+use crate::effort::steps_of;
+use crate::model::Name;
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+fn list(count: usize, item: impl Fn(String) -> Value) -> Value {
+    (0..count).map(|number| item(format!("k{number}"))).collect()
+}
+
+fn map(count: usize, prefix: &str, value: &str) -> Value {
+    Map::from_iter((0..count).map(|number| (format!("{prefix}{number}"), json!(value)))).into()
+}
+
+fn absent(count: usize) -> Value {
+    json!({"matchExpressions": list(count, |key| json!({"key": key, "operator": "DoesNotExist"}))})
+}
+
+/// A pod spec of which one part has `count` items.
+fn odd_spec(part: usize, count: usize) -> Value {
+    let shunning = |terms: Value| json!({"affinity": {"podAntiAffinity": {REQUIRED: terms}}});
+    let term = |key: String, size| json!({"topologyKey": key, "labelSelector": absent(size), "namespaceSelector": {}});
+    let requests = |count| json!({"requests": map(count, "example.com/r", "1")});
+    match part {
+        0 => shunning(list(count, |key| term(key, 1))),
+        1 => shunning(list(32, |key| term(key, count / 32))),
+        2 => shunning(json!([{"labelSelector": {}, "namespaces": list(count, Value::from)}])),
+        3 => {
+            json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [absent(count)]}}}})
+        }
+        4 => json!({"tolerations": list(count, |key| json!({"key": key}))}),
+        5 => json!({"nodeSelector": map(count, "k", "v")}),
+        6 => json!({"containers": [{"resources": requests(count)}]}),
+        7 => json!({"initContainers": list(count, |_| json!({"resources": requests(2)}))}),
+        8 => json!({"containers": list(count, |key| json!({"image": key.repeat(20)}))}),
+        9 => json!({"containers": [{"ports": list(count, |_| json!({"hostPort": 1}))}]}),
+        10 => {
+            json!({"volumes": list(count, |key| json!({"persistentVolumeClaim": {"claimName": key}}))})
+        }
+        _ => json!({"topologySpreadConstraints": list(count, |key| json!({
+            "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": absent(1),
+        }))}),
+    }
+}
+
+const ODDITIES: usize = 24;
+
+fn odd_object(oddity: usize, count: usize, name: &str) -> Value {
+    let (id, names) = (format!("db/{name}"), "a,".repeat(count * 12));
+    let plain = pod(&id, "n2", json!({}));
+    let config_map = |id: &str, body| object("v1", "ConfigMap", id, body);
+    match oddity {
+        ..12 => with(plain, json!({"spec": odd_spec(oddity, count)})),
+        12 => with(plain, labels(map(count, "k", "v"))),
+        13 => with(plain, annotations(json!({"drainguard.dev/allow": names, "status": names}))),
+        14 => with(plain, owner("ReplicaSet", &names)),
+        15 => with(node(name), annotations(map(count, "hold.drainguard.dev/", "why"))),
+        16 => with(node(name), json!({"spec": {"taints": list(count, |key| json!({"key": key}))}})),
+        17 => {
+            with(node(name), json!({"status": {"allocatable": map(count, "example.com/r", "1")}}))
+        }
+        18 => with(
+            workload("StatefulSet", &id, 1, &map(count, "k", "v"), &odd_spec(0, count)),
+            json!({"spec": {"selector": absent(count)}}),
+        ),
+        19 => with(
+            budget(&id, json!({"a": "b"}), 2, 1, 2),
+            json!({"spec": {"selector": absent(count)}}),
+        ),
+        20 => object(
+            "v1",
+            "PersistentVolume",
+            name,
+            json!({
+                "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [absent(count)]}}},
+            }),
+        ),
+        21 => object("v1", "Service", &id, json!({"spec": {"selector": map(count, "k", "v")}})),
+        22 => config_map(&id, annotations(json!({"sync_standby": names}))),
+        _ => config_map(
+            "db/rook-ceph-mon-endpoints",
+            json!({"data": {"data": "a=b", "outOfQuorum": names}}),
+        ),
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(4))]
+
+    #[test]
+    fn no_odd_object_is_kept_whole_or_makes_a_decision_long(scale in 0.0..1.0_f64) {
+        // From 100 to 10,000, so that some lie just within each bound.
+        let count = 100_f64.powf(1.0 + scale) as usize;
+        for oddity in 0..ODDITIES {
+            let object = odd_object(oddity, count, "odd");
+            let kinds = Policy::default().kinds().into_iter().filter(|it| object["kind"] == it.kind);
+            let kept: Vec<_> = kinds.map(|kind| kind.decode(&object.to_string()).unwrap()).collect();
+            let size = format!("{kept:?}").len();
+            prop_assert!(size < 128 << 10, "oddity {oddity} of {count}: {size} bytes");
+
+            let scene = Scene::new(2).built(|s| s.postgres(1).web(&["n1"]).add(object));
+            let ([primary, ordinary, _], steps) = scene.with_world(|world| {
+                let evict = |pod| judge_eviction(world, &scene.eviction(pod)).verdict();
+                steps_of(|| ["db/pg-0", "app/web-0", "db/odd"].map(evict))
+            });
+            prop_assert_eq!((primary, ordinary), (Verdict::Deny, Verdict::Allow));
+            prop_assert!(steps < 20_000, "oddity {oddity} of {count}: {steps} steps");
+        }
+    }
+}
+
+#[test]
+fn a_pod_with_too_many_labels_is_still_guarded() {
+    let scene = Scene::new(2).built(|s| s.postgres(1).patch("pg-0", labels(map(2000, "a", "v"))));
+    assert_eq!(summary(&scene.evict("db/pg-0").findings), ["action SolePrimary"]);
+}
+
+#[test]
+fn among_many_odd_pods_advice_is_dropped_and_a_placement_is_unknown() {
+    let mut scene = Scene::new(1);
+    for number in 0..160 {
+        let key = |term: String| format!("{term}-{number}");
+        let terms = list(32, |it| json!({"topologyKey": key(it), "labelSelector": {}}));
+        let spec = json!({"spec": {"affinity": {"podAntiAffinity": {REQUIRED: terms}}}});
+        scene.add(with(pod(&format!("app/odd-{number}"), "n1", json!({})), spec));
+    }
+    scene.protected(&["n1", "n1"], json!({})).deployment("api", &["n1"], json!({}), json!({}));
+    scene.patch("n1", cordoned());
+    for (pod, expected, most) in [
+        ("app/api-0", "warned Downtime", 600_000),
+        ("app/web-0", "warned PlacementUnknown", 2_100_000),
+    ] {
+        let (decision, steps) = steps_of(|| scene.evict(pod));
+        assert_eq!(summary(&decision.findings), [expected]);
+        assert!(steps < most, "{pod}: {steps} steps");
+    }
+}
+
+/// Ten pods on each of the first `nodes`, which are followed by `spare` empty ones.
+fn pool(nodes: usize, spare: usize, replicas: usize, labels: Value) -> Scene {
+    let names: Vec<String> = (1..=nodes).map(|number| format!("n{number}")).collect();
+    let places: Vec<&str> = names.iter().flat_map(|name| [name.as_str(); 10]).collect();
+    let spec = json!({"containers": [{"resources": {"requests": {"cpu": "300m"}}}]});
+    let mut scene = Scene::new(nodes + spare);
+    for (number, places) in places.chunks(replicas).enumerate() {
+        scene.deployment(&format!("app{number}"), places, labels.clone(), spec.clone());
+    }
+    scene
+}
+
+/// Of draining the nodes that have pods, all together or each alone.
+fn steps_to_plan(scene: &Scene, nodes: usize, together: bool) -> u64 {
+    let names: Vec<Name> = (1..=nodes).map(|number| format!("n{number}").into()).collect();
+    let plan_all = |world: World| {
+        for names in names.chunks(if together { nodes } else { 1 }) {
+            let mut plan = Plan::new(world, &scene.caller);
+            names.iter().for_each(|name| plan.cordon(name));
+            names.iter().for_each(|name| assert_eq!(plan.drain(name).len(), 10));
+        }
+    };
+    scene.with_world(|world| steps_of(|| plan_all(world)).1)
+}
+
+#[test]
+fn four_times_the_size_takes_a_plan_at_most_six_times_the_steps() {
+    fn protected(nodes: usize) -> Scene {
+        pool(nodes, nodes, nodes * 10, json!({"drainguard.dev/protect": "true"}))
+    }
+    let budgeted = |nodes: usize| {
+        let all = nodes as i32 * 10;
+        protected(nodes)
+            .built(|s| s.add(budget("app/pdb", json!({"app": "app0"}), all, all - 3, all)))
+    };
+    let stateful = |nodes: usize| {
+        let mut scene = protected(nodes);
+        scene.remove("app0-v1").patch("Deployment/app0", json!({"kind": "StatefulSet"}));
+        let pods = scene.objects.iter_mut().filter(|object| object["kind"] == "Pod");
+        pods.for_each(|pod| merge(pod, &owner("StatefulSet", "app0")));
+        scene
+    };
+    type Case = (&'static str, fn(usize) -> Scene, bool);
+    let table: [Case; 8] = [
+        ("one group, node by node", protected, false),
+        ("under a budget", budgeted, false),
+        ("a StatefulSet", stateful, false),
+        ("one group, as a pool", protected, true),
+        ("one ordinary workload", |nodes| pool(nodes, nodes, nodes * 10, json!({})), true),
+        ("a pool that moves", |nodes| pool(nodes, nodes, 5, json!({})), true),
+        ("with too little room", |nodes| pool(nodes, nodes / 2, 5, json!({})), true),
+        ("with no other node", |nodes| pool(nodes, 0, 5, json!({})), true),
+    ];
+    let growth = table.map(|(name, scene, together)| {
+        let [small, large] = [30, 120].map(|nodes| steps_to_plan(&scene(nodes), nodes, together));
+        (name, large as f64 / small as f64)
+    });
+    assert!(growth.iter().all(|(_, ratio)| *ratio <= 6.0), "{growth:#?}");
+}
