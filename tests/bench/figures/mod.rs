@@ -1,11 +1,14 @@
 //! The measurements. Each takes the clusters that are up, and visits them all in every round.
 
 mod approvals;
+mod check_growth;
 mod disturbance;
 mod growth;
+mod large_group;
 pub mod memory;
 mod throughput;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -34,11 +37,15 @@ pub enum Figure {
     Ready,
     /// The time of `check --all`
     Check,
+    /// How the CPU time of `check` grows with a group and a pool (its own dumps)
+    CheckGrowth,
+    /// Five drains at once of a 1,500-replica protected workload (its own real cluster)
+    LargeGroup,
 }
 
 impl Figure {
     /// What needs a fresh process comes first. Denials leave audit writes behind, so they are late.
-    pub const RUN_ORDER: [Figure; 9] = [
+    pub const RUN_ORDER: [Figure; 11] = [
         Figure::Ready,
         Figure::Check,
         Figure::Memory,
@@ -48,18 +55,22 @@ impl Figure {
         Figure::Guarded,
         Figure::Slowest,
         Figure::Throughput,
+        Figure::CheckGrowth,
+        Figure::LargeGroup,
     ];
 
     pub fn runs_on(self, server: Server) -> bool {
         match self {
             // On a small machine the real API server's own work would be all that these show.
             Figure::Churn | Figure::Relist => server == Server::Replay,
-            Figure::Eviction => server == Server::Real,
+            Figure::Eviction | Figure::LargeGroup => server == Server::Real,
+            Figure::CheckGrowth => server == Server::Replay,
             _ => true,
         }
     }
 
     pub fn measure(self, sites: &mut [Site], rounds: Rounds) -> Vec<Row> {
+        let binary = PathBuf::from(sites[0].drainguard().get_program());
         match self {
             Figure::Throughput => throughput::measure(sites, rounds),
             Figure::Guarded => approvals::guarded(sites, rounds),
@@ -70,6 +81,8 @@ impl Figure {
             Figure::Eviction => approvals::through_the_api_server(sites, rounds),
             Figure::Ready => growth::time_to_ready(sites, rounds),
             Figure::Check => growth::check_all(sites, rounds),
+            Figure::CheckGrowth => check_growth::measure(&binary, rounds),
+            Figure::LargeGroup => large_group::parallel_drains(&binary, rounds),
         }
     }
 }
