@@ -21,20 +21,30 @@ spec:
       serviceAccountName: drainguard
       priorityClassName: drainguard
       terminationGracePeriodSeconds: 30
+      # The image names its user. OpenShift assigns another, and refuses a pod that asks for one.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      # Soft, so that a single node can still run both replicas.
+      # Both are soft, so that a single node can still run both replicas.
       topologySpreadConstraints:
         - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
+          topologyKey: topology.kubernetes.io/zone
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: drainguard
+          matchLabelKeys: [pod-template-hash]
+      # Not a second constraint: the scheduler would ignore both on nodes that have no zone.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: drainguard
       containers:
         - name: drainguard
           image: drainguard

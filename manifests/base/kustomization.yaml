@@ -8,6 +8,7 @@ resources:
   - crds.yaml
   - rbac.yaml
   - rbac-tls.yaml
+  - rbac-cli.yaml
   - priority.yaml
   - deployment.yaml
   - service.yaml

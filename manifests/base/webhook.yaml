@@ -2,6 +2,9 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: drainguard
+  annotations:
+    # Otherwise AKS adds a namespaceSelector that leaves kube-system out.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: eviction.drainguard.dev
     admissionReviewVersions: [v1]

@@ -50,6 +50,8 @@ pub struct Metrics {
     refused: Family<Labels<1>, Counter>,
     cache_age: Family<Labels<1>, Gauge<f64, AtomicU64>>,
     cache_stale: Gauge,
+    draining_nodes: Gauge,
+    holds: Family<Labels<2>, Gauge>,
     oldest_blocked: Gauge,
     policy_errors: Gauge,
     pub certificate_expiry: Gauge,
@@ -111,6 +113,13 @@ impl Default for Metrics {
                 "1 while guarded pods cannot be approved",
                 Gauge::default(),
             ),
+            draining_nodes: add(
+                to,
+                "draining_nodes",
+                "Nodes that are cordoned or tainted for removal",
+                Gauge::default(),
+            ),
+            holds: add(to, "holds", "Denials and stalls that have not ended", Family::default()),
             oldest_blocked: add(
                 to,
                 "oldest_blocked_drain_seconds",
@@ -204,10 +213,18 @@ impl Metrics {
         }
         self.cache_stale.set(cache.stale().is_some().into());
         self.policy_errors.set(view.policy.errors.len() as i64);
+        let draining = view.snapshot.nodes.around("").filter(|node| node.is_draining());
+        self.draining_nodes.set(draining.count() as i64);
         // A budget that refuses the descheduler holds up no drain.
         let blocked =
             view.snapshot.blocked_records().filter(|it| it.spec.draining || !it.spec.is_advisory());
-        let ages = blocked.map(|record| {
+        let blocked: Vec<_> = blocked.collect();
+        for reason in Reason::iter() {
+            let holds = blocked.iter().filter(|record| record.spec.reason == reason).count();
+            let labels = [("rule", reason.rule().into()), ("reason", reason.name())];
+            self.holds.get_or_create(&labels).set(holds as i64);
+        }
+        let ages = blocked.iter().map(|record| {
             // Retries are written at doubling intervals. Past the next one, the caller has given up.
             let (retried, age) =
                 (record.spec.duration(record.spec.last_time), record.spec.duration(now));

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_appender::non_blocking::ErrorCounter;
 
 use super::Connection;
+use crate::api::Mode;
 use crate::audit::{Audit, Writer};
 use crate::cluster::leases::Leases;
 use crate::cluster::live::ApiServer;
@@ -41,6 +42,7 @@ It logs JSON lines to standard output. RUST_LOG sets the level.
 
 Examples:
   drainguard serve
+  drainguard serve --default-mode Warn
   drainguard serve --tls-cert tls.crt --tls-key tls.key --client-ca apiserver-ca.crt";
 
 #[derive(clap::Args)]
@@ -54,6 +56,9 @@ pub struct Args {
     /// Where its Secret and Leases live
     #[arg(long, default_value = "drainguard", value_parser = super::values::name)]
     namespace: String,
+    /// The mode for as long as there is no DrainPolicy: Enforce, Warn or Disabled
+    #[arg(long, default_value = "Enforce", value_parser = super::values::mode, value_name = "MODE")]
+    default_mode: Mode,
     /// PEM certificate, reloaded on change. The registration is then left alone
     #[arg(long, requires = "tls_key", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -105,7 +110,7 @@ async fn serve(
     shutdown: Shutdown,
     dropped_log_lines: ErrorCounter,
 ) -> anyhow::Result<()> {
-    let (cache, audit) = (Arc::new(Cache::default()), Arc::new(Audit::default()));
+    let (cache, audit) = (Arc::new(Cache::new(args.default_mode)), Arc::new(Audit::default()));
     let served = Served::new(audit.clone());
     let files = args
         .tls_cert

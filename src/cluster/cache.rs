@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 use super::reader::{Change, WATCH_SECONDS};
-use crate::api::Handover;
+use crate::api::{Handover, Mode};
 use crate::engine::{GroupReads, Policy};
 use crate::store::{Kind, Need, Snapshot};
 
@@ -60,6 +60,8 @@ impl Health {
 
 pub struct Cache {
     view: ArcSwap<View>,
+    /// The mode for as long as there is no DrainPolicy.
+    pub default_mode: Mode,
     /// Held by whoever changes the view. It keeps the hand-over actions that RBAC refuses.
     writer: Mutex<Vec<Handover>>,
     health: Mutex<BTreeMap<Kind, Health>>,
@@ -71,20 +73,26 @@ pub struct Cache {
 
 impl Default for Cache {
     fn default() -> Self {
-        let view = View::default();
+        Self::new(Mode::default())
+    }
+}
+
+impl Cache {
+    pub fn new(default_mode: Mode) -> Self {
+        let snapshot = Snapshot::default();
+        let view = View { policy: Arc::new(Policy::of_or(&snapshot, default_mode)), snapshot };
         let health = view.policy.kinds().into_iter().map(|kind| (kind, Health::new(false)));
         Self {
             health: Mutex::new(health.collect()),
             view: ArcSwap::from_pointee(view),
+            default_mode,
             writer: Mutex::default(),
             policy_changed: Notify::new(),
             kinds_changed: Notify::new(),
             listing: Semaphore::new(2),
         }
     }
-}
 
-impl Cache {
     pub fn view(&self) -> Arc<View> {
         self.view.load_full()
     }
@@ -103,7 +111,7 @@ impl Cache {
             }
         }
         if kind == Kind::POLICY {
-            let mut policy = Policy::of(&view.snapshot);
+            let mut policy = Policy::of_or(&view.snapshot, self.default_mode);
             policy.handover_without_access =
                 policy.handover.iter().copied().filter(|action| refused.contains(action)).collect();
             self.set_kinds(&policy.kinds(), &mut view.snapshot);

@@ -203,6 +203,7 @@ impl Gate {
             version: env!("CARGO_PKG_VERSION").into(),
             certificate_expires: self.served.expires().unwrap_or_default(),
             resources_without_access: self.cache.forbidden(),
+            default_mode: self.cache.default_mode,
             stale: self.cache.stale().is_some(),
         }
     }

@@ -4,6 +4,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::api::Mode;
+
 pub const POD: &str = "drainguard-status-probe";
 const PREFIX: &str = "drainguard is answering: ";
 
@@ -15,6 +17,9 @@ pub struct Answer {
     pub stale: bool,
     #[serde(default)]
     pub resources_without_access: Vec<String>,
+    /// The mode for as long as there is no DrainPolicy.
+    #[serde(default)]
+    pub default_mode: Mode,
 }
 
 impl Answer {

@@ -1,16 +1,35 @@
 image:
-  # Required. No image is published: build and push one (docs/install.md).
+  # Required, except in the chart of a release (docs/install.md).
   repository: ""
   # The chart's appVersion if empty.
   tag: ""
   # Names of Secrets.
   pullSecrets: []
 
+# Enforce, Warn or Disabled: the mode for as long as there is no DrainPolicy.
+defaultMode: Enforce
+
+# The pod's port for the API server. A private GKE cluster's firewall lets 10250 through.
+port: 8443
+# The pod's port for probes and metrics.
+opsPort: 8080
+# For a control plane that cannot reach pod addresses. Both ports must be free on the nodes.
+hostNetwork: false
+
 replicas: 2
 # Merged over the requests and limits in manifests/base/deployment.yaml.
 resources: {}
 nodeSelector: {}
 tolerations: []
+# Each key replaces the default's, which is a podAntiAffinity that prefers separate nodes.
+affinity: {}
+# If empty, the replicas prefer separate zones.
+topologySpreadConstraints: []
+# Added to the pods. drainguard's own labels cannot be changed.
+podLabels: {}
+podAnnotations: {}
+# Of the container. Each key replaces the default's. No UID is set: the image runs as 65532.
+securityContext: {}
 # The chart's own PriorityClass if empty.
 priorityClassName: ""
 
@@ -39,6 +58,10 @@ serviceMonitor:
   enabled: false
   # For a Prometheus that selects them by label.
   labels: {}
+
+dashboard:
+  # The Grafana dashboard, in a ConfigMap labelled grafana_dashboard.
+  enabled: false
 
 handover:
   # The write access that hand-over needs. The DrainPolicy switches it on.

@@ -1,6 +1,7 @@
 //! `drainguard status`: whether the cluster is really guarded, and what is.
 
 mod draining;
+mod registration;
 mod unprofiled;
 
 use std::collections::BTreeMap;
@@ -58,6 +59,8 @@ struct Status {
     /// Whether the API server got an answer from the webhook.
     reached: bool,
     webhook: Option<Answer>,
+    /// Those whose evictions the registration does not send to drainguard.
+    unguarded_namespaces: Vec<Name>,
     mode: Mode,
     policy_errors: Vec<String>,
     handover: Vec<Handover>,
@@ -149,7 +152,7 @@ fn advice(world: World) -> Vec<String> {
 }
 
 impl Status {
-    fn new(world: World, answer: Result<Answer, String>) -> Self {
+    fn new(world: World, answer: Result<Answer, String>, unguarded_namespaces: Vec<Name>) -> Self {
         let policy = world.policy;
         let mut problems = Vec::new();
         match &answer {
@@ -162,6 +165,7 @@ impl Status {
             ),
             Ok(_) => {}
         }
+        problems.extend(registration::problem(&unguarded_namespaces));
         problems.extend(
             policy
                 .errors
@@ -186,6 +190,7 @@ impl Status {
             problems,
             reached: answer.is_ok(),
             webhook: answer.ok(),
+            unguarded_namespaces,
             mode: policy.mode,
             policy_errors: policy.errors.clone(),
             handover: policy.handover.clone(),
@@ -261,7 +266,10 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let answer =
         ask(&client, &args.namespace).await.map_err(|error| load::explain(doing, error))?;
     let loaded = load::cluster(&client).await?;
-    let status = Status::new(loaded.world(&Policy::of(&loaded.snapshot)), answer);
+    let unguarded = registration::unguarded_namespaces(&client, &loaded.snapshot).await?;
+    let default_mode = answer.as_ref().map(|answer| answer.default_mode).unwrap_or_default();
+    let policy = Policy::of_or(&loaded.snapshot, default_mode);
+    let status = Status::new(loaded.world(&policy), answer, unguarded);
     output::print(&match args.output {
         Format::Text => status.text(Timestamp::now()),
         Format::Json => output::json(&status)?,

@@ -132,6 +132,14 @@ impl Policy {
         policy
     }
 
+    /// The same, in `default_mode` for as long as the cluster has no DrainPolicy.
+    pub fn of_or(snapshot: &Snapshot, default_mode: Mode) -> Self {
+        match snapshot.policy() {
+            Some(_) => Self::of(snapshot),
+            None => Self { mode: default_mode, ..Self::default() },
+        }
+    }
+
     /// Every kind to watch: the core ones, the operators', and the profiles' resources.
     pub fn kinds(&self) -> Vec<Kind> {
         let of_operators = self.operators.iter().flat_map(|operator| operator.kinds()).copied();

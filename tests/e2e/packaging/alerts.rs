@@ -17,7 +17,7 @@ fn rules() -> Value {
     render::with_component(COMPONENT)["PrometheusRule/drainguard"]["spec"].clone()
 }
 
-fn words_starting<'a>(prefix: &str, text: &'a str) -> BTreeSet<&'a str> {
+pub(super) fn words_starting<'a>(prefix: &str, text: &'a str) -> BTreeSet<&'a str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.filter(|word| word.starts_with(prefix)).collect()
 }

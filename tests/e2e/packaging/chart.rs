@@ -1,14 +1,16 @@
 //! The chart renders what kustomize renders.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::render::{self, Objects};
-use crate::harness::manual;
+use crate::harness::{PROJECT, Sandbox, manual};
 
 const IMAGE: &str = "image.repository=drainguard";
 const EVERYTHING: &str = "tls.source=cert-manager,clientCA.enabled=true,failClosed.enabled=true,\
     networkPolicy.enabled=true,networkPolicy.apiServerCIDRs={192.0.2.0/28},\
-    serviceMonitor.enabled=true,handover.enabled=true";
+    serviceMonitor.enabled=true,dashboard.enabled=true,handover.enabled=true";
 
 #[track_caller]
 fn chart(namespace: &str, values: &str) -> Objects {
@@ -33,9 +35,30 @@ fn expect_no_drift(values: &str, mut expected: Objects) {
 }
 
 #[test]
+fn the_chart_holds_true_copies_and_no_links() {
+    let sandbox = Sandbox::new();
+    let run = |program: &str, arguments: &[&str]| {
+        sandbox.run(Command::new(program).args(arguments).current_dir(sandbox.folder()))
+    };
+    let chart = format!("{PROJECT}/manifests/helm/drainguard");
+    run(&format!("{PROJECT}/manifests/helm/sync"), &["copies"]).expect_success();
+    let difference = run("diff", &["-ru", &format!("{chart}/copies"), "copies"]);
+    assert_eq!(difference.code, Some(0), "run manifests/helm/sync:\n{}", difference.stdout);
+    assert_eq!(run("find", &[&chart, "-type", "l"]).expect_success().stdout, "");
+}
+
+#[test]
 fn the_chart_has_not_drifted_from_the_base_and_its_components() {
     let base = render::kustomize(&json!({"resources": ["../manifests"]}));
-    expect_no_drift("tls.source=self", base);
+    expect_no_drift("tls.source=self", base.clone());
+    // What `helm upgrade --reuse-values` leaves of the values that 0.1.0 did not have.
+    let absent = "defaultMode=null,port=null,opsPort=null,hostNetwork=null,affinity=null,\
+        topologySpreadConstraints=null,podLabels=null,podAnnotations=null,securityContext=null,\
+        dashboard=null";
+    expect_no_drift(absent, base);
+    expect_no_drift("port=10250", render::with_component("manifests/components/port-10250"));
+    let on_the_host = render::with_component("manifests/components/host-network");
+    expect_no_drift("hostNetwork=true", on_the_host);
     expect_no_drift("tls.source=secret", render::with_component("certs/own-ca"));
 
     let documented = &manual::blocks("docs/security.md", "Network policy")[0];
@@ -44,6 +67,7 @@ fn the_chart_has_not_drifted_from_the_base_and_its_components() {
     overlay["components"].as_array_mut().expect("components").extend([
         json!("../certs/cert-manager"),
         json!("../manifests/components/client-ca"),
+        json!("../manifests/components/dashboard"),
         json!("../manifests/components/fail-closed"),
         json!("../manifests/components/service-monitor"),
     ]);
@@ -100,12 +124,49 @@ fn values_reach_their_objects() {
 }
 
 #[test]
+fn the_pod_can_be_fitted_to_a_platform() {
+    let values = "defaultMode=Warn,port=9443,opsPort=9090,hostNetwork=true,replicas=1,\
+        podLabels.team=sre,podLabels.app\\.kubernetes\\.io/name=other,podAnnotations.mesh=off,\
+        securityContext.runAsUser=1234,securityContext.readOnlyRootFilesystem=false,\
+        affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].weight=1,\
+        topologySpreadConstraints[0].topologyKey=rack";
+    let deployment = &chart("drainguard", values)["Deployment/drainguard"]["spec"];
+    // The only replica must not stop before the next is ready.
+    assert_eq!(deployment["strategy"]["rollingUpdate"]["maxUnavailable"], 0);
+    let (metadata, pod) = (&deployment["template"]["metadata"], &deployment["template"]["spec"]);
+    assert_eq!(metadata["labels"]["team"], "sre");
+    assert_eq!(metadata["labels"]["app.kubernetes.io/name"], "drainguard");
+    assert_eq!(metadata["annotations"], json!({"mesh": "off"}));
+    assert_eq!(pod["hostNetwork"], true);
+    assert_eq!(pod["topologySpreadConstraints"], json!([{"topologyKey": "rack"}]));
+    for kind in ["nodeAffinity", "podAntiAffinity"] {
+        assert!(pod["affinity"][kind].is_object(), "{kind}");
+    }
+
+    let container = &pod["containers"][0];
+    let flags = ["--listen=0.0.0.0:9443", "--ops-listen=0.0.0.0:9090", "--default-mode=Warn"];
+    assert_eq!(container["args"], json!([&["serve"][..], &flags].concat()));
+    assert_eq!([0, 1].map(|index| &container["ports"][index]["containerPort"]), [9443, 9090]);
+    let context = json!({
+        "runAsUser": 1234,
+        "readOnlyRootFilesystem": false,
+        "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]},
+    });
+    assert_eq!(container["securityContext"], context);
+}
+
+#[test]
 fn a_missing_or_misspelt_value_is_named() {
     for (values, named) in [
         ("image.repository=", "image.repository"),
         ("networkPolicy.enabled=true", "networkPolicy.apiServerCIDRs"),
         ("failClosed.enable=true", "enable"),
         ("tls.source=vault", "source"),
+        ("defaultMode=Audit", "defaultMode"),
+        ("port=443", "port"),
+        ("port=8080", "opsPort"),
+        ("port=10250,hostNetwork=true", "kubelet"),
     ] {
         let output = render::helm("drainguard", &format!("{IMAGE},{values}"));
         let error = output.expect_failure().stderr;

@@ -1,15 +1,16 @@
 {{/*
-The chart holds no copy of a manifest. linked/ points at the kustomize files, and each template
-reads one and changes what the values ask for.
+copies/ holds the kustomize files, as manifests/helm/sync wrote them. Each template reads one and
+changes what the values ask for. A value added after 0.1.0 may be absent: helm upgrade --reuse-values
+keeps the old chart's defaults.
 */}}
 
-{{/* The objects of one linked file, in the release's namespace, as a JSON list. Takes (list $ path). */}}
+{{/* The objects of one copied file, in the release's namespace, as a JSON list. Takes (list $ path). */}}
 {{- define "drainguard.read" -}}
   {{- $root := first . -}}
-  {{- $path := printf "linked/%s" (last .) -}}
+  {{- $path := printf "copies/%s" (last .) -}}
   {{- $namespace := $root.Release.Namespace -}}
   {{- $text := $root.Files.Get $path
-    | required (printf "%s is missing: check the chart out with its symbolic links" $path)
+    | required (printf "%s is missing: run manifests/helm/sync" $path)
     | replace "namespace: drainguard\n" (printf "namespace: %q\n" $namespace)
     | replace "system:serviceaccount:drainguard:" (printf "system:serviceaccount:%s:" $namespace)
     | replace "drainguard.drainguard.svc" (printf "drainguard.%s.svc" $namespace) -}}
@@ -23,7 +24,7 @@ reads one and changes what the values ask for.
   {{- toJson $objects -}}
 {{- end -}}
 
-{{/* Prints the objects of one linked file. Takes (list $ path metadata), and adds the metadata to each. */}}
+{{/* Prints the objects of one copied file. Takes (list $ path metadata), and adds the metadata to each. */}}
 {{- define "drainguard.print" -}}
   {{- $metadata := last . -}}
   {{- range include "drainguard.read" (initial .) | fromJsonArray -}}

@@ -1,5 +1,5 @@
 {{- /* The files of the base that are used as they are. Helm makes the namespace itself. */ -}}
-{{- $files := (.Files.Get "linked/base/kustomization.yaml" | fromYaml).resources | default list -}}
+{{- $files := (.Files.Get "copies/base/kustomization.yaml" | fromYaml).resources | default list -}}
 {{- if ne .Values.tls.source "self" -}}
   {{- $files = without $files "rbac-tls.yaml" -}}
 {{- end -}}

@@ -13,8 +13,42 @@
 {{- with .Values.priorityClassName -}}{{- $_ := set $pod "priorityClassName" . -}}{{- end -}}
 {{- with .Values.nodeSelector -}}{{- $_ := set $pod "nodeSelector" . -}}{{- end -}}
 {{- with .Values.tolerations -}}{{- $_ := set $pod "tolerations" . -}}{{- end -}}
+{{- with .Values.topologySpreadConstraints -}}{{- $_ := set $pod "topologySpreadConstraints" . -}}{{- end -}}
+{{- range $key, $value := .Values.affinity -}}{{- $_ := set $pod.affinity $key $value -}}{{- end -}}
+{{- range $key, $value := .Values.securityContext -}}
+  {{- $_ := set $container.securityContext $key $value -}}
+{{- end -}}
+
+{{- $metadata := $deployment.spec.template.metadata -}}
+{{- $_ := merge $metadata.labels (.Values.podLabels | default dict) -}}
+{{- with .Values.podAnnotations -}}{{- $_ := set $metadata "annotations" . -}}{{- end -}}
+
+{{- $ports := dict "webhook" (.Values.port | default 8443 | int) "ops" (.Values.opsPort | default 8080 | int) -}}
+{{- if eq $ports.webhook $ports.ops -}}{{- fail "port and opsPort must differ" -}}{{- end -}}
+{{- if .Values.hostNetwork -}}
+  {{- if has 10250 (values $ports) -}}
+    {{- fail "with hostNetwork, port 10250 is the kubelet's: choose another" -}}
+  {{- end -}}
+  {{- $_ := set $pod "hostNetwork" true -}}
+  {{- $_ := set $pod "dnsPolicy" "ClusterFirstWithHostNet" -}}
+  {{- /* Two pods cannot share a node's port, so without a spare node an old one must go first. */ -}}
+  {{- if gt (int .Values.replicas) 1 -}}
+    {{- $_ := set $deployment.spec.strategy.rollingUpdate "maxUnavailable" 1 -}}
+  {{- end -}}
+{{- end -}}
 
 {{- $args := $container.args -}}
+{{- range $container.ports -}}
+  {{- $port := get $ports .name -}}
+  {{- if ne $port (int .containerPort) -}}
+    {{- $_ := set . "containerPort" $port -}}
+    {{- $flag := get (dict "webhook" "listen" "ops" "ops-listen") .name -}}
+    {{- $args = append $args (printf "--%s=0.0.0.0:%d" $flag $port) -}}
+  {{- end -}}
+{{- end -}}
+{{- if ne (.Values.defaultMode | default "Enforce") "Enforce" -}}
+  {{- $args = append $args (printf "--default-mode=%s" .Values.defaultMode) -}}
+{{- end -}}
 {{- $volumes := list -}}
 {{- if ne .Release.Namespace "drainguard" -}}
   {{- $args = append $args (printf "--namespace=%s" .Release.Namespace) -}}

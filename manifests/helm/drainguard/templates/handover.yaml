@@ -1,5 +1,5 @@
 {{- if .Values.handover.enabled -}}
-{{- range (.Files.Get "linked/handover/kustomization.yaml" | fromYaml).resources }}
+{{- range (.Files.Get "copies/handover/kustomization.yaml" | fromYaml).resources }}
 {{ include "drainguard.print" (list $ (printf "handover/%s" .) dict) }}
 {{- end -}}
 {{- end -}}

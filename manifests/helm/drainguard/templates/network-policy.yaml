@@ -3,7 +3,7 @@
   {{- if not .apiServerCIDRs -}}
     {{- fail "set networkPolicy.apiServerCIDRs, or the API server could not reach drainguard (docs/security.md)" -}}
   {{- end -}}
-  {{- $policy := include "drainguard.read" (list $ "components/network-policy/network-policy.yaml") | fromJsonArray | first -}}
+  {{- $policy := include "drainguard.read" (list $ "components/network-policy.yaml") | fromJsonArray | first -}}
 
   {{- $webhook := first $policy.spec.ingress -}}
   {{- $callers := list -}}

@@ -1,0 +1,86 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: drainguard
+  namespace: drainguard
+  labels:
+    app.kubernetes.io/name: drainguard
+spec:
+  groups:
+    - name: drainguard
+      rules:
+        # The API server's counters first appear with the first failure, which increase() cannot see.
+        # The second half of these two rules catches a series that is new on a target that is not.
+        - alert: DrainguardFailingOpen
+          expr: |
+            count by (name) (
+              increase(apiserver_admission_webhook_fail_open_count{name=~".+[.]drainguard[.]dev"}[10m]) > 0
+              or (
+                apiserver_admission_webhook_fail_open_count{name=~".+[.]drainguard[.]dev"}
+                unless apiserver_admission_webhook_fail_open_count offset 10m
+              ) and on (job, instance) up offset 10m == 1
+            )
+          labels:
+            severity: critical
+          annotations:
+            summary: The guard is failing open. Requests passed because {{ $labels.name }} did not answer.
+        - alert: DrainguardFailingClosed
+          expr: |
+            count by (name) (
+              increase(apiserver_admission_webhook_rejection_count{name=~".+[.]drainguard[.]dev",error_type="calling_webhook_error"}[10m]) > 0
+              or (
+                apiserver_admission_webhook_rejection_count{name=~".+[.]drainguard[.]dev",error_type="calling_webhook_error"}
+                unless apiserver_admission_webhook_rejection_count offset 10m
+              ) and on (job, instance) up offset 10m == 1
+            )
+          labels:
+            severity: critical
+          annotations:
+            summary: Evictions were refused because {{ $labels.name }} did not answer.
+        - alert: DrainguardDown
+          expr: absent(up{job="drainguard"} == 1)
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: No drainguard replica is up. The guard is failing open, unless it is set to fail closed.
+        - alert: DrainguardCacheStale
+          expr: max by (pod) (drainguard_cache_stale) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The cache of {{ $labels.pod }} is stale, so it lets no guarded pod go.
+        - alert: DrainguardDrainBlocked
+          expr: max(drainguard_oldest_blocked_drain_seconds) > 30 * 60
+          labels:
+            severity: warning
+          annotations:
+            summary: A drain has been blocked for over 30 minutes.
+        - alert: DrainguardCertificateExpiring
+          expr: min(drainguard_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: drainguard's certificate expires within 14 days.
+        - alert: DrainguardPolicyInvalid
+          expr: max(drainguard_policy_errors) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Part of the DrainPolicy is invalid and is not applied.
+        - alert: DrainguardAuditDropped
+          expr: sum by (sink) (increase(drainguard_audit_dropped_total[10m])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Audit entries were lost at the sink {{ $labels.sink }}.
+        - alert: DrainguardRefusingRequests
+          expr: sum by (cause) (increase(drainguard_refused_total[5m])) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: drainguard keeps refusing requests for the cause {{ $labels.cause }}.
