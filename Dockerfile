@@ -1,11 +1,19 @@
-# Build the static binary first, on Linux (docs/install.md):
-#   cargo rustc --locked --release --bin drainguard -- -C target-feature=+crt-static
+# .ci/release puts a binary of its own in place of this stage.
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /source
+COPY Cargo.toml Cargo.lock ./
+COPY src src
+# Cargo refuses a manifest that names a file which is not there.
+COPY tests/bench/scale.rs tests/bench/
+COPY tests/demo/demo.rs tests/demo/
+RUN cargo rustc --locked --release --bin drainguard -- -C target-feature=+crt-static \
+    && cp target/release/drainguard /drainguard
+
 FROM scratch
-COPY --chmod=755 target/release/drainguard /drainguard
+COPY --from=build /drainguard /drainguard
 COPY LICENSE /LICENSE
+# A number, so that the kubelet can tell that it is not root.
 USER 65532:65532
-# A plain `cargo build` writes a dynamic binary to the same path. Fail here, not in the cluster.
-RUN ["/drainguard", "--version"]
 EXPOSE 8443 8080
 ENTRYPOINT ["/drainguard"]
 CMD ["serve"]

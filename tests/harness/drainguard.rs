@@ -88,6 +88,11 @@ impl Drainguard {
         install.apply(cluster, self.balancer.port(), *pods);
     }
 
+    /// Of the stand-in for the Service, on loopback.
+    pub fn service_port(&self) -> u16 {
+        self.balancer.port()
+    }
+
     /// Starts one more process under the shipped ServiceAccount, without waiting for it.
     pub fn spawn(&mut self, cluster: &Cluster) -> &mut Replica {
         let account = cluster.kubectl_with(&cluster.token(Drainguard::ACCOUNT, None));

@@ -14,6 +14,8 @@ pub enum Install {
     Kustomize(&'static [&'static str]),
     /// The test has installed drainguard by itself, as with Helm.
     Existing,
+    /// The test installs it afterwards, with `Drainguard::service_port` in the registration.
+    Later,
 }
 
 impl Install {
@@ -22,6 +24,7 @@ impl Install {
         let patches = patches(port, pods);
         match self {
             Install::Kustomize(components) => apply_overlay(cluster, components, &patches),
+            Install::Later => {}
             Install::Existing => {
                 for patch in &patches {
                     cluster.api.patch_strategically(&path_of(patch), patch);

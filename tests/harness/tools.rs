@@ -16,6 +16,7 @@ use serde_json::Value;
 #[derive(Clone, Copy)]
 pub struct Package(&'static str, &'static str);
 
+pub const ACTIONLINT: Package = Package("actionlint", "1.7.12");
 pub const ETCD: Package = Package("etcd", "3.4.16");
 pub const KUBERNETES_SERVER: Package = Package("kubernetes-server", "1.34.3");
 pub const KUBERNETES_CLIENT: Package = Package("kubernetes-client", "1.34.3");

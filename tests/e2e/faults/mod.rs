@@ -6,7 +6,7 @@ mod client_ca;
 mod crowded_node;
 mod limits;
 pub mod link;
-mod load;
+pub mod load;
 mod operator_objects;
 mod outage;
 mod shutdown;

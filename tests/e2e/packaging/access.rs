@@ -29,8 +29,11 @@ fn the_check_role_lists_what_the_webhook_does_and_the_drain_role_includes_it() {
         ["drainguard", "drainguard-check", "drainguard-drain"].map(|role| rights(&objects, role));
     listed.retain(|right| right.starts_with("list "));
     listed.insert("list leases.coordination.k8s.io".into());
-    assert_eq!(check, listed);
-    assert_eq!(Vec::from_iter(check.difference(&drain)), [&""; 0]);
+    assert_eq!(Vec::from_iter(listed.difference(&check)), [&""; 0]);
+    assert!(check.iter().all(|it| it.starts_with("list ") && it != "list secrets."), "{check:?}");
+    for right in check.iter().flat_map(|it| [it.clone(), it.replacen("list", "watch", 1)]) {
+        assert!(drain.contains(&right), "{right}");
+    }
 }
 
 #[test]

@@ -4,9 +4,9 @@ series:
   - {series: 'drainguard_draining_nodes{pod="b"}', values: 2x20}
   - {series: 'drainguard_holds{pod="a",rule="primary",reason="SolePrimary"}', values: 3x20}
   - {series: 'drainguard_holds{pod="b",rule="primary",reason="SolePrimary"}', values: 3x20}
-  - {series: 'drainguard_holds{pod="a",rule="budget",reason="BudgetExhausted"}', values: 0x20}
+  - {series: 'drainguard_holds{pod="a",rule="budget",reason="BudgetExhausted"}', values: 0+0x20}
   - {series: 'drainguard_oldest_blocked_drain_seconds{pod="a"}', values: 0+60x20}
-  - {series: 'drainguard_cache_stale{pod="a"}', values: 0x20}
+  - {series: 'drainguard_cache_stale{pod="a"}', values: 0+0x20}
   - {series: 'drainguard_cache_stale{pod="b"}', values: 1x20}
   - {series: 'drainguard_downtime_total{pod="a",reason="Downtime"}', values: 0+1x20}
   - {series: 'drainguard_downtime_total{pod="b",reason="Downtime"}', values: 0+2x20}

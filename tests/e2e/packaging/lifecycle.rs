@@ -33,6 +33,7 @@ fn cluster_with_old_checkout() -> Cluster {
         format!("---\n{crd}\n")
     });
     fs::write(file, older.collect::<String>()).expect("write the CRDs");
+    cluster.kubectl.paste("manifests/helm/sync").expect_success();
     cluster
 }
 

@@ -1,11 +1,13 @@
-//! What is shipped around the binary: manifests, chart, certificates, alerts, image and crate.
+//! What is shipped around the binary: manifests, chart, certificates, monitoring and releases.
 
 mod access;
 mod alerts;
 mod certs;
 mod chart;
 mod dashboard;
+mod image;
 mod lifecycle;
 mod outside;
 mod platforms;
+mod release;
 mod render;

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::render;
-use crate::faults::stage::{self, DENIED, SOLE_PRIMARY};
+use crate::faults::stage::{self, SOLE_PRIMARY};
 use crate::harness::mounts::{self, DEPLOYMENT};
 use crate::harness::tools::HELM;
 use crate::harness::{
-    Cluster, Drainguard, DrainguardOptions, Install, PROJECT, Verdict, node_path, wait_until,
+    Cluster, Drainguard, DrainguardOptions, Install, PROJECT, node_path, wait_until,
 };
 
 #[test]
@@ -72,15 +72,21 @@ fn a_chart_can_start_in_warn_mode_and_status_names_namespaces_that_are_left_out(
     guard.wait_until_reached(&cluster);
 
     let status = || cluster.drainguard("status -o json");
-    let expect_mode = |mode: &str, verdict: Verdict| {
-        cluster.expect_eviction(SOLE_PRIMARY, verdict);
+    let expect_mode = |mode: &str| {
+        wait_until(&format!("the webhook to be in {mode} mode"), || {
+            let reply = cluster.api.evict_dry_run(SOLE_PRIMARY);
+            match mode {
+                "Warn" => reply.is_success() && reply.warning("primary/SolePrimary").is_some(),
+                _ => reply.causes() == ["primary/SolePrimary"],
+            }
+        });
         assert_eq!(status().expect_success().json()["mode"], mode);
     };
-    expect_mode("Warn", Verdict::Warned(&["primary/SolePrimary"]));
+    expect_mode("Warn");
     cluster.set_policy(&json!({"mode": "Enforce"}));
-    expect_mode("Enforce", DENIED);
+    expect_mode("Enforce");
     cluster.api.delete("/apis/drainguard.dev/v1alpha1/drainpolicies/default");
-    expect_mode("Warn", Verdict::Warned(&["primary/SolePrimary"]));
+    expect_mode("Warn");
 
     // Failing closed splits the namespaces between two webhooks, which leaves none out.
     assert_eq!(status().json()["unguardedNamespaces"], json!([]));

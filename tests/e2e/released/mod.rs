@@ -4,6 +4,7 @@
 
 mod offered;
 mod stored;
+mod upgrade;
 
 use std::fs;
 
