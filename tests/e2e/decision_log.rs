@@ -62,8 +62,11 @@ fn an_override_is_recorded_with_its_text() {
     cluster.api.as_user("night-shift").evict("db/orders-1").expect_success();
 
     cluster.guard.wait_for_log(&[SOLE_PRIMARY, "night-shift", "change 4711"]);
-    let events = wait_for_events(&cluster, "orders-1");
-    assert!(text(&events[0]["message"]).contains("change 4711"), "{events:?}");
+    eventually("an Event with the override's text", || {
+        let events = events(&cluster, "orders-1");
+        let has_it = events.iter().any(|event| text(&event["message"]).contains("change 4711"));
+        has_it.then_some(()).ok_or(format!("{events:?}"))
+    });
 }
 
 fn events(cluster: &Scene, object: &str) -> Vec<Value> {

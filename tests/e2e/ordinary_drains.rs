@@ -2,20 +2,20 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::fixtures::{Patroni, deployment};
+use crate::harness::fixtures::{App, Patroni, deployment};
 use crate::harness::{Drainguard, Scene, Verdict, eviction, node_path};
 
 #[test]
-fn ordinary_pods_go_untouched() {
-    let cluster = Scene::start(&["node-1"]);
-    let pods = cluster.deploy(&deployment("shop/web", 3, &json!({"app": "web"})));
-    cluster.add_nodes(&["node-2"]);
-    cluster.expect_eviction(&pods[0], Verdict::Untouched);
+fn a_pod_with_replicas_to_spare_goes_untouched() {
+    let cluster = Scene::start(&["node-1", "node-2", "node-3"]);
+    let pod = &App::deployment("shop/web", 3).apart().start(&cluster)[0];
+    cluster.add_nodes(&["node-4"]);
+    cluster.expect_eviction(pod, Verdict::Untouched);
 
-    let output = cluster.kubectl.drain("node-1").wait_for_success();
+    let output = cluster.kubectl.drain(&cluster.node_of(pod)).wait_for_success();
 
     assert!(!output.contains("Warning") && !output.contains("error"), "{output}");
-    assert_eq!(output.matches(" evicted\n").count(), 3, "{output}");
+    assert_eq!(output.matches(" evicted\n").count(), 1, "{output}");
     assert_eq!(cluster.api.list(Drainguard::LEASES), [] as [Value; 0]);
 }
 

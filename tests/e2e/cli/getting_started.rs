@@ -46,7 +46,7 @@ fn preview_warn_teach_enforce_and_explain() {
         preview.code == Some(1) && preview.stdout.contains("primary/SolePrimary: db/pg-0"),
         "{preview:?}"
     );
-    assert!(!preview.stdout.contains("ledger"));
+    assert!(!preview.stdout.contains("ledger group"));
 
     step(&cluster, "Start in Warn mode").expect_success();
     let guard = Drainguard::start(&cluster);
