@@ -82,8 +82,8 @@ impl Audit {
             let note = Note::request(node, *draining, finding, message, verdict);
             if finding.presumes_pod_goes() {
                 if_it_goes.push((key, note));
-            } else if self.enqueue(key, note) && verdict == Verdict::Deny {
-                self.metrics.stalled(finding.reason);
+            } else {
+                self.enqueue(key, note);
             }
         }
         if report.kind == SubjectKind::Pod && !report.uid.is_empty() {
@@ -114,11 +114,10 @@ impl Audit {
     fn record_stuck_pods(&self, world: World) {
         for (pod, finding) in stuck_pods(world) {
             let (uid, node) = (pod.uid.to_name(), pod.node_name().cloned().unwrap_or_default());
-            let since = pod.termination.as_ref().map_or(world.now, |it| it.began);
             let message = finding.to_string();
             let key = RecordKey::new(SubjectKind::Pod, &pod.key, &uid, NAME, finding.reason);
-            if self.enqueue(key, Note::observation(&node, &finding, &message, since)) {
-                self.metrics.stalled(finding.reason);
+            // It holds the drain from now. It may have been terminating long before the cordon.
+            if self.enqueue(key, Note::observation(&node, &finding, &message, world.now)) {
                 tracing::info!(
                     target: "audit",
                     reasons = %finding.reason,

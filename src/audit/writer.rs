@@ -200,20 +200,25 @@ impl Writer {
         else {
             return Ok(());
         };
+        let was_holding = stored.as_ref().is_some_and(|DrainRecord { spec: before, .. }| {
+            let reopens = before.outcome != Outcome::Blocked && spec.outcome == Outcome::Blocked;
+            before.has_blocked() && !reopens
+        });
+        let stall = (spec.has_blocked() && !was_holding).then_some(spec.reason);
         if let Some((outcome, at)) = write.close {
             note::close(&mut spec, outcome, at);
         }
+        let params = PostParams::default();
         match stored {
-            Some(record) if record.spec == spec => Ok(()),
+            Some(record) if record.spec == spec => return Ok(()),
             Some(record) => {
-                bounded(api.replace(&name, &PostParams::default(), &DrainRecord { spec, ..record }))
-                    .await
-                    .map(drop)
+                bounded(api.replace(&name, &params, &DrainRecord { spec, ..record })).await?
             }
-            None => bounded(api.create(&PostParams::default(), &DrainRecord::new(&name, spec)))
-                .await
-                .map(drop),
-        }
+            None => bounded(api.create(&params, &DrainRecord::new(&name, spec))).await?,
+        };
+        // Every replica may see a stall, but only one of them makes this write.
+        stall.into_iter().for_each(|reason| self.audit.metrics.stalled(reason));
+        Ok(())
     }
 
     async fn announce(&self, key: &RecordKey, note: &Note) -> Result<(), ApiError> {
