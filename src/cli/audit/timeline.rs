@@ -60,7 +60,7 @@ fn events(Entry { record, blocked_seconds }: &Entry) -> Vec<Event> {
             Outcome::Allowed if record.decision == Effect::Overridden => "someone overrode it",
             Outcome::Allowed => "it was allowed",
             Outcome::Skipped => "it was skipped",
-            Outcome::Gone => "it has gone",
+            Outcome::Gone => "it went",
             Outcome::Uncordoned => "the drain was called off",
             Outcome::Abandoned => "nobody asked again",
             Outcome::Cleared => "its workload recovered",

@@ -15,6 +15,9 @@ use crate::text::{abridged, plain};
 /// Past this many nodes of one verdict, the rest share a line.
 const NODES_LISTED: usize = 25;
 
+/// Of those that block or go down. A reader looks for their own among them.
+const WORKLOADS_NAMED: usize = 50;
+
 const WORST_FIRST: [Forecast; 4] =
     [Forecast::Blocked, Forecast::Downtime, Forecast::Waits, Forecast::Safe];
 
@@ -85,9 +88,11 @@ fn node_line(node: &NodeReport) -> String {
 /// One reason about the pods of one workload.
 struct Fold<'a> {
     first: &'a FindingReport,
-    /// The pod or node that `first` is about.
+    /// The workload that `first` is about, or else the pod or the node.
     subject: String,
     is_guarded: bool,
+    /// No node could take the pod's replacement.
+    is_stranded: bool,
     pods: usize,
     nodes: BTreeSet<&'a Name>,
 }
@@ -98,12 +103,22 @@ fn fold(report: &Report) -> Vec<Fold<'_>> {
         let of_pods =
             node.pods.iter().flat_map(|pod| pod.findings.iter().map(move |it| (Some(pod), it)));
         for (pod, finding) in node.findings.iter().map(|it| (None, it)).chain(of_pods) {
-            let subject = pod.map_or(node.name.to_string(), |pod| pod.key.to_string());
-            let workload = pod.and_then(|pod| Some((&pod.key.namespace, pod.workload.as_ref()?)));
-            let key = (finding.verdict, finding.reason, workload.ok_or_else(|| subject.clone()));
+            let workload = pod.and_then(|pod| pod.workload.as_ref());
+            let subject = pod.map_or(node.name.to_string(), |pod| {
+                let name = workload.map_or(&pod.key.name, |owner| &owner.name);
+                format!("{}/{name}", pod.key.namespace)
+            });
+            let key = (finding.verdict, finding.reason, workload, subject.clone());
             let at = *places.entry(key).or_insert_with(|| {
-                let is_guarded = pod.is_some_and(|pod| pod.is_guarded);
-                folds.push(Fold { first: finding, subject, is_guarded, pods: 0, nodes: [].into() });
+                let mut findings = pod.iter().flat_map(|pod| &pod.findings);
+                folds.push(Fold {
+                    first: finding,
+                    subject,
+                    is_guarded: pod.is_some_and(|pod| pod.is_guarded),
+                    is_stranded: findings.any(|it| it.reason == Reason::NowhereToGo),
+                    pods: 0,
+                    nodes: BTreeSet::new(),
+                });
                 folds.len() - 1
             });
             folds[at].pods += 1;
@@ -130,7 +145,8 @@ fn section(verdict: Forecast, folds: &[Fold]) -> Vec<String> {
     for (reason, folds) in by_reason {
         let (shown, rest) = folds.split_at(folds.len().min(in_full));
         for fold in shown {
-            let mut place = abridged(fold.nodes.iter().map(|node| plain(node)), ", ");
+            // A cloud's node names are long, and would push the finding off the screen.
+            let mut place = first_of(fold.nodes.iter().map(|node| node.as_str()), 1);
             if fold.pods > 1 {
                 place += &format!("; {} alike", counted(fold.pods, "pod"));
             }
@@ -138,11 +154,24 @@ fn section(verdict: Forecast, folds: &[Fold]) -> Vec<String> {
             lines.push(format!("  {} {}", style(format!("[{place}]")).dim(), fold.first.message));
         }
         if !rest.is_empty() {
-            let names = abridged(rest.iter().map(|fold| plain(&fold.subject)), ", ");
+            let most = if verdict >= Forecast::Downtime { WORKLOADS_NAMED } else { 5 };
+            let names = first_of(rest.iter().map(|fold| fold.subject.as_str()), most);
             lines.push(format!("  {reason} also for {names} (see -o wide)"));
+        }
+        let stranded = Vec::from_iter(folds.iter().filter(|fold| fold.is_stranded));
+        if verdict == Forecast::Downtime && reason == Reason::Downtime && !stranded.is_empty() {
+            let names =
+                first_of(stranded.iter().map(|fold| fold.subject.as_str()), WORKLOADS_NAMED);
+            lines.push(format!("  Down until a node can take them, as no other can now: {names}"));
         }
     }
     titled(coloured(verdict, format!("{title}:")), lines)
+}
+
+fn first_of<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let shown = Vec::from_iter(names.take(most).map(plain)).join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
 }
 
 fn kubectl_section(report: &Report) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Why nodes cannot take a pod.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use crate::model::Name;
@@ -84,10 +85,30 @@ impl Causes {
 impl fmt::Display for Causes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total: usize = self.iter().map(|(_, nodes)| nodes).sum();
-        let counts = self.0.iter().map(|Count { cause, nodes, examples }| {
+        // A long list is cut short, which must not hide the cause that rules out most nodes.
+        let mut counts = Vec::from_iter(&self.0);
+        counts.sort_by_key(|count| (count.cause != Cause::Drained, Reverse(count.nodes)));
+        let counts = counts.into_iter().map(|Count { cause, nodes, examples }| {
             let more = if *nodes > examples.len() { ", ..." } else { "" };
             format!("{nodes} {cause} ({}{more})", examples.join(", "))
         });
         write!(f, "0/{total} nodes fit: {}", crate::text::abridged(counts, ", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commonest_cause_is_never_cut_off() {
+        let mut causes = Causes::default();
+        causes.add(Cause::Drained, &"a".into());
+        for name in ["b", "c", "d", "e", "f"] {
+            causes.add(Cause::Taint(name.into()), &name.into());
+        }
+        ["g", "h"].into_iter().for_each(|node| causes.add(Cause::Volume, &node.into()));
+        let start = "0/8 nodes fit: 1 being drained (a), 2 out of reach of its volume (g, h), ";
+        assert!(causes.to_string().starts_with(start), "{causes}");
     }
 }
