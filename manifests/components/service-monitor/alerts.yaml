@@ -56,7 +56,14 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: A drain has been blocked for over 30 minutes.
+            summary: A denial, a budget or a terminating pod has held a drain for over 30 minutes.
+        # Every single replica goes down in every roll, so this is for a ticket, not for a pager.
+        - alert: DrainguardDowntime
+          expr: sum by (reason) (increase(drainguard_downtime_total[10m])) > 0
+          labels:
+            severity: info
+          annotations:
+            summary: An eviction took a workload down or lost its work, with the reason {{ $labels.reason }}.
         - alert: DrainguardCertificateExpiring
           expr: min(drainguard_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
           for: 10m

@@ -23,6 +23,9 @@ tests:
       - {series: 'drainguard_certificate_expiry_timestamp_seconds{pod="starting"}', values: 0x60}
       - {series: 'drainguard_policy_errors{pod="a"}', values: 0x60}
       - {series: 'drainguard_audit_dropped_total{sink="event"}', values: 3x60}
+      # A stall that ended in time, and an old downtime on a replica that then restarts.
+      - {series: 'drainguard_stalls_total{pod="a",reason="BudgetExhausted"}', values: 0x20 1x40}
+      - {series: 'drainguard_downtime_total{pod="a",reason="Downtime"}', values: 4x30 0x30}
     promql_expr_test:
       - {eval_time: 1h, expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', exp_samples: []}
 
@@ -71,6 +74,22 @@ tests:
               summary: No drainguard replica is up. The guard is failing open, unless it is set to fail closed.
       - {eval_time: 30m, alertname: DrainguardDown, exp_alerts: *down}
 
+  - name: a roll takes single replicas down, as both replicas count
+    interval: 1m
+    input_series:
+      - {series: 'drainguard_downtime_total{pod="a",reason="Downtime"}', values: 0x19 1x40}
+      - {series: 'drainguard_downtime_total{pod="b",reason="Downtime"}', values: 0x20 2x39}
+      - {series: 'drainguard_downtime_total{pod="a",reason="WorkLost"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: DrainguardDowntime}
+      - eval_time: 22m
+        alertname: DrainguardDowntime
+        exp_alerts:
+          - exp_labels: {severity: info, reason: Downtime}
+            exp_annotations:
+              summary: An eviction took a workload down or lost its work, with the reason Downtime.
+      - {eval_time: 35m, alertname: DrainguardDowntime}
+
   - name: trouble that lasts
     interval: 1m
     input_series:
@@ -93,7 +112,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: A drain has been blocked for over 30 minutes.
+              summary: A denial, a budget or a terminating pod has held a drain for over 30 minutes.
       - eval_time: 35m
         alertname: DrainguardCertificateExpiring
         exp_alerts:
