@@ -8,9 +8,11 @@ mod stories;
 
 use console::style;
 
-use stories::{controllers, handover, mons, postgres, routers, volumes};
+use stories::{controllers, handover, mons, postgres, roll, routers, volumes};
 
 const STORIES: &[(&str, fn())] = &[
+    ("An ordinary cluster is rolled", roll::without_drainguard),
+    ("The same roll, with drainguard", roll::with_drainguard),
     ("A database with one instance", postgres::sole_primary),
     ("A standby that is not ready", postgres::standby_not_ready),
     ("Two drains at the same moment", postgres::parallel_drains),

@@ -13,6 +13,7 @@ mod faults;
 mod handover;
 mod mons;
 mod node_pool;
+mod ordinary;
 mod ordinary_drains;
 mod packaging;
 mod placement;

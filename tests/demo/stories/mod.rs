@@ -4,6 +4,7 @@ pub mod controllers;
 pub mod handover;
 pub mod mons;
 pub mod postgres;
+pub mod roll;
 pub mod routers;
 mod terminal;
 pub mod volumes;

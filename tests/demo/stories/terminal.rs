@@ -10,8 +10,13 @@ pub fn say(narration: &str) {
 
 /// Runs a line in a shell, and shows it with its output.
 pub fn run(kubectl: &Kubectl, line: &str) -> Output {
+    print_run(line, || kubectl.paste(line))
+}
+
+/// Shows a line, and then the output of `command`, which runs it.
+pub fn print_run(line: &str, command: impl FnOnce() -> Output) -> Output {
     println!("{}", style(format!("$ {line}")).bold());
-    let output = kubectl.paste(line);
+    let output = command();
     for line in output.stderr.lines().chain(output.stdout.lines()) {
         println!("  {line}");
     }
@@ -31,14 +36,25 @@ pub fn follow_advice(kubectl: &Kubectl, message: &str) {
 pub struct Drain {
     process: Process,
     node: String,
-    lines_shown: usize,
+    lines_seen: usize,
+    is_brief: bool,
 }
 
 impl Drain {
     pub fn start(kubectl: &Kubectl, node: &str) -> Drain {
         let line = format!("$ kubectl drain {node} --ignore-daemonsets &");
         println!("{}", style(line).bold());
-        Drain { process: kubectl.drain(node), node: node.to_owned(), lines_shown: 0 }
+        Drain {
+            process: kubectl.drain(node),
+            node: node.to_owned(),
+            lines_seen: 0,
+            is_brief: false,
+        }
+    }
+
+    /// Leaves out the lines about pods that simply go, and those that a retry repeats.
+    pub fn briefly(self) -> Drain {
+        Drain { is_brief: true, ..self }
     }
 
     /// Waits until an eviction is denied for `reason`, and returns drainguard's message.
@@ -70,20 +86,25 @@ impl Drain {
     }
 
     #[track_caller]
-    pub fn expect_drained(&mut self) {
+    pub fn expect_drained(&mut self) -> String {
         self.process.wait_for_success();
         let output = self.show();
         assert!(output.contains(&format!("node/{} drained", self.node)), "{output}");
+        output
     }
 
     /// Shows the lines that are new, and returns all that are complete.
-    fn show(&mut self) -> String {
+    pub fn show(&mut self) -> String {
         let mut output = self.process.output();
         output.truncate(output.rfind('\n').unwrap_or(0));
-        for line in output.lines().skip(self.lines_shown) {
-            println!("  {} {line}", style(format!("{} |", self.node)).dim());
-            self.lines_shown += 1;
+        let lines: Vec<&str> = output.lines().collect();
+        for (index, line) in lines.iter().enumerate().skip(self.lines_seen) {
+            let is_routine = line.starts_with("evicting pod ") || line.ends_with(" evicted");
+            if !(self.is_brief && (is_routine || lines[..index].contains(line))) {
+                println!("  {} {line}", style(format!("{} |", self.node)).dim());
+            }
         }
+        self.lines_seen = lines.len();
         output
     }
 }

@@ -1,0 +1,82 @@
+//! drainguard's own troubles never hold an ordinary pod.
+
+use serde_json::Value;
+
+use super::LAST_REPLICA;
+use super::pool::{Degraded, Pool};
+use crate::faults::link::{Condition, Link};
+use crate::faults::stage::{self, metric, review};
+use crate::faults::wire::Connection;
+use crate::harness::fixtures::App;
+use crate::harness::{Cluster, Drainguard, DrainguardOptions, Signal, Verdict, wait_until};
+
+const UNVERIFIED: &str = "guard/Unverified";
+/// More than a replica verifies at once.
+const FLOOD: usize = 256 + 20;
+
+#[test]
+fn an_ordinary_pod_passes_while_drainguard_is_overloaded_cut_off_or_stale() {
+    let cluster = Cluster::start();
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
+    let link = Link::spawn_replica(&cluster, &mut guard);
+    guard.wait_until_reached(&cluster);
+    let failed_open = guard.failed_open(&cluster);
+    let pool = Pool::new(&cluster, "shop", 3);
+    // Approving one of two replicas takes a reservation, so these need the API server.
+    let [flooded, stalled] = ["shop/flooded", "shop/stalled"].map(|id| {
+        let pod = pool.run(App::deployment(id, 2)).remove(0);
+        pool.expect_eviction(&pod, Verdict::Untouched);
+        pod
+    });
+    let Degraded { up, .. } = pool.run_degraded(App::deployment("shop/degraded", 2));
+    pool.expect_eviction(&up, Verdict::Denied(&[LAST_REPLICA]));
+    stage::add_pod(&cluster, &stage::instance("db/pair-1", "shop-1", "primary"));
+    stage::add_pod(&cluster, &stage::instance("db/pair-2", "shop-2", "replica"));
+    pool.expect_eviction("db/pair-1", Verdict::Allowed);
+
+    link.set(Condition::Stalled);
+    let reply = cluster.api.evict(&stalled);
+    assert!(reply.is_success() && reply.warning(UNVERIFIED).is_some(), "{reply:?}");
+    link.set(Condition::Up);
+
+    every_review_of_a_flood_passes(&cluster, &guard, &flooded);
+
+    link.set(Condition::Cut);
+    wait_until("a stale cache", || metric(&guard.replicas[0], "drainguard_cache_stale ") == 1.0);
+    assert_eq!(cluster.api.evict("db/pair-1").causes(), [UNVERIFIED]);
+    let output = cluster.kubectl.run(&format!(
+        "drain {} --pod-selector app.kubernetes.io/name=degraded",
+        cluster.node_of(&up)
+    ));
+    assert!(!output.expect_success().stderr.contains("error"));
+    assert_eq!(cluster.living_uid(&up), None);
+    assert_eq!(guard.failed_open(&cluster), failed_open);
+}
+
+fn every_review_of_a_flood_passes(cluster: &Cluster, guard: &Drainguard, pod: &str) {
+    let (replica, bundle) = (&guard.replicas[0], guard.ca_bundle());
+    let allowed = r#"drainguard_requests_total{kind="eviction",decision="allow",dry_run="false"}"#;
+    let before = metric(replica, allowed);
+    let body = review(pod).to_string();
+    let post = |_| {
+        let mut connection = Connection::open(replica.webhook_address(), &bundle).expect("TLS");
+        connection.start_request(&format!("content-length: {}", body.len()));
+        connection.send(body.as_bytes());
+        connection
+    };
+
+    // No live read returns, so each review waits in its verification.
+    cluster.signal_api_server(Signal::Stop);
+    let waiting: Vec<Connection> = (0..FLOOD).map(post).collect();
+    wait_until("the surplus to pass", || metric(replica, allowed) >= before + 20.0);
+    cluster.signal_api_server(Signal::Continue);
+
+    let mut surplus = 0;
+    for reply in waiting.into_iter().map(Connection::read_to_close) {
+        let (_, body) = reply.split_once("\r\n\r\n").expect("a reply");
+        let answer: Value = serde_json::from_str(body).expect(body);
+        assert_eq!(answer["response"]["allowed"], true, "{answer}");
+        surplus += usize::from(body.contains("too many requests"));
+    }
+    assert!(surplus > 0);
+}
