@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use strum::EnumCount;
 
-use crate::model::{Labels, Name};
+use crate::model::{Labels, Name, OwnerKind};
 
 /// Each has its own tree. Every decision looks up keys and selectors, and in a tree that they
 /// shared with the far more numerous labels, each lookup would wait for memory several times.
@@ -55,13 +55,13 @@ impl Tag {
         Self::of(Family::Attribute, (5, namespace, key, value))
     }
 
-    pub fn owner(namespace: &str, name: &str) -> Self {
-        Self::of(Family::Attribute, (6, namespace, name))
+    pub fn owner(namespace: &str, kind: OwnerKind, name: &str) -> Self {
+        Self::of(Family::Attribute, (6, namespace, kind, name))
     }
 
     /// For a pod that is Ready and not on its way out, in the place of `owner`.
-    pub fn owner_of_ready(namespace: &str, name: &str) -> Self {
-        Self::of(Family::Attribute, (7, namespace, name))
+    pub fn owner_of_ready(namespace: &str, kind: OwnerKind, name: &str) -> Self {
+        Self::of(Family::Attribute, (7, namespace, kind, name))
     }
 
     pub fn labels(namespace: &str, labels: &Labels) -> Vec<Self> {

@@ -35,7 +35,7 @@ impl Snapshot {
         namespace: &'a Name,
         owner: &'a Owner,
     ) -> impl Iterator<Item = (OwnerKind, &'a Name)> {
-        let sets = self.replica_sets.tagged(Tag::owner(namespace, &owner.name));
+        let sets = self.replica_sets.tagged(Tag::owner(namespace, owner.kind, &owner.name));
         let sets = sets.filter(move |set| {
             set.key.namespace == *namespace && set.owner.as_deref() == Some(owner)
         });
@@ -67,7 +67,7 @@ impl Snapshot {
                     && own.kind == kind
                     && (kind != OwnerKind::Other || own.kind_name == owner.kind_name)
             };
-            self.pods.tagged(tag(namespace, name)).filter(move |pod| {
+            self.pods.tagged(tag(namespace, kind, name)).filter(move |pod| {
                 pod.key.namespace == *namespace
                     && pod.owner.as_ref().is_some_and(is_own)
                     && (pod.is_ready() && pod.is_active()) == is_ready
@@ -79,7 +79,7 @@ impl Snapshot {
     pub fn count_under(&self, namespace: &Name, owner: &Owner, is_ready: bool) -> usize {
         let tag = if is_ready { Tag::owner_of_ready } else { Tag::owner };
         let controllers = self.controllers(namespace, owner);
-        controllers.map(|(_, name)| self.pods.count_tagged(tag(namespace, name))).sum()
+        controllers.map(|(kind, name)| self.pods.count_tagged(tag(namespace, kind, name))).sum()
     }
 
     pub fn services_of(&self, pod: &Pod) -> Vec<&Service> {

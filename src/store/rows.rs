@@ -20,7 +20,7 @@ impl Row for Pod {
         let tag =
             if self.is_ready() && self.is_active() { Tag::owner_of_ready } else { Tag::owner };
         let mut tags =
-            Vec::from_iter(self.owner.iter().map(|it| tag(&self.key.namespace, &it.name)));
+            Vec::from_iter(self.owner.iter().map(|it| tag(&self.key.namespace, it.kind, &it.name)));
         if let Some(node) = self.node_name() {
             tags.push(Tag::node(node));
             tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
@@ -65,7 +65,10 @@ impl Row for Workload {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        self.owner.iter().map(|owner| Tag::owner(&self.key.namespace, &owner.name)).collect()
+        self.owner
+            .iter()
+            .map(|owner| Tag::owner(&self.key.namespace, owner.kind, &owner.name))
+            .collect()
     }
 }
 
