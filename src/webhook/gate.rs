@@ -13,7 +13,7 @@ use super::tls::Served;
 use super::{probe, reply};
 use crate::api::{Reason, SubjectKind};
 use crate::audit::{Audit, Report};
-use crate::cluster::admission::{self, Unverified, Verifier};
+use crate::cluster::admission::{self, LiveRead, Unverified, Verifier};
 use crate::cluster::live::ApiServer;
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, Cache, View, judging};
@@ -99,12 +99,19 @@ impl Gate {
             }
         };
         let group = cached.reservations.first().filter(|_| !eviction.dry_run).map(|it| &it.0);
-        let verification = self.queues.in_turn(group, deadline, async {
+        let alone = async {
             let mut verifier = self.verifier(deadline);
             let decision = verifier.eviction(eviction, live_read).await;
             *view = Arc::new(verifier.view);
             decision
-        });
+        };
+        let verification = async {
+            let Some(group) = group else { return alone.await };
+            let shared = (live_read == LiveRead::Groups).then(|| eviction.clone());
+            let together =
+                |all: Vec<Eviction>| async move { self.verifier(deadline).approvals(&all).await };
+            self.queues.of(group).in_turn(shared, deadline, together, alone).await
+        };
         Box::pin(self.verify(&cached, deadline, verification)).await.unwrap_or_else(|cause| {
             let decision = match stale.filter(|_| cached.verdict() == Verdict::Deny) {
                 Some(stale) => cached.on_stale_cache(&eviction.pod, stale),

@@ -11,7 +11,7 @@ use crate::harness::{
 
 const UNVERIFIED: Verdict = Verdict::Denied(&["guard/Unverified"]);
 
-fn start() -> (Cluster, Drainguard, Link) {
+pub fn start() -> (Cluster, Drainguard, Link) {
     let cluster = stage::cluster();
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let link = Link::spawn_replica(&cluster, &mut guard);
@@ -20,7 +20,7 @@ fn start() -> (Cluster, Drainguard, Link) {
 }
 
 #[track_caller]
-fn wait_for_staleness(guard: &Drainguard, is_stale: bool) {
+pub fn wait_for_staleness(guard: &Drainguard, is_stale: bool) {
     let replica = &guard.replicas[0];
     wait_until(&format!("staleness to be {is_stale}"), || {
         let readiness = replica.ops_get("/readyz").expect("an answer");

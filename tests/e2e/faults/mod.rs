@@ -1,6 +1,6 @@
 //! drainguard while things go wrong around it: outages, rotations, floods and strangers.
 
-mod api_server;
+pub mod api_server;
 mod certificates;
 mod client_ca;
 mod crowded_node;

@@ -2,25 +2,15 @@
 
 use serde_json::json;
 
+use crate::faults::api_server::{start, wait_for_staleness};
 use crate::faults::link::{Condition, Link};
-use crate::faults::stage::{self, DENIED, SOLE_PRIMARY, add_pod, instance, metric};
+use crate::faults::stage::{DENIED, SOLE_PRIMARY, add_pod, instance};
 use crate::harness::fixtures::pod;
-use crate::harness::{Cluster, Drainguard, DrainguardOptions, Verdict, pod_path, wait_until};
-
-fn start() -> (Cluster, Drainguard, Link) {
-    let cluster = stage::cluster();
-    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
-    let link = Link::spawn_replica(&cluster, &mut guard);
-    guard.wait_until_reached(&cluster);
-    (cluster, guard, link)
-}
+use crate::harness::{Drainguard, Verdict, pod_path};
 
 fn set(link: &Link, condition: Condition, guard: &Drainguard) {
     link.set(condition);
-    let is_stale = f64::from(condition == Condition::Cut);
-    wait_until("the replica to notice", || {
-        metric(&guard.replicas[0], "drainguard_cache_stale ") == is_stale
-    });
+    wait_for_staleness(guard, condition == Condition::Cut);
 }
 
 #[test]
