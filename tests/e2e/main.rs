@@ -25,6 +25,7 @@ mod replies;
 mod several_rules;
 mod start_up;
 mod strain;
+mod systems;
 mod taints;
 mod teardown;
 mod test_cluster;

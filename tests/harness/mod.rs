@@ -21,6 +21,7 @@ mod cluster;
 mod credentials;
 pub mod database;
 mod drainguard;
+pub mod ensemble;
 pub mod fixtures;
 mod handover;
 mod install;

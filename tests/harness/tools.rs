@@ -22,6 +22,8 @@ pub const KUBERNETES_SERVER: Package = Package("kubernetes-server", "1.34.3");
 pub const KUBERNETES_CLIENT: Package = Package("kubernetes-client", "1.34.3");
 pub const HELM: Package = Package("kubernetes-helm", "4.2.0");
 pub const POSTGRESQL: Package = Package("postgresql", "18.6");
+pub const MONGODB: Package = Package("mongodb", "8.0.23");
+pub const REDIS: Package = Package("redis-server", "8.8.0");
 
 const RATTLER_INSTALL: &str = r#"
 import asyncio
@@ -98,6 +100,20 @@ pub fn database(name: &str, requirements: &[&str], as_root: bool) -> [PathBuf; 2
         run(Command::new(&python).args(["-m", "pip", "install"]).args(requirements));
     });
     [postgres.join("bin"), python.join("bin")]
+}
+
+/// The folder in which a Debian package is unpacked, with what it needs and the machine lacks.
+///
+/// An install would start its services. This needs no root, but current package lists.
+pub fn unpack_debian(package: &str) -> PathBuf {
+    const UNPACK: &str = r#"
+        plan=$(apt-get install --simulate --reinstall --no-install-recommends "$1")
+        apt-get download $(echo "$plan" | awk '/^Inst/ { print $2 }')
+        for archive in *.deb; do dpkg-deb --extract "$archive" . && rm "$archive"; done"#;
+    install_once(package, |prefix| {
+        fs::create_dir_all(prefix).expect("create a folder");
+        run(Command::new("sh").args(["-ec", UNPACK, "unpack", package]).current_dir(prefix));
+    })
 }
 
 /// The binary under test. Cargo builds it for tests and benchmarks, but not for examples.
