@@ -110,6 +110,7 @@ spec:
                         - primary/LastStandby
                         - primary/SwitchoverInProgress
                         - primary/PrimaryNotReady
+                        - primary/StandbyUnverified
                         - quorum/QuorumAtRisk
                         - mon-failover/NoFailoverTarget
                         - mon-failover/FailoverDisabled
@@ -181,11 +182,19 @@ spec:
                   replaces it.
                 items:
                   properties:
+                    acceptDowntime:
+                      description: Where no wait could help, the quorum rule warns of downtime and does not deny.
+                      type: boolean
                     groupBy:
                       description: Pods of a namespace that agree on these labels form one group.
                       items:
                         type: string
                       type: array
+                    groupByName:
+                      description: >-
+                        Groups the members by their workloads and names, for a system that is deployed
+                        by hand.
+                      type: boolean
                     health:
                       description: Reads health beyond the Ready condition.
                       enum:
@@ -200,6 +209,9 @@ spec:
                         type: string
                       maxItems: 32
                       type: array
+                    interchangeable:
+                      description: With groupByName, the replicas of a Deployment are members too, and not proxies.
+                      type: boolean
                     name:
                       maxLength: 63
                       minLength: 1
@@ -210,11 +222,65 @@ spec:
                       maxLength: 63
                       nullable: true
                       type: string
+                    oneAtATime:
+                      description: >-
+                        The members that hold data, of which only one may be away. Each matches any of
+                        these.
+                      items:
+                        description: A label selector.
+                        properties:
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  maxLength: 12
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  maxItems: 256
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                  0)
+                            maxItems: 32
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      maxItems: 8
+                      type: array
                     operator:
-                      description: Whose PodDisruptionBudgets and switchovers a message should explain.
+                      description: >-
+                        The operator whose objects are read, and whose budgets and commands a message
+                        names.
                       enum:
                       - Zalando
                       - CloudNativePG
+                      - Crunchy
+                      - Bitnami
+                      - ECK
+                      - MariaDB
+                      - MOCO
+                      - OpsTree
+                      - Strimzi
                       - null
                       nullable: true
                       type: string
@@ -304,6 +370,13 @@ spec:
                           type: object
                         kind:
                           maxLength: 63
+                          type: string
+                        membersDown:
+                          description: >-
+                            A JSONPath to the names of the pods that do not count, even while they are
+                            Ready.
+                          maxLength: 256
+                          nullable: true
                           type: string
                         nameLabel:
                           description: |-
@@ -439,8 +512,50 @@ spec:
                             type: string
                           type: object
                       type: object
+                    upWhen:
+                      description: The labels that a member must have to count as up.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
                     voters:
-                      description: The members that count towards a quorum. Without it, all.
+                      description: >-
+                        The members that count towards a quorum. Without it all, or none if oneAtATime
+                        is given.
                       nullable: true
                       properties:
                         matchExpressions:

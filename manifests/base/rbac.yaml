@@ -42,12 +42,17 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list, watch]
-  - apiGroups: [ceph.rook.io]
-    resources: [cephclusters]
-    verbs: [list, watch]
-  - apiGroups: [postgresql.cnpg.io]
-    resources: [clusters]
-    verbs: [list, watch]
+  # What operators say of their systems. A profile does without one that is taken out.
+  - {apiGroups: [ceph.rook.io], resources: [cephclusters], verbs: [list, watch]}
+  - {apiGroups: [core.pingcap.com], resources: [pdgroups], verbs: [list, watch]}
+  - {apiGroups: [core.strimzi.io], resources: [strimzipodsets], verbs: [list, watch]}
+  - {apiGroups: [elasticsearch.k8s.elastic.co], resources: [elasticsearches], verbs: [list, watch]}
+  - {apiGroups: [k8s.mariadb.com], resources: [mariadbs], verbs: [list, watch]}
+  - {apiGroups: [longhorn.io], resources: [replicas], verbs: [list, watch]}
+  - {apiGroups: [opensearch.opster.io], resources: [opensearchclusters], verbs: [list, watch]}
+  - {apiGroups: [opensearch.org], resources: [opensearchclusters], verbs: [list, watch]}
+  - {apiGroups: [pingcap.com], resources: [tidbclusters], verbs: [list, watch]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list, watch]}
   - apiGroups: [drainguard.dev]
     resources: [drainpolicies]
     verbs: [list, watch]

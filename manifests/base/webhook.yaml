@@ -46,3 +46,28 @@ webhooks:
           request.operation == 'DELETE' ||
           object.?spec.?unschedulable.orValue(false) != oldObject.?spec.?unschedulable.orValue(false) ||
           object.?spec.?taints.orValue([]) != oldObject.?spec.?taints.orValue([])
+  # Zalando's operator deletes a primary when its node is cordoned, and sends no Eviction.
+  - name: pod.drainguard.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: drainguard
+        namespace: drainguard
+        path: /validate/pod
+        port: 443
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [pods]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {application: spilo}
+    matchConditions:
+      - name: by-an-operator
+        expression: >-
+          request.userInfo.username.startsWith('system:serviceaccount:') &&
+          !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')

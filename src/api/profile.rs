@@ -43,15 +43,31 @@ pub struct ProfileSpec {
     /// Pods of a namespace that agree on these labels form one group.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub group_by: Vec<String>,
+    /// Groups the members by their workloads and names, for a system that is deployed by hand.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub group_by_name: bool,
+    /// With groupByName, the replicas of a Deployment are members too, and not proxies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interchangeable: bool,
     /// The member that serves. The primary rule needs it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub primary: Option<SelectorSpec>,
     /// The members that could take over. Without it, all but the primary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub standby: Option<SelectorSpec>,
-    /// The members that count towards a quorum. Without it, all.
+    /// The members that count towards a quorum. Without it all, or none if oneAtATime is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub voters: Option<SelectorSpec>,
+    /// The members that hold data, of which only one may be away. Each matches any of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub one_at_a_time: Vec<SelectorSpec>,
+    /// Where no wait could help, the quorum rule warns of downtime and does not deny.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accept_downtime: bool,
+    /// The labels that a member must have to count as up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub up_when: Option<SelectorSpec>,
     /// How long a member must have been Ready to count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 3600))]
@@ -68,7 +84,7 @@ pub struct ProfileSpec {
     /// The label that holds Patroni's scope. Without it, the last of groupBy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope_label: Option<String>,
-    /// Whose PodDisruptionBudgets and switchovers a message should explain.
+    /// The operator whose objects are read, and whose budgets and commands a message names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<OperatorName>,
     /// What messages call a group, such as "Postgres cluster".
@@ -99,6 +115,10 @@ pub struct ResourceSpec {
     pub size: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health: Option<ResourceHealth>,
+    /// A JSONPath to the names of the pods that do not count, even while they are Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub members_down: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -142,4 +162,14 @@ pub enum HealthReader {
 pub enum OperatorName {
     Zalando,
     CloudNativePG,
+    Crunchy,
+    Bitnami,
+    #[serde(rename = "ECK")]
+    Eck,
+    #[serde(rename = "MariaDB")]
+    MariaDb,
+    #[serde(rename = "MOCO")]
+    Moco,
+    OpsTree,
+    Strimzi,
 }

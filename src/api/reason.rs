@@ -83,6 +83,7 @@ reasons! {
         LastStandby: GuardsSafety,
         SwitchoverInProgress: IsHandover,
         PrimaryNotReady: PresumesPodGoes,
+        StandbyUnverified: PresumesPodGoes,
     }
     Quorum {
         QuorumAtRisk: GuardsSafety,

@@ -18,7 +18,7 @@ use super::memory::SharedMemory;
 use super::{ApiError, Stale, Staleness, View, judging};
 use crate::api::{GroupId, Ledgers};
 use crate::engine::{
-    Decision, Eviction, Exemption, GroupReads, NodeRequest, Verdict, World, judge_eviction,
+    Decision, Eviction, Exemption, GroupReads, NodeRequest, Verdict, Via, World, judge_eviction,
     judge_node, may_be_guarded,
 };
 use crate::model::Key;
@@ -62,6 +62,8 @@ pub fn from_cache(
         // A hand-over depends on the ledger, and on a cordon that may be only milliseconds old.
         let may_hand_over = !view.policy.handover.is_empty() && !decision.reads.is_empty();
         let live_read = match (decision.exemption, decision.verdict()) {
+            // An operator deletes within milliseconds of a cordon.
+            _ if eviction.via == Via::Delete => Some(LiveRead::PodFirst),
             (Some(_), _) => {
                 (pods_are_silent || may_be_guarded(world, eviction)).then_some(LiveRead::PodFirst)
             }

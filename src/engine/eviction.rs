@@ -3,15 +3,19 @@
 #[cfg(test)]
 mod tests;
 
+use super::deletion::judge_deletion;
 use super::rules::{availability, budget, controller, handover, primary, quorum, replacement};
 use super::{
     Case, Decision, Disruption, Eviction, Exemption, Finding, Group, GroupRef, PodTraits, Settles,
-    Verdict, World, groups_of,
+    Verdict, Via, World, groups_of,
 };
 use crate::api::{Effect, GroupId, Mode, Reason, Reservation, Rule};
 use crate::model::Uid;
 
 pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
+    if eviction.via == Via::Delete {
+        return judge_deletion(world, eviction);
+    }
     let Some(pod) = world.snapshot.pods.get(&eviction.pod) else {
         return exempt(world, eviction, Exemption::Missing);
     };

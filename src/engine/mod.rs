@@ -3,6 +3,7 @@
 mod case;
 mod critical;
 mod decision;
+mod deletion;
 mod eviction;
 mod finding;
 mod group;
@@ -31,11 +32,12 @@ pub use decision::{Decision, Exemption, Settles, Verdict};
 pub use eviction::{judge_eviction, may_be_guarded, unjudged};
 pub use finding::Finding;
 pub use group::{
-    Group, GroupReads, GroupRef, Health, Member, Role, Roster, Shortfall, Unknown, groups_of,
+    Declared, Group, GroupReads, GroupRef, Health, Member, Role, Roster, Shortfall, Unknown,
+    groups_of,
 };
 pub use memory::Memory;
 pub use node::judge_node;
-pub use operator::{Operator, Remedy, Switchover, SwitchoverRequest};
+pub use operator::{Operator, Remedy, SolePrimary, Switchover, SwitchoverRequest};
 pub use plan::{Fate, Forecast, Plan, Step};
 pub use policy::{PodTraits, Policy, Profile};
 pub use request::{Caller, Disruption, Eviction, NodeChange, NodeRequest, Via};

@@ -1,9 +1,9 @@
 //! What a system can tell the engine beyond its profile. The implementations are in `operators`.
 
-use super::{Case, Finding, Group, GroupRef, Profile, Unknown, World};
+use super::{Case, Declared, Finding, Group, GroupRef, Profile, Unknown, World};
 use crate::api::{Attempt, Outlook, ProfileSpec, Rule};
 use crate::model::{Budget, Key, Labels, Name, Node, Pod, Template};
-use crate::store::{Kind, Query};
+use crate::store::{Kind, Query, Snapshot};
 
 /// Like the rest of the engine, an operator is pure. Each method but the first has a default that
 /// does nothing.
@@ -36,6 +36,21 @@ pub trait Operator: Sync + std::fmt::Debug {
         true
     }
 
+    /// A label that splits a group further, where the pods have it.
+    fn shard_label(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// How many members the operator means the group of these pods to have.
+    fn declared(
+        &self,
+        _snapshot: &Snapshot,
+        _profile: &Profile,
+        _pods: &[&Pod],
+    ) -> Option<Declared> {
+        None
+    }
+
     /// What an approval re-reads live, beside the group's pods.
     fn reads(&self, _group: &GroupRef, _pod: &Pod) -> Vec<Query> {
         Vec::new()
@@ -56,8 +71,7 @@ pub trait Operator: Sync + std::fmt::Debug {
         None
     }
 
-    /// What to add to the risk of `SolePrimary`.
-    fn sole_primary_risk(&self) -> Option<&'static str> {
+    fn sole_primary(&self, _pod: &Pod) -> Option<SolePrimary> {
         None
     }
 
@@ -77,6 +91,11 @@ pub trait Operator: Sync + std::fmt::Debug {
         None
     }
 
+    /// The same for a budget that covers the pod only for a while, and so may be its second.
+    fn temporary_budget(&self, _case: &Case, _budget: &Budget) -> Option<Remedy> {
+        None
+    }
+
     /// Findings against deleting a node. Every operator is asked.
     fn node_findings(&self, _world: World, _node: &Node) -> Vec<Finding> {
         Vec::new()
@@ -84,6 +103,20 @@ pub trait Operator: Sync + std::fmt::Debug {
 
     fn switchover(&self) -> Option<&dyn Switchover> {
         None
+    }
+}
+
+/// What an operator has to say about a primary that has no standby.
+pub struct SolePrimary {
+    pub risk: Option<&'static str>,
+    pub remedy: &'static str,
+    /// Carries the remedy out.
+    pub command: Option<String>,
+}
+
+impl Default for SolePrimary {
+    fn default() -> Self {
+        Self { risk: None, remedy: "add a replica", command: None }
     }
 }
 

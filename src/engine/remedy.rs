@@ -8,6 +8,11 @@ pub fn target(key: &Key) -> String {
     format!("-n {} {}", word(&key.namespace), word(&key.name))
 }
 
+/// `patch` must hold no single quote.
+pub fn patch(resource: &str, key: &Key, patch_type: &str, patch: &str) -> String {
+    format!("kubectl patch {resource} {} --type={patch_type} -p '{patch}'", target(key))
+}
+
 fn annotate(object: &str, present: Option<&Override>) -> String {
     let replace =
         if present.is_some() { format!(" --overwrite {ALLOW_UNTIL}-") } else { String::new() };

@@ -38,9 +38,11 @@ impl<'a> Disruption<'a> {
     }
 }
 
+/// A request to remove one pod.
 #[derive(Clone, Debug)]
 pub struct Eviction {
     pub pod: Key,
+    pub via: Via,
     /// The UID precondition.
     pub uid: Option<Name>,
     pub caller: Caller,

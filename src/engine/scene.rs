@@ -201,6 +201,7 @@ impl Scene {
         let (namespace, name) = id.split_once('/').unwrap();
         Eviction {
             pod: Key::new(namespace, name),
+            via: Via::Evict,
             uid: None,
             caller: self.caller.clone(),
             dry_run: self.dry_run,

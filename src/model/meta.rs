@@ -186,11 +186,16 @@ pub struct OnlyMeta<A: Default = IgnoredAny> {
 #[serde(from = "OnlyMeta")]
 pub struct Namespace {
     pub key: Key,
+    pub deleting: bool,
     pub labels: Labels,
 }
 
 impl From<OnlyMeta> for Namespace {
     fn from(OnlyMeta { metadata }: OnlyMeta) -> Self {
-        Self { key: metadata.key(), labels: metadata.labels }
+        Self {
+            key: metadata.key(),
+            deleting: metadata.deletion_timestamp.is_some(),
+            labels: metadata.labels,
+        }
     }
 }

@@ -16,6 +16,9 @@ pub struct Workload {
     pub owner: Option<Shared<Owner>>,
     pub other_owners: Option<Shared<Vec<Owner>>>,
     pub replicas: usize,
+    pub deleting: bool,
+    /// The Service that gives a StatefulSet's pods their names.
+    pub service_name: Name,
     /// The pods that its controller last counted.
     pub current: usize,
     /// Empty for a Deployment's ReplicaSet, whose pods are found by the Deployment's.
@@ -51,8 +54,9 @@ struct Wire {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct Spec {
+    service_name: Name,
     replicas: Option<u32>,
     selector: Selector,
     template: PodTemplate,
@@ -125,6 +129,8 @@ impl From<Wire> for Workload {
             owner: metadata.owner().map(Shared::new),
             other_owners: metadata.other_owners(),
             replicas: replicas as usize,
+            deleting: metadata.deletion_timestamp.is_some(),
+            service_name: spec.service_name,
             current: status.replicas as usize,
             failing_since: Condition::find(&status.conditions, "ReplicaFailure")
                 .filter(|failure| failure.holds())

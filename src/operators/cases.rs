@@ -160,6 +160,11 @@ impl Case {
             assert_eq!(profile.as_deref().unwrap_or("none"), expected, "{title}");
         }
 
+        // A stranger is an ordinary pod, whose verdict is no concern of a profile.
+        if self.profile.as_deref() == Some("none") {
+            return None;
+        }
+
         let decision = scene.evict(&format!("{NAMESPACE}/{}", self.evict));
         let messages = decision.messages().join("\n");
         let (warnings, denials): (Vec<_>, Vec<_>) =

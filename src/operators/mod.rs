@@ -3,11 +3,20 @@
 //! A system that a profile can describe is a YAML file in `catalog/`. One that needs code has a
 //! folder, and implements [`Operator`]. The rest of drainguard reaches both only through this file.
 
+mod bitnami;
 mod cnpg;
+mod eck;
+mod longhorn;
+mod mariadb;
+mod moco;
+mod opstree;
 mod patroni;
 mod rook;
+mod strimzi;
 mod zalando;
 
+#[cfg(test)]
+mod budget_tests;
 #[cfg(test)]
 mod cases;
 #[cfg(test)]
@@ -24,7 +33,20 @@ use crate::api::ProfileSpec;
 use crate::engine::Operator;
 use crate::model::{HOSTNAME, Name, Selector, SelectorSpec};
 
-pub const ALL: &[&dyn Operator] = &[&patroni::Patroni, &zalando::Zalando, &cnpg::Cnpg, &rook::Rook];
+pub const ALL: &[&dyn Operator] = &[
+    &bitnami::Bitnami,
+    &cnpg::Cnpg,
+    &eck::Eck,
+    &longhorn::Longhorn,
+    &mariadb::MariaDb,
+    &moco::Moco,
+    &opstree::OpsTree,
+    &patroni::Crunchy,
+    &patroni::Patroni,
+    &rook::Rook,
+    &strimzi::Strimzi,
+    &zalando::Zalando,
+];
 
 /// The path and the text of each system's file.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/systems.rs"));
@@ -52,7 +74,7 @@ pub fn catalog() -> &'static Catalog {
         }
         // The first match has the pod, so the vaguer ways to know one come last.
         all.profiles.sort_by_key(|profile| {
-            (profile.selector.is_none() && profile.owner_kind.is_none(), profile.require_status)
+            (!profile.images.is_empty() || !profile.ports.is_empty(), profile.require_status)
         });
         all
     });
@@ -68,13 +90,16 @@ pub fn reads_pod_annotation(key: &str) -> bool {
 pub fn reads_label(key: &str) -> bool {
     static KEYS: LazyLock<HashSet<Name>> = LazyLock::new(|| {
         let Catalog { profiles, drain_controllers, .. } = catalog();
-        let selectors =
-            profiles.iter().flat_map(|it| [&it.selector, &it.primary, &it.standby, &it.voters]);
+        let selectors = profiles
+            .iter()
+            .flat_map(|it| [&it.selector, &it.primary, &it.standby, &it.voters, &it.up_when]);
+        let selectors = selectors.flatten().chain(profiles.iter().flat_map(|it| &it.one_at_a_time));
         let mut keys: HashSet<Name> = ["drainguard.dev/protect", HOSTNAME].map(Name::from).into();
-        for selector in selectors.flatten().chain(drain_controllers).cloned().map(Selector::from) {
+        for selector in selectors.chain(drain_controllers).cloned().map(Selector::from) {
             keys.extend(selector.requirements().iter().map(|it| it.key.clone()));
         }
         keys.extend(profiles.iter().flat_map(|it| &it.group_by).map(Name::from));
+        keys.extend(ALL.iter().filter_map(|it| it.shard_label()).map(Name::from));
         keys
     });
     KEYS.contains(key)

@@ -18,6 +18,7 @@ pub struct Resource {
     pub size: Option<usize>,
     /// The distinct values at the health path.
     pub health: Box<[Name]>,
+    pub members_down: Box<[Name]>,
 }
 
 impl Row for Resource {
@@ -30,16 +31,18 @@ impl Row for Resource {
 pub struct ResourceFields {
     size: Option<JsonPath>,
     health: Option<JsonPath>,
+    members_down: Option<JsonPath>,
 }
 
 impl ResourceFields {
     /// A path may be written as for kubectl, without its `$`.
-    pub fn parse(size: Option<&str>, health: Option<&str>) -> Result<Self, String> {
+    pub fn parse([size, health, members_down]: [Option<&str>; 3]) -> Result<Self, String> {
         let parse = |text: &str| {
             JsonPath::parse(&format!("${}", text.strip_prefix('$').unwrap_or(text)))
                 .map_err(|_| format!("{} is not a JSONPath such as .spec.replicas", quoted(text)))
         };
-        Ok(Self { size: size.map(parse).transpose()?, health: health.map(parse).transpose()? })
+        let parse = |text: Option<&str>| text.map(parse).transpose();
+        Ok(Self { size: parse(size)?, health: parse(health)?, members_down: parse(members_down)? })
     }
 
     fn read(&self, json: &str) -> serde_json::Result<Option<Resource>> {
@@ -69,6 +72,7 @@ impl ResourceFields {
             key: Key::deserialize(&object["metadata"])?,
             size: size.map(|size| size.min(u16::MAX.into())),
             health: health.into(),
+            members_down: found(&self.members_down).filter_map(text).take(32).collect(),
         }))
     }
 
@@ -77,8 +81,10 @@ impl ResourceFields {
         // A kind lives as long as the process. Only an edit of the policy adds one.
         static KNOWN: Mutex<BTreeMap<String, Kind>> = Mutex::new(BTreeMap::new());
         let path = |path: &Option<JsonPath>| path.as_ref().map(JsonPath::to_string);
-        let id =
-            format!("{api_version} {kind} {plural} {:?}", [&self.size, &self.health].map(path));
+        let id = format!(
+            "{api_version} {kind} {plural} {:?}",
+            [&self.size, &self.health, &self.members_down].map(path)
+        );
         *KNOWN.lock().entry(id).or_insert_with_key(|id| {
             let keep = |text: &str| &*text.to_owned().leak();
             let decoder = Box::leak(Box::new(move |json: &str| self.read(json)));

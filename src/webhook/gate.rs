@@ -10,7 +10,7 @@ use super::body::Bodies;
 use super::queues::Queues;
 use super::review::Envelope;
 use super::tls::Served;
-use super::{probe, reply};
+use super::{Route, probe, reply};
 use crate::api::{Reason, SubjectKind};
 use crate::audit::{Audit, Report};
 use crate::cluster::admission::{self, LiveRead, Unverified, Verifier};
@@ -19,7 +19,7 @@ use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, Cache, View, judging};
 use crate::effort;
 use crate::engine::{
-    Decision, Eviction, NodeRequest, Settles, Verdict, World, judge_node, unjudged,
+    Decision, Eviction, NodeRequest, Settles, Verdict, Via, World, judge_node, unjudged,
 };
 
 const VERIFYING_AT_ONCE: usize = 256;
@@ -160,7 +160,8 @@ impl Gate {
             decision: &decision,
             messages: &messages,
         };
-        self.answer(envelope, &report, began)
+        let route = if eviction.via == Via::Delete { Route::Pod } else { Route::Eviction };
+        self.answer(envelope, route, &report, began)
     }
 
     pub(super) async fn node(
@@ -202,7 +203,7 @@ impl Gate {
             decision: &decision,
             messages: &messages,
         };
-        self.answer(envelope, &report, began)
+        self.answer(envelope, Route::Node, &report, began)
     }
 
     fn about_itself(&self) -> probe::Answer {
@@ -215,8 +216,14 @@ impl Gate {
         }
     }
 
-    fn answer(&self, envelope: &Envelope, report: &Report, began: Instant) -> Vec<u8> {
+    fn answer(
+        &self,
+        envelope: &Envelope,
+        route: Route,
+        report: &Report,
+        began: Instant,
+    ) -> Vec<u8> {
         self.audit.report(report, began.elapsed());
-        reply::judged(envelope, report.kind, report.decision, report.messages)
+        reply::judged(envelope, route, report.decision, report.messages)
     }
 }

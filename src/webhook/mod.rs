@@ -22,7 +22,6 @@ pub use gate::Gate;
 use tokio::time::Instant;
 
 use self::review::Question;
-use crate::api::SubjectKind;
 use crate::audit::Refusal;
 use crate::text::{clipped, plain};
 
@@ -30,28 +29,33 @@ use crate::text::{clipped, plain};
 #[derive(Debug)]
 struct Refused(Refusal, String);
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Route {
+    Eviction,
+    Node,
+    Pod,
+}
+
 pub fn routes(gate: Arc<Gate>) -> Router {
     Router::new()
         .route(
             "/validate/eviction",
-            post(|State(gate), request| validate(gate, SubjectKind::Pod, request)),
+            post(|State(gate), request| validate(gate, Route::Eviction, request)),
         )
-        .route(
-            "/validate/node",
-            post(|State(gate), request| validate(gate, SubjectKind::Node, request)),
-        )
+        .route("/validate/node", post(|State(gate), request| validate(gate, Route::Node, request)))
+        .route("/validate/pod", post(|State(gate), request| validate(gate, Route::Pod, request)))
         .fallback(|State(gate): State<Arc<Gate>>, request: Request| async move {
             // A body that is left unread would cost the caller its connection.
             let _ = gate.bodies.read(request).await;
             (
                 StatusCode::NOT_FOUND,
-                "the routes are POST /validate/eviction and POST /validate/node\n",
+                "the routes are POST /validate/eviction, /validate/node and /validate/pod\n",
             )
         })
         .with_state(gate)
 }
 
-async fn validate(gate: Arc<Gate>, route: SubjectKind, request: Request) -> Response {
+async fn validate(gate: Arc<Gate>, route: Route, request: Request) -> Response {
     let began = Instant::now();
     let deadline = began + time_to_verify(request.uri().query());
     let read = async {

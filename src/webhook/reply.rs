@@ -7,8 +7,9 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::Route;
 use super::review::Envelope;
-use crate::api::{Effect, Reason, SubjectKind};
+use crate::api::{Effect, Reason};
 use crate::engine::{Decision, Finding, Verdict};
 use crate::text::{clipped, plain};
 
@@ -94,7 +95,7 @@ pub fn probed(envelope: &Envelope, answer: &super::probe::Answer) -> Vec<u8> {
 /// `messages` holds each finding's text.
 pub fn judged(
     envelope: &Envelope,
-    kind: SubjectKind,
+    route: Route,
     decision: &Decision,
     messages: &[String],
 ) -> Vec<u8> {
@@ -102,10 +103,10 @@ pub fn judged(
     let findings = || decision.findings.iter().zip(messages.iter().map(String::as_str));
     let deciding = if verdict == Verdict::Skip { Effect::Skipped } else { Effect::Denied };
     let status = (verdict != Verdict::Allow).then(|| {
-        let (code, reason) = match (verdict, kind) {
+        let (code, reason) = match (verdict, route) {
             (Verdict::Skip, _) => (404, "NotFound"),
-            (_, SubjectKind::Pod) => (429, "TooManyRequests"),
-            (_, SubjectKind::Node) => (403, "Forbidden"),
+            (_, Route::Eviction) => (429, "TooManyRequests"),
+            (_, Route::Node | Route::Pod) => (403, "Forbidden"),
         };
         // Most drain tools show only the message.
         let shown = findings().filter(|(finding, _)| {

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::Refused;
-use crate::api::{Reason, SubjectKind};
+use super::{Refused, Route};
+use crate::api::Reason;
 use crate::audit::Refusal;
-use crate::engine::{Caller, Eviction, NodeChange, NodeRequest};
+use crate::engine::{Caller, Eviction, NodeChange, NodeRequest, Via};
 use crate::model::{Key, Name, Node};
 use crate::text::{clipped, quoted};
 
@@ -61,6 +61,8 @@ struct Request<'a> {
     object: Option<&'a RawValue>,
     #[serde(borrow)]
     old_object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    options: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -93,6 +95,7 @@ struct EvictionObject {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct DeleteOptions {
+    grace_period_seconds: Option<i64>,
     dry_run: Option<Vec<IgnoredAny>>,
     preconditions: Option<Preconditions>,
 }
@@ -120,7 +123,7 @@ fn is_too_deep(json: &[u8]) -> bool {
     })
 }
 
-pub fn parse(body: &[u8], route: SubjectKind) -> Result<(Envelope, Question), Refused> {
+pub fn parse(body: &[u8], route: Route) -> Result<(Envelope, Question), Refused> {
     let malformed = |why: &dyn std::fmt::Display| {
         Refused(Refusal::Malformed, format!("the body is not an AdmissionReview: {why}"))
     };
@@ -154,10 +157,11 @@ pub fn parse(body: &[u8], route: SubjectKind) -> Result<(Envelope, Question), Re
         request.sub_resource.as_str(),
         request.operation.as_str(),
     ) {
-        (SubjectKind::Pod, "", "pods", "eviction", "CREATE") => {
+        (Route::Eviction, "", "pods", "eviction", "CREATE") => {
             request.eviction().map_err(|why| malformed(&why))?
         }
-        (SubjectKind::Node, "", "nodes", "", "UPDATE" | "DELETE") => {
+        (Route::Pod, "", "pods", "", "DELETE") => request.deletion(),
+        (Route::Node, "", "nodes", "", "UPDATE" | "DELETE") => {
             request.node().unwrap_or_else(|error| {
                 Question::Other(Some(format!(
                     "{}: the Node in this request cannot be read: {error}",
@@ -198,12 +202,30 @@ impl Request<'_> {
             .unwrap_or_default();
         Ok(Question::Eviction(Eviction {
             pod: Key::new(self.namespace.clone(), self.name.clone()),
+            via: Via::Evict,
             uid: options.preconditions.and_then(|preconditions| preconditions.uid),
             caller: self.caller(),
             // `kubectl drain --dry-run=server` sets only the second.
             dry_run: self.dry_run == Some(true)
                 || options.dry_run.is_some_and(|stages| !stages.is_empty()),
         }))
+    }
+
+    /// A forced delete is not judged. Nor is that of a collection, which has no name.
+    fn deletion(&self) -> Question {
+        let options = self.options.and_then(|it| serde_json::from_str(it.get()).ok());
+        let DeleteOptions { grace_period_seconds, preconditions, .. } = options.unwrap_or_default();
+        let is_name = |name: &Name| (1..=LONGEST_NAME).contains(&name.len());
+        if grace_period_seconds == Some(0) || !is_name(&self.name) || !is_name(&self.namespace) {
+            return Question::Other(None);
+        }
+        Question::Eviction(Eviction {
+            pod: Key::new(self.namespace.clone(), self.name.clone()),
+            via: Via::Delete,
+            uid: preconditions.and_then(|preconditions| preconditions.uid),
+            caller: self.caller(),
+            dry_run: self.dry_run == Some(true),
+        })
     }
 
     fn node(&self) -> serde_json::Result<Question> {

@@ -36,7 +36,7 @@ impl Install {
 
 fn patches(port: u16, pods: u32) -> [Value; 3] {
     let metadata = json!({"name": "drainguard", "namespace": "drainguard"});
-    let webhooks = ["eviction.drainguard.dev", "node.drainguard.dev"]
+    let webhooks = ["eviction.drainguard.dev", "node.drainguard.dev", "pod.drainguard.dev"]
         .map(|name| json!({"name": name, "clientConfig": {"service": {"port": port}}}));
     [
         json!({

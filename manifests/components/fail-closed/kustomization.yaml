@@ -1,5 +1,5 @@
-# Refuses evictions while drainguard does not answer. Node requests still pass, and so do evictions
-# of drainguard's own pods, so that a drain can always move it off a sick node.
+# Refuses evictions while drainguard does not answer. Node requests and pod deletes still pass, and
+# so do evictions of drainguard's own pods, so that a drain can always move it off a sick node.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -12,9 +12,9 @@ patches:
         value: eviction.drainguard.dev
       - op: copy
         from: /webhooks/0
-        path: /webhooks/2
+        path: /webhooks/3
       - op: replace
-        path: /webhooks/2/name
+        path: /webhooks/3/name
         value: own-eviction.drainguard.dev
   - patch: |-
       apiVersion: admissionregistration.k8s.io/v1
@@ -28,6 +28,7 @@ patches:
             matchExpressions:
               - {key: kubernetes.io/metadata.name, operator: NotIn, values: [drainguard]}
         - name: node.drainguard.dev
+        - name: pod.drainguard.dev
         - name: own-eviction.drainguard.dev
           namespaceSelector:
             matchExpressions:

@@ -9,7 +9,7 @@ use crate::api::{Effect, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
 use crate::engine::{
     Caller, Eviction, Fate, Finding, Forecast, NodeChange, NodeRequest, Plan, Policy, Step,
-    Verdict, World, groups_of, judge_eviction, judge_node,
+    Verdict, Via, World, groups_of, judge_eviction, judge_node,
 };
 use crate::model::{Key, Name, Node, Owner};
 use crate::text::abridged;
@@ -185,8 +185,13 @@ pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> 
 fn pod_report(world: World, caller: &Caller, node: &Node, step: Step) -> PodReport {
     let pod = world.snapshot.pods.get(&step.pod);
     let is_guarded = pod.is_some_and(|pod| !groups_of(world, pod).is_empty());
-    let eviction =
-        Eviction { pod: step.pod.clone(), uid: None, caller: caller.clone(), dry_run: true };
+    let eviction = Eviction {
+        pod: step.pod.clone(),
+        via: Via::Evict,
+        uid: None,
+        caller: caller.clone(),
+        dry_run: true,
+    };
     let now = judge_eviction(world, &eviction);
     let is_blocked = step.fate == Fate::Blocked;
     PodReport {

@@ -23,7 +23,8 @@ use super::{Connection, load, values};
 use crate::api::{Handover, Mode, Reason, Rule};
 use crate::cluster::{ApiError, bounded};
 use crate::engine::{
-    Caller, Eviction, Forecast, Policy, Roster, World, groups_of, judge_eviction, karpenter_advice,
+    Caller, Eviction, Forecast, Policy, Roster, Via, World, groups_of, judge_eviction,
+    karpenter_advice,
 };
 use crate::model::{Name, Pod};
 use crate::text::{abridged, plain};
@@ -136,8 +137,13 @@ fn groups(world: World) -> Vec<GroupStatus> {
 /// For each sole primary whose node Karpenter may choose.
 fn advice(world: World) -> Vec<String> {
     let is_sole_primary = |pod: &Pod| {
-        let eviction =
-            Eviction { pod: pod.key.clone(), uid: None, caller: Caller::default(), dry_run: true };
+        let eviction = Eviction {
+            pod: pod.key.clone(),
+            via: Via::Evict,
+            uid: None,
+            caller: Caller::default(),
+            dry_run: true,
+        };
         !groups_of(world, pod).is_empty()
             && judge_eviction(world, &eviction)
                 .deciding()

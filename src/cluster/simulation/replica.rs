@@ -13,7 +13,7 @@ use crate::cluster::leases::Stored;
 use crate::cluster::live::Live;
 use crate::cluster::memory::SharedMemory;
 use crate::engine::scene::NOW;
-use crate::engine::{Caller, Eviction, Verdict};
+use crate::engine::{Caller, Eviction, Verdict, Via};
 use crate::model::Key;
 use crate::store::{Kind, Object, Query};
 
@@ -41,8 +41,13 @@ impl Replica {
         let sim = &self.sim;
         let generation = sim.generation(member);
         sim.lock().tally.successors_asked_for += usize::from(generation > 0);
-        let eviction =
-            Eviction { pod: sim.key(member), uid: None, caller: Caller::default(), dry_run: false };
+        let eviction = Eviction {
+            pod: sim.key(member),
+            via: Via::Evict,
+            uid: None,
+            caller: Caller::default(),
+            dry_run: false,
+        };
         let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
         let (mut decision, live_read) =
             admission::from_cache(&view, &self.memory, self.now(), &eviction, None, false);

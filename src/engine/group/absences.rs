@@ -16,7 +16,9 @@ impl Absences {
     pub fn of(case: &Case, shortfalls: Vec<(&Member, Shortfall)>, expected: usize) -> Self {
         let missing = expected.saturating_sub(shortfalls.len());
         let refused = missing > 0 && creation_is_refused(case);
-        let (mut lines, mut returning) = (Vec::new(), if refused { 0 } else { missing });
+        let is_bare =
+            case.pod.owner.is_none() && case.profile.is_some_and(|it| it.spec.group_by_name);
+        let (mut lines, mut returning) = (Vec::new(), if refused || is_bare { 0 } else { missing });
         // An autoscaler that removes a node also adds one for a Pending pod.
         let explain =
             |pod, shortfall| explain(case.world, pod, shortfall, case.node.is_scaling_down());
@@ -44,6 +46,9 @@ impl Absences {
         }
         lines.extend(match missing {
             0 => None,
+            _ if is_bare => {
+                Some(format!("it seems to have lost {missing}, and no owner makes new pods"))
+            }
             _ if refused => Some(format!("its controller fails to create {missing} more")),
             1 => Some("1 member does not exist yet".to_owned()),
             _ => Some(format!("{missing} members do not exist yet")),

@@ -1,6 +1,7 @@
 //! Which pods form a group, and the state of each member. That state is all that a rule sees.
 
 mod absences;
+mod family;
 mod health;
 mod reference;
 mod roster;
@@ -13,7 +14,7 @@ use std::borrow::Cow;
 pub use absences::{Absences, creation_is_refused};
 pub use health::{Health, Shortfall, down_for, explain, is_overdue, serving, up};
 pub use reference::{GroupReads, GroupRef, Protection, groups_of, protection};
-pub use roster::Roster;
+pub use roster::{Declared, Roster};
 
 use super::{Case, Operator, Profile};
 use crate::api::Rule;
@@ -35,6 +36,8 @@ pub struct Member<'a> {
     pub name: Cow<'a, str>,
     pub role: Role,
     pub votes: bool,
+    /// It holds data that the others of its kind must cover for.
+    pub one_at_a_time: bool,
     /// What its operator says of it, whatever its pod does.
     pub health: Health,
     /// Whether it can be counted on: healthy, Ready, settled, and not about to go.
@@ -54,6 +57,7 @@ impl<'a> Member<'a> {
             name: name.into(),
             role: Role::Other,
             votes: true,
+            one_at_a_time: false,
             health: Ok(()),
             up: Ok(()),
             promotable: Err(Shortfall::NotStandby),
@@ -65,14 +69,18 @@ impl<'a> Member<'a> {
     pub fn of(case: &Case, profile: Option<&Profile>, pod: &'a Pod) -> Self {
         let role = profile.map_or(Role::Other, |profile| profile.role(pod));
         let settle_seconds = profile.and_then(|profile| profile.spec.settle_seconds);
-        Self {
+        let could_take_over = profile.is_some_and(|profile| profile.could_take_over(pod));
+        let mut member = Self {
             pod: Some(pod),
             role,
             votes: profile.is_none_or(|profile| profile.votes(&pod.labels)),
+            one_at_a_time: profile.is_some_and(|profile| profile.goes_one_at_a_time(&pod.labels)),
             up: up(case, pod).and_then(|()| health::settled(case.world, pod, settle_seconds)),
-            promotable: if role == Role::Standby { Ok(()) } else { Err(Shortfall::NotStandby) },
+            promotable: if could_take_over { Ok(()) } else { Err(Shortfall::NotStandby) },
             ..Self::without_pod(pod.key.name.as_str())
-        }
+        };
+        member.set_health(profile.map_or(Ok(()), |profile| profile.health_by_labels(pod)));
+        member
     }
 
     /// A member that is not healthy is not up either.
@@ -108,6 +116,8 @@ pub struct Group<'a> {
     pub size: usize,
     /// How many of those are meant to vote.
     pub voters: usize,
+    /// And how many to go one at a time.
+    pub one_at_a_time: usize,
     /// Why the group as a whole cannot spare a member now, by its operator's own object.
     pub ill_health: Option<String>,
     pub unknown: Option<Unknown>,
@@ -118,7 +128,7 @@ pub struct Group<'a> {
 impl<'a> Group<'a> {
     pub fn observe(case: &Case<'a>, reference: GroupRef<'a>) -> Self {
         let witness = witness::find(case, &reference);
-        let Roster { pods, size, voters } = witness
+        let Roster { pods, size, voters, one_at_a_time } = witness
             .and_then(|witness| witness::roster(case, &reference, witness))
             .unwrap_or_else(|| Roster::of(case.world, &reference, case.pod));
         let member = |pod| Member::of(case, reference.profile, pod);
@@ -131,11 +141,12 @@ impl<'a> Group<'a> {
             others,
             size,
             voters,
+            one_at_a_time,
             ill_health: None,
             unknown: None,
             witness,
         };
-        group.ill_health = group.resource_health(case);
+        group.read_resource(case);
         for operator in group.operators() {
             if let Err(unknown) = operator.observe(case, &mut group) {
                 group.unknown = Some(unknown);
@@ -144,9 +155,14 @@ impl<'a> Group<'a> {
         group
     }
 
-    fn resource_health(&self, case: &Case) -> Option<String> {
-        let reader = self.profile()?.resource.as_ref()?;
-        let resource = reader.find(case.world.snapshot, case.pod)?;
+    fn read_resource(&mut self, case: &Case) {
+        let Some(reader) = self.profile().and_then(|it| it.resource.as_ref()) else { return };
+        let Some(resource) = reader.find(case.world.snapshot, case.pod) else { return };
+        for member in self.members_mut() {
+            if let Some(Err(down)) = member.pod.map(|pod| reader.member_health(resource, pod)) {
+                member.set_health(Err(down));
+            }
+        }
         // The operator takes a while to notice that a member has gone.
         let outdated = || {
             let leaving = self.others.iter().find(|other| other.is_leaving());
@@ -154,7 +170,11 @@ impl<'a> Group<'a> {
             let (kind, key) = (reader.kind.kind, &resource.key);
             Some(format!("{} is leaving, which {kind} {key} does not show yet", leaving.name))
         };
-        reader.ill_health(resource).or_else(outdated)
+        self.ill_health = reader.ill_health(resource).or_else(outdated);
+    }
+
+    pub fn accepts_downtime(&self) -> bool {
+        self.profile().is_some_and(|profile| profile.spec.accept_downtime)
     }
 
     /// What an approval must read live.

@@ -1,5 +1,7 @@
 //! Which groups a pod is in, and what must be read to know such a group afresh.
 
+use super::Roster;
+use super::family::Family;
 use crate::api::{GroupId, Mode, Rule};
 use crate::engine::{Operator, PodTraits, Profile, World};
 use crate::model::{Name, Owner, Pod, Requirement, Selector};
@@ -46,6 +48,7 @@ pub(super) enum Membership {
     /// The pods that the profile and the selector match.
     Labels,
     Workload(Owner),
+    Family(Family),
     /// A pod without an owner.
     Alone,
 }
@@ -73,18 +76,20 @@ impl<'a> GroupRef<'a> {
     /// A group whose rules are all disabled is left out.
     pub fn all(world: World<'a>, pod: &Pod, profile: Option<&'a Profile>) -> Vec<Self> {
         let is_protected = protection(pod).is_some();
-        let mut own = match profile {
-            Some(it) if it.rules == [Rule::Replacement] && it.spec.group_by.is_empty() => {
-                Some(Self::by_workload(world, pod, profile, Rule::Replacement, &it.selector))
+        let by_profile = profile.map(|it| {
+            if it.spec.group_by_name {
+                Self::by_name(world, pod, it)
+            } else if it.rules == [Rule::Replacement] && it.spec.group_by.is_empty() {
+                Self::by_workload(world, pod, profile, Rule::Replacement, &it.selector)
+            } else {
+                Self::by_labels(pod, it)
             }
-            Some(profile) => Some(Self::by_labels(pod, profile)),
-            None if is_protected => {
-                let level = pod.labels.get(PROTECT).cloned().unwrap_or_default();
-                let marked = Selector::from_iter([Requirement::equal(PROTECT, level)]);
-                Some(Self::by_workload(world, pod, None, Rule::Replacement, &marked))
-            }
-            None => None,
-        };
+        });
+        let mut own = by_profile.filter(|group| !group.is_lone_member(world, pod)).or_else(|| {
+            let level = pod.labels.get(PROTECT).filter(|_| is_protected)?.clone();
+            let marked = Selector::from_iter([Requirement::equal(PROTECT, level)]);
+            Some(Self::by_workload(world, pod, None, Rule::Replacement, &marked))
+        });
         if let Some(own) = &mut own
             && is_protected
             && !own.rules.contains(&Rule::Replacement)
@@ -116,8 +121,45 @@ impl<'a> GroupRef<'a> {
         matches!(self.membership, Membership::Workload(_))
     }
 
+    /// There is nothing to guard in a quorum of one that may go down, so it is an ordinary pod.
+    fn is_lone_member(&self, world: World, pod: &Pod) -> bool {
+        self.rules == [Rule::Quorum]
+            && self.profile.is_some_and(|profile| profile.spec.accept_downtime)
+            && Roster::of(world, self, pod).size <= 1
+    }
+
+    fn by_name(world: World<'a>, pod: &Pod, profile: &'a Profile) -> Self {
+        let rules = profile.rules.clone();
+        let family = Family::of_pod(world.snapshot, pod)
+            .and_then(|family| Some((family.selector(world.snapshot, profile, pod)?, family)));
+        let Some((selector, family)) = family else {
+            let owner = world.snapshot.top_owner(pod);
+            let name = owner.as_ref().map_or(&pod.key.name, |owner| &owner.name);
+            let title = format!("{} \"{name}\"", profile.noun);
+            let workload =
+                Self::by_workload(world, pod, Some(profile), Rule::Quorum, &Selector::default());
+            return Self { title, rules, ..workload };
+        };
+        let name = format!("{}/{}", profile.name(), family.id());
+        Self {
+            title: format!("{} \"{}\"", profile.noun, family.stem),
+            id: GroupId { namespace: pod.key.namespace.clone(), name },
+            rules,
+            profile: Some(profile),
+            selector,
+            membership: Membership::Family(family),
+        }
+    }
+
     fn by_labels(pod: &Pod, profile: &'a Profile) -> Self {
-        let keys = || profile.spec.group_by.iter().map(|key| (key, pod.labels.get(key)));
+        let shards = || {
+            let labels = profile.operators.iter().filter_map(|operator| operator.shard_label());
+            labels.filter(|key| pod.labels.get(key).is_some())
+        };
+        let keys = || {
+            profile.spec.group_by.iter().map(String::as_str).chain(shards().map(|it| it as &str))
+        };
+        let keys = || keys().map(|key| (key, pod.labels.get(key)));
         // Pods that lack a label form a group too, so a misspelt `groupBy` does not unguard them.
         let same = keys().map(|(key, value)| match value {
             Some(value) => Requirement::equal(key, value.clone()),
@@ -125,7 +167,8 @@ impl<'a> GroupRef<'a> {
         });
         let values: Vec<&str> = keys().map(|(_, value)| value.map_or("", Name::as_str)).collect();
         let values = values.join("/");
-        let shown = if values.is_empty() { pod.key.namespace.as_str() } else { &values };
+        let shown = Some(values.trim_matches('/')).filter(|it| !it.is_empty());
+        let shown = shown.unwrap_or(&pod.key.namespace);
         Self {
             title: format!("{} \"{shown}\"", profile.noun),
             id: GroupId {

@@ -50,5 +50,5 @@ pub fn roster<'a>(case: &Case<'a>, group: &GroupRef, witness: &'a Pod) -> Option
     let mut pods = vec![case.pod, witness];
     pods.sort_by_key(|pod| &pod.key);
     let is_settled = workload.is_none_or(|workload| !workload.rollout.in_progress);
-    (is_independent && is_settled).then_some(Roster { pods, size, voters: size })
+    (is_independent && is_settled).then_some(Roster { pods, size, voters: size, one_at_a_time: 0 })
 }

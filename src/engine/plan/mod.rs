@@ -12,7 +12,8 @@ use self::controllers::Controllers;
 use super::placement::successor;
 use super::rules::{budget, termination};
 use super::{
-    Caller, Case, Disruption, Eviction, Finding, Memory, Verdict, World, groups_of, judge_eviction,
+    Caller, Case, Disruption, Eviction, Finding, Memory, Verdict, Via, World, groups_of,
+    judge_eviction,
 };
 use crate::api::{Effect, Outlook, Reason};
 use crate::model::{Key, Name, Node, OwnerKind, Pod, Taint};
@@ -121,8 +122,10 @@ impl<'a> Plan<'a> {
             return (Verdict::Deny, vec![stuck]);
         }
         let (key, caller) = (pod.key.clone(), self.caller.clone());
-        let mut decision =
-            judge_eviction(self.world(), &Eviction { pod: key, uid: None, caller, dry_run: true });
+        let mut decision = judge_eviction(
+            self.world(),
+            &Eviction { pod: key, via: Via::Evict, uid: None, caller, dry_run: true },
+        );
         // The API server applies a budget whatever drainguard's mode or an override says.
         let is_budget = |finding: &Finding| finding.reason == Reason::BudgetExhausted;
         if !decision.findings.iter().any(|finding| is_budget(finding) && finding.blocks()) {

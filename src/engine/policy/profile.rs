@@ -2,7 +2,7 @@
 
 use super::resource::ResourceReader;
 use crate::api::{ProfileSpec, Rule};
-use crate::engine::{Operator, Role};
+use crate::engine::{Health, Operator, Role, Shortfall};
 use crate::model::{Containers, Labels, Owner, OwnerKind, Pod, Selector, SelectorSpec, Workload};
 use crate::store::Snapshot;
 
@@ -20,6 +20,8 @@ pub struct Profile {
     primary: Option<Selector>,
     standby: Option<Selector>,
     voters: Option<Selector>,
+    one_at_a_time: Vec<Selector>,
+    up_when: Option<Selector>,
 }
 
 fn compile(field: &str, spec: &Option<SelectorSpec>) -> Result<Option<Selector>, String> {
@@ -48,6 +50,13 @@ fn contradiction(spec: &ProfileSpec, rules: &[Rule]) -> Option<&'static str> {
         ),
         (spec.voters.is_some() && !rules.contains(&Rule::Quorum), "voters needs the quorum rule"),
         (
+            (!spec.one_at_a_time.is_empty() || spec.accept_downtime)
+                && !rules.contains(&Rule::Quorum),
+            "oneAtATime and acceptDowntime need the quorum rule",
+        ),
+        (spec.group_by_name && !spec.group_by.is_empty(), "give groupBy or groupByName, not both"),
+        (spec.interchangeable && !spec.group_by_name, "interchangeable needs groupByName"),
+        (
             !spec.images.iter().all(is_image_name),
             "name an image by the last element of its path, with no tag",
         ),
@@ -66,6 +75,12 @@ impl Profile {
         if let Some(fault) = label_keys.find_map(|key| Selector::key_fault(key)) {
             return Err(fault);
         }
+        // An empty one stands for all the members.
+        let one_at_a_time: Vec<Selector> =
+            spec.one_at_a_time.iter().cloned().map(Into::into).collect();
+        if let Some(fault) = one_at_a_time.iter().find_map(Selector::fault) {
+            return Err(format!("oneAtATime: {fault}"));
+        }
         let resource = spec.resource.as_ref().map(|it| ResourceReader::new(it, &spec.group_by));
         Ok(Self {
             rules,
@@ -76,6 +91,8 @@ impl Profile {
             primary: compile("primary", &spec.primary)?,
             standby: compile("standby", &spec.standby)?,
             voters: compile("voters", &spec.voters)?,
+            one_at_a_time,
+            up_when: compile("upWhen", &spec.up_when)?,
             is_critical_service: false,
             spec,
         })
@@ -99,7 +116,19 @@ impl Profile {
         let is_job = || self.rules != [Rule::Replacement] && pod.is_owned_by(OwnerKind::Job);
         self.describes(&pod.labels, &pod.spec.containers, || snapshot.owners_of(pod))
             && !is_job()
+            && !self.is_proxy_or_agent(snapshot, pod)
             && self.operators.iter().all(|operator| operator.is_member(self, Some(pod)))
+    }
+
+    /// These run a system's image on its ports too, but have no place of their own in it.
+    fn is_proxy_or_agent(&self, snapshot: &Snapshot, pod: &Pod) -> bool {
+        let is_replicated = || {
+            let owner = snapshot.top_owner(pod).filter(|it| it.kind != OwnerKind::StatefulSet);
+            let workload = owner.and_then(|owner| snapshot.workload(&pod.key.namespace, &owner));
+            workload.is_some_and(|workload| workload.replicas > 1)
+        };
+        let is_agent = pod.stays_on_node || pod.is_owned_by(OwnerKind::Node);
+        self.spec.group_by_name && (is_agent || !self.spec.interchangeable && is_replicated())
     }
 
     /// Whether the pods of this workload are sure to match.
@@ -134,6 +163,34 @@ impl Profile {
     }
 
     pub fn votes(&self, labels: &Labels) -> bool {
-        self.voters.as_ref().is_none_or(|voters| voters.matches(labels))
+        self.voters.as_ref().map_or(self.one_at_a_time.is_empty(), |voters| voters.matches(labels))
+    }
+
+    pub fn goes_one_at_a_time(&self, labels: &Labels) -> bool {
+        self.one_at_a_time.iter().any(|selector| selector.matches(labels))
+    }
+
+    /// Where every member takes writes, `standby` names the primaries too.
+    pub fn could_take_over(&self, pod: &Pod) -> bool {
+        let is_named = self.standby.as_ref().map(|standby| standby.matches(&pod.labels));
+        is_named.unwrap_or_else(|| self.role(pod) == Role::Standby)
+    }
+
+    /// Whether the pod has any value for the label that marks the primary.
+    pub fn has_role_label(&self, pod: &Pod) -> bool {
+        let mut requirements = self.primary.iter().flat_map(Selector::requirements);
+        requirements.any(|requirement| pod.labels.get(&requirement.key).is_some())
+    }
+
+    /// What its labels say against counting on the pod.
+    pub fn health_by_labels(&self, pod: &Pod) -> Health {
+        let mut requirements = self.up_when.iter().flat_map(Selector::requirements);
+        let Some(unmet) = requirements.find(|it| !it.accepts(pod.labels.get(&it.key))) else {
+            return Ok(());
+        };
+        Err(Shortfall::transient(match pod.labels.get(&unmet.key) {
+            Some(value) => format!("is labelled {}={value}", unmet.key),
+            None => format!("has no label {}", unmet.key),
+        }))
     }
 }

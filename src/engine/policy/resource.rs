@@ -1,6 +1,7 @@
 //! A profile's `resource`: how to find the operator's object for a pod, and what it says.
 
 use crate::api::ResourceSpec;
+use crate::engine::{Health, Shortfall};
 use crate::model::{Name, Pod, Selector};
 use crate::store::{Kind, Query, Resource, ResourceFields, Snapshot};
 use crate::text::{is_name, quoted};
@@ -27,11 +28,15 @@ impl ResourceReader {
         if let Some(fault) = spec.name_label.as_deref().and_then(Selector::key_fault) {
             return Err(fault);
         }
-        if spec.size.is_none() && spec.health.is_none() {
-            return Err("it needs a size or a health".into());
+        if spec.size.is_none() && spec.health.is_none() && spec.members_down.is_none() {
+            return Err("it needs a size or a health, or membersDown".into());
         }
         let health = spec.health.as_ref();
-        let fields = ResourceFields::parse(spec.size.as_deref(), health.map(|it| &*it.path))?;
+        let fields = ResourceFields::parse([
+            spec.size.as_deref(),
+            health.map(|it| &*it.path),
+            spec.members_down.as_deref(),
+        ])?;
         Ok(Self {
             kind: fields.into_kind(&spec.api_version, &spec.kind, &plural),
             name_label: spec.name_label.clone(),
@@ -58,6 +63,16 @@ impl ResourceReader {
 
     pub fn find<'a>(&self, snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Resource> {
         snapshot.table(self.kind)?.find(&pod.key.namespace, self.name(snapshot, pod)?)
+    }
+
+    /// Whether the object counts the pod in. It may call one by its domain name.
+    pub fn member_health(&self, resource: &Resource, pod: &Pod) -> Health {
+        let names_pod = |name: &Name| name.split('.').next() == Some(&pod.key.name);
+        if resource.members_down.iter().any(names_pod) {
+            let (kind, key) = (self.kind.kind, &resource.key);
+            return Err(Shortfall::transient(format!("is down, says {kind} {key}")));
+        }
+        Ok(())
     }
 
     /// What is wrong with the object's health, as a clause.

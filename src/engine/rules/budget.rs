@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use crate::api::{Outlook, Reason};
+use crate::api::Reason;
 use crate::engine::group::{Absences, serving};
 use crate::engine::{Case, Finding, Group, Member, Remedy, Role, remedy};
 use crate::model::{Budget, Labels, Phase, Pod};
@@ -36,11 +36,14 @@ pub fn judge(case: &Case, group: Option<&Group>, earlier: &[Finding]) -> Option<
                 "{} is under several PodDisruptionBudgets ({names}), so the API server refuses to evict it",
                 pod.key
             );
-            return deny(
-                Outlook::Action,
-                risk,
-                "change their selectors so that one covers it".into(),
-            );
+            // An operator may add a budget of its own for a while.
+            let operators = case.world.policy.operators.iter();
+            let remedy = operators.filter(|_| several.len() == 2).find_map(|operator| {
+                several.iter().find_map(|budget| operator.temporary_budget(case, budget))
+            });
+            let Remedy { outlook, exit } = remedy
+                .unwrap_or_else(|| Remedy::action("change their selectors so that one covers it"));
+            return deny(outlook, risk, exit);
         }
     };
     let risk = format!(

@@ -46,13 +46,20 @@ pub fn can_take_over(case: &Case, standby: &Member) -> Health {
 
 fn sole_primary(case: &Case, group: &Group) -> Finding {
     let mut risk = format!("{} is the only member of {}", case.pod.key, group.title());
-    if let Some(more) = group.operators().find_map(|operator| operator.sole_primary_risk()) {
+    let advice = group.operators().find_map(|operator| operator.sole_primary(case.pod));
+    let advice = advice.unwrap_or_default();
+    if let Some(more) = advice.risk {
         risk += &format!(", and {more}");
     }
     if let Some(advice) = super::karpenter::advice(case.world, case.pod) {
         risk += &format!(". {advice}");
     }
-    case.needs_action(Reason::SolePrimary, risk, "add a replica")
+    let mut finding = case.needs_action(Reason::SolePrimary, risk, advice.remedy);
+    // As a comment, so that either command can be copied to the end of the line.
+    if let Some(command) = advice.command {
+        finding.exit += &format!(" # to {}: {command}", advice.remedy);
+    }
+    finding
 }
 
 fn no_ready_standby(case: &Case, group: &Group) -> Option<Finding> {

@@ -1,40 +1,111 @@
-//! `quorum`: the members that stay must be a majority.
+//! `quorum`: the members that stay must be a majority, and those that hold data go one at a time.
 
+mod futility;
 #[cfg(test)]
 mod tests;
 
 use crate::api::{Outlook, Reason};
 use crate::engine::group::Absences;
-use crate::engine::{Case, Finding, Group, Unknown};
+use crate::engine::{Case, Finding, Group, Member, Unknown};
 
 pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
-    let (pod, title) = (&case.pod.key, group.title());
-    if !case.pod.is_ready() || !group.own.votes || group.own.health.is_err() {
+    let (own, pod, title) = (&group.own, &case.pod.key, group.title());
+    if !case.pod.is_ready() || !(own.votes || own.one_at_a_time) || own.health.is_err() {
         return None;
     }
     if let Some(Unknown { cause, until }) = &group.unknown {
         let risk = format!("{pod} may hold up the quorum of {title}, which is unknown: {cause}");
         return Some(super::wait_or_override(case, Reason::QuorumAtRisk, risk, until));
     }
-    let voters = || group.others.iter().filter(|other| other.votes);
-    let (size, others_up) = (group.voters, voters().filter(|other| other.up.is_ok()).count());
-    let majority = size / 2 + 1;
-    if others_up >= majority {
-        return super::ill_health(case, group, Reason::QuorumAtRisk);
+    let findings = [
+        own.votes.then(|| majority(case, group)),
+        own.one_at_a_time.then(|| one_at_a_time(case, group)),
+        // Where some members hold the data, health is about those. One alone has no copies to make.
+        (group.one_at_a_time == 0 || own.one_at_a_time && group.one_at_a_time > 1)
+            .then(|| health(case, group)),
+    ];
+    findings.into_iter().flatten().flatten().min_by_key(|finding| !finding.blocks())
+}
+
+/// The other members of one part of a group, of which `needed` must be up.
+struct Peers<'a> {
+    members: Vec<&'a Member<'a>>,
+    /// The part's intended size, with the pod that is about to go.
+    size: usize,
+    needed: usize,
+}
+
+impl Peers<'_> {
+    fn up(&self) -> usize {
+        self.members.iter().filter(|other| other.up.is_ok()).count()
     }
-    let mut risk = format!(
-        "without {pod}, {title} would have {others_up} of {size} members up, \
-         and quorum needs {majority}"
+
+    fn absences(&self, case: &Case) -> Absences {
+        let down = self.members.iter().filter_map(|other| Some((*other, other.up.clone().err()?)));
+        Absences::of(case, down.collect(), self.size.saturating_sub(1 + self.up()))
+    }
+
+    /// The finding for a part that is short of members.
+    fn hold(&self, case: &Case, group: &Group, risk: &str, until: &str) -> Finding {
+        let absences = self.absences(case);
+        let risk = format!("{risk}: {}", absences.text);
+        if group.accepts_downtime() && futility::too_many_are_tied(case, self) {
+            let why = format!("Too many of them can run only on {}", case.node.name());
+            Finding::warn(Reason::Downtime, format!("{risk}. {why}"))
+        } else if self.up() + absences.returning < self.needed {
+            case.needs_action(Reason::QuorumAtRisk, risk, "bring the others back")
+        } else {
+            Finding::deny(
+                Reason::QuorumAtRisk,
+                Outlook::Wait,
+                risk,
+                format!("it may go once {until}"),
+            )
+        }
+    }
+}
+
+fn majority(case: &Case, group: &Group) -> Option<Finding> {
+    let (pod, title, size) = (&case.pod.key, group.title(), group.voters);
+    let members = group.others.iter().filter(|other| other.votes).collect();
+    let peers = Peers { members, size, needed: size / 2 + 1 };
+    let (up, needed) = (peers.up(), peers.needed);
+    if up >= needed {
+        return None;
+    }
+    let risk = format!(
+        "without {pod}, {title} would have {up} of {size} members up, and quorum needs {needed}"
     );
-    if size <= 2 {
-        return Some(case.needs_action(Reason::QuorumAtRisk, risk, "grow it to three members"));
+    Some(match (size <= 2, group.accepts_downtime()) {
+        (true, false) => case.needs_action(Reason::QuorumAtRisk, risk, "grow it to three members"),
+        (true, true) => Finding::warn(Reason::Downtime, format!("{risk}. It can never spare one")),
+        (false, true) if futility::quorum_is_lost(case, &peers) => {
+            let absences = peers.absences(case).text;
+            Finding::warn(
+                Reason::Downtime,
+                format!("{title} has lost its quorum already: {absences}"),
+            )
+        }
+        _ => peers.hold(case, group, &risk, "enough of the others are back"),
+    })
+}
+
+fn one_at_a_time(case: &Case, group: &Group) -> Option<Finding> {
+    let (pod, title, size) = (&case.pod.key, group.title(), group.one_at_a_time);
+    if size <= 1 {
+        let risk = format!("{pod} is the only member of {title} that holds data");
+        return Some(match group.accepts_downtime() {
+            true => Finding::warn(Reason::Downtime, risk),
+            false => case.needs_action(Reason::QuorumAtRisk, risk, "add another"),
+        });
     }
-    let down = voters().filter_map(|other| Some((other, other.up.clone().err()?))).collect();
-    let absences = Absences::of(case, down, size.saturating_sub(1 + others_up));
-    risk += &format!(": {}", absences.text);
-    if others_up + absences.returning < majority {
-        return Some(case.needs_action(Reason::QuorumAtRisk, risk, "bring the others back"));
-    }
-    let exit = "it may go once enough of the others are back";
-    Some(Finding::deny(Reason::QuorumAtRisk, Outlook::Wait, risk, exit))
+    let members = group.others.iter().filter(|other| other.one_at_a_time).collect();
+    let peers = Peers { members, size, needed: size - 1 };
+    let risk = format!("{pod} may hold the only other copy of data that {title} is short of");
+    (peers.up() < peers.needed).then(|| peers.hold(case, group, &risk, "the others are back"))
+}
+
+fn health(case: &Case, group: &Group) -> Option<Finding> {
+    let denial = super::ill_health(case, group, Reason::QuorumAtRisk)?;
+    Some(if group.accepts_downtime() { futility::bounded(case, group, denial) } else { denial })
 }

@@ -18,3 +18,7 @@ cases:
     with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 1}}}
     evict: a
     denied: [action SolePrimary]
+  - name: the replica may still be syncing
+    with: {pods: {b: {seconds: 5}}}
+    evict: a
+    denied: [wait NoReadyStandby]

@@ -8,5 +8,7 @@ profiles:
       matchExpressions:
         - {key: role, operator: In, values: [master, replica]}
     groupBy: [app]
+    # A replica is labelled, and Ready, before it has synced.
+    settleSeconds: 60
     primary:
       matchLabels: {role: master}

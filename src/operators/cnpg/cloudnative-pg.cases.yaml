@@ -22,6 +22,27 @@ cases:
     evict: a
     denied: [wait NoReadyStandby]
     says: not labelled as a standby
+  - name: the remedy is the operator's
+    with: {pods: {b: null}, objects: {Cluster/pg: {spec: {instances: 1}}}}
+    evict: a
+    denied: [action SolePrimary]
+    says: kubectl patch clusters.postgresql.cnpg.io -n db pg --type=merge
+  - name: the Cluster lists the replica as still catching up
+    with: {objects: {Cluster/pg: {status: {instancesStatus: {healthy: [a], replicating: [b]}}}}}
+    evict: a
+    denied: [wait NoReadyStandby]
+  - name: the replica is stuck on an old timeline
+    with:
+      objects: {Cluster/pg: {status: {timelineID: 2, instancesReportedState: {b: {timeLineID: 1}}}}}
+    evict: a
+    denied: [wait NoReadyStandby]
+  - name: the replica is fenced
+    with:
+      pods: {b: {ready: false}}
+      objects: {Cluster/pg: {metadata: {annotations: {cnpg.io/fencedInstances: '["b"]'}}}}
+    evict: a
+    denied: [action NoReadyStandby]
+    says: b is fenced
 ---
 given: {}
 cases:

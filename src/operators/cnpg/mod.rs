@@ -1,10 +1,17 @@
-//! CloudNativePG: where its size is, when it moves the primary, and its budgets.
+//! CloudNativePG: its instances, when it moves the primary, and its budgets.
 
+mod cluster;
 #[cfg(test)]
 mod tests;
 
-use crate::api::{OperatorName, ProfileSpec, ResourceSpec};
-use crate::engine::{Case, Group, Operator, Remedy};
+use self::cluster::{CLUSTER_LABEL, CLUSTERS, Cluster};
+use crate::api::{OperatorName, ProfileSpec};
+use crate::engine::{
+    Case, Declared, Group, GroupRef, Operator, Profile, Remedy, Shortfall, SolePrimary, Unknown,
+    remedy,
+};
+use crate::model::{Budget, Name, Pod};
+use crate::store::{Kind, Query, Snapshot};
 
 #[derive(Debug)]
 pub struct Cnpg;
@@ -14,18 +21,44 @@ impl Operator for Cnpg {
         profile.operator == Some(OperatorName::CloudNativePG)
     }
 
-    /// Set here and not in the YAML, as users' copies of the profile name only the operator.
-    fn prepare(&self, profile: &mut ProfileSpec) -> Result<(), &'static str> {
-        if self.serves(profile) {
-            profile.resource.get_or_insert_with(|| ResourceSpec {
-                api_version: "postgresql.cnpg.io/v1".into(),
-                kind: "Cluster".into(),
-                name_label: Some("cnpg.io/cluster".into()),
-                size: Some(".spec.instances".into()),
-                ..ResourceSpec::default()
-            });
+    fn kinds(&self) -> &'static [Kind] {
+        &[CLUSTERS]
+    }
+
+    fn reads(&self, _: &GroupRef, pod: &Pod) -> Vec<Query> {
+        let query = |name: &Name| Query::within(CLUSTERS, &pod.key.namespace).named(name.clone());
+        pod.labels.get(CLUSTER_LABEL).map(query).into_iter().collect()
+    }
+
+    fn declared(&self, snapshot: &Snapshot, _: &Profile, pods: &[&Pod]) -> Option<Declared> {
+        let size = Cluster::of(snapshot, pods.first()?)?.instances;
+        Some(Declared { size, voters: size, one_at_a_time: 0 })
+    }
+
+    fn observe<'a>(&self, case: &Case<'a>, group: &mut Group<'a>) -> Result<(), Unknown> {
+        let Some(cluster) = Cluster::of(case.world.snapshot, case.pod) else { return Ok(()) };
+        for member in group.members_mut() {
+            member.caught_up = cluster.can_take_over(&member.name);
+            if cluster.fences(&member.name) {
+                // A fenced instance is not Ready either, which alone would seem to pass.
+                member.health = Err(Shortfall::lasting("is fenced"));
+                member.up = member.health.clone();
+            }
         }
         Ok(())
+    }
+
+    fn sole_primary(&self, pod: &Pod) -> Option<SolePrimary> {
+        let cluster = pod.key.sibling(pod.labels.get(CLUSTER_LABEL)?.clone());
+        let patch = r#"{"spec":{"instances":2}}"#;
+        let command = remedy::patch(&CLUSTERS.to_string(), &cluster, "merge", patch);
+        Some(SolePrimary { command: Some(command), ..SolePrimary::default() })
+    }
+
+    /// The replicas' budget has the Cluster's name, and lets one go at a time.
+    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
+        (*case.pod.labels.get(CLUSTER_LABEL)? == budget.key.name)
+            .then(|| Remedy::wait("CloudNativePG lets a replica go once the others are back"))
     }
 
     fn budget_switch(&self) -> Option<&'static str> {
@@ -34,6 +67,12 @@ impl Operator for Cnpg {
 
     /// It moves the role off any draining node, but only to a standby on a node that stays.
     fn frees_primary(&self, case: &Case, group: &Group, lift: &str) -> Option<Remedy> {
+        if let Some(fenced) = group.others.iter().find(|other| other.health.is_err()) {
+            return Some(Remedy::action(format!(
+                "the operator moves the role only while every instance is Ready, so unfence {}",
+                fenced.name
+            )));
+        }
         if !case.node.is_draining() {
             return None;
         }

@@ -1,5 +1,6 @@
 //! Patroni: a member's health, and the switchover. The `health: Patroni` of a profile.
 
+mod crunchy;
 #[cfg(test)]
 pub mod fixtures;
 mod objects;
@@ -8,14 +9,17 @@ mod switchover;
 #[cfg(test)]
 mod tests;
 
+pub use self::crunchy::Crunchy;
 use self::objects::{CONFIG_MAPS, ENDPOINTS, PatroniStatus};
-use crate::api::{HealthReader, ProfileSpec, Rule};
-use crate::engine::{Case, Group, GroupRef, Operator, Profile, Switchover, Unknown};
+use crate::api::{HealthReader, ProfileSpec, Reason, Rule};
+use crate::engine::{Case, Finding, Group, GroupRef, Operator, Profile, Role, Switchover, Unknown};
 use crate::model::{Name, Pod, Requirement, Selector};
 use crate::store::{Kind, Query};
 
 /// The annotation in which each member describes itself.
 const STATUS: &str = "status";
+/// With Citus, each shard has a primary of its own and this label.
+const SHARD: &str = "citus-group";
 /// Patroni keeps a cluster's shared state in one of these.
 const STORES: &[Kind] = &[CONFIG_MAPS, ENDPOINTS];
 
@@ -30,6 +34,17 @@ fn status_of(pod: &Pod) -> Option<Result<PatroniStatus, String>> {
 fn scope_of<'a>(profile: &'a Profile, pod: &'a Pod) -> Option<(&'a str, &'a Name)> {
     let mut labels = profile.spec.scope_label.iter().chain(profile.spec.group_by.last());
     labels.find_map(|label| Some((label.as_str(), pod.labels.get(label)?)))
+}
+
+/// What the names of the cluster's objects start with.
+fn prefix_of(profile: &Profile, pod: &Pod) -> Option<Name> {
+    let (_, scope) = scope_of(profile, pod)?;
+    Some(pod.labels.get(SHARD).map_or_else(|| scope.clone(), |it| format!("{scope}-{it}").into()))
+}
+
+/// A Patroni that keeps its state outside Kubernetes, such as in etcd, annotates no pod.
+fn publishes_nothing(group: &Group) -> bool {
+    group.pods.iter().all(|pod| pod.annotation(STATUS).is_none())
 }
 
 impl Operator for Patroni {
@@ -58,6 +73,10 @@ impl Operator for Patroni {
         &[STATUS]
     }
 
+    fn shard_label(&self) -> Option<&'static str> {
+        Some(SHARD)
+    }
+
     fn is_member(&self, profile: &Profile, pod: Option<&Pod>) -> bool {
         !profile.spec.require_status
             || matches!(pod.and_then(status_of), Some(Ok(status)) if status.has_api)
@@ -73,8 +92,25 @@ impl Operator for Patroni {
     }
 
     fn observe<'a>(&self, case: &Case<'a>, group: &mut Group<'a>) -> Result<(), Unknown> {
-        promotion::observe(case.world.snapshot, case.pod, group);
+        if publishes_nothing(group) {
+            promotion::observe_roles(group);
+        } else {
+            promotion::observe(case.world.snapshot, case.pod, group);
+        }
         Ok(())
+    }
+
+    fn findings(&self, case: &Case, group: &Group) -> Vec<Finding> {
+        if group.own.role != Role::Primary || group.size <= 1 || !publishes_nothing(group) {
+            return Vec::new();
+        }
+        let risk = format!(
+            "the pods of {} have no Patroni status, so the standbys of {} are judged by Ready and \
+             role alone, and their lag is unknown",
+            group.title(),
+            case.pod.key
+        );
+        vec![Finding::warn(Reason::StandbyUnverified, risk)]
     }
 
     fn switchover(&self) -> Option<&dyn Switchover> {

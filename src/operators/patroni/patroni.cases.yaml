@@ -127,3 +127,36 @@ cases:
           labels: {cluster-name: pg, role: master}
     evict: x
     profile: none
+---
+given:
+  pod:
+    annotations: {status: '{"state": "running", "api_url": "http://pod:8008/patroni"}'}
+    labels: {stackgres.io/cluster-name: pg-shard0, stackgres.io/cluster-scope: pg, citus-group: "1"}
+  pods:
+    a: {node: n1, labels: {role: primary}}
+    b: {node: n2, labels: {role: replica}}
+cases:
+  - {name: a shard of StackGres, evict: a, profile: stackgres}
+  - name: its objects are named after the scope and the shard
+    with: {objects: {Endpoints/pg-1-config: {metadata: {annotations: {config: '{"pause": true}'}}}}}
+    evict: a
+    denied: [action NoReadyStandby]
+---
+given:
+  pod:
+    node: n1
+    labels:
+      postgres-operator.crunchydata.com/cluster: pg
+      postgres-operator.crunchydata.com/instance: pg-one
+      postgres-operator.crunchydata.com/role: master
+  pods: {a: {}}
+cases:
+  - name: Crunchy's command to add a replica
+    evict: a
+    denied: [action SolePrimary]
+    says: kubectl patch postgresclusters -n db pg --type=json
+  - name: Percona's
+    with: {pod: {labels: {pgv2.percona.com/version: 2.7.0}}}
+    evict: a
+    denied: [action SolePrimary]
+    says: kubectl patch perconapgclusters -n db pg

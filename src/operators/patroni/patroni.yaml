@@ -4,6 +4,7 @@ profiles:
   - name: crunchy
     rule: primary
     noun: Postgres cluster
+    operator: Crunchy
     health: Patroni
     selector:
       matchExpressions:
@@ -24,6 +25,7 @@ profiles:
       matchExpressions:
         - {key: stackgres.io/cluster-name, operator: Exists}
     groupBy: [stackgres.io/cluster-name]
+    scopeLabel: stackgres.io/cluster-scope
     primary: &patroni-leader
       matchExpressions:
         - {key: role, operator: In, values: [master, primary]}

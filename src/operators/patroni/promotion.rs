@@ -1,7 +1,7 @@
 //! Whether Patroni would promote a standby.
 
 use super::objects::{PatroniConfig, PatroniObject, PatroniState, PatroniStatus, SyncMode};
-use super::{scope_of, status_of};
+use super::{prefix_of, status_of};
 use crate::engine::{Group, Health, Member, Role, Shortfall};
 use crate::model::{Name, Pod};
 use crate::store::Snapshot;
@@ -13,8 +13,8 @@ pub fn observe(snapshot: &Snapshot, leaving: &Pod, group: &mut Group) {
     let primaries = group.members().zip(&statuses).filter(|(it, _)| it.role == Role::Primary);
     let primaries = primaries.filter_map(|(_, status)| status.as_ref()?.as_ref().ok());
     let mut cluster = Cluster::new(&primaries.collect::<Vec<_>>());
-    if let Some((_, scope)) = group.profile().and_then(|profile| scope_of(profile, leaving)) {
-        cluster.read_shared_state(snapshot, &leaving.key.namespace, scope);
+    if let Some(prefix) = group.profile().and_then(|profile| prefix_of(profile, leaving)) {
+        cluster.read_shared_state(snapshot, &leaving.key.namespace, &prefix);
     }
 
     let running: Vec<_> = statuses.into_iter().map(running).collect();
@@ -31,6 +31,16 @@ pub fn observe(snapshot: &Snapshot, leaving: &Pod, group: &mut Group) {
         member.promotable = by_patroni.and(member.promotable.clone());
         member.caught_up = judge(&|status| cluster.will_catch_up(status));
         member.lag = status.ok().and_then(|status| cluster.lag(&status));
+    }
+}
+
+/// With no status to go by, only a member that has been given a role label is a standby.
+pub fn observe_roles(group: &mut Group) {
+    let Some(profile) = group.profile() else { return };
+    for member in group.members_mut() {
+        if member.pod.is_some_and(|pod| !profile.has_role_label(pod)) {
+            member.promotable = Err(Shortfall::NotStandby);
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Asks Patroni for a switchover through its `-failover` object, as `patronictl` does.
 
 use super::objects::PatroniObject;
-use super::{Patroni, STORES, scope_of};
+use super::{Patroni, STORES, prefix_of};
 use crate::api::{Action, Attempt};
 use crate::engine::{Profile, Switchover, SwitchoverRequest, World};
 use crate::model::{Name, Pod};
@@ -24,8 +24,7 @@ impl Switchover for Patroni {
     }
 
     fn scope(&self, world: World, profile: &Profile, primary: &Pod) -> Option<Name> {
-        let (_, scope) = scope_of(profile, primary)?;
-        store(world, &primary.key.namespace, scope).map(|_| scope.clone())
+        prefix_of(profile, primary).filter(|it| store(world, &primary.key.namespace, it).is_some())
     }
 
     fn request(&self, world: World, attempt: &Attempt) -> Option<SwitchoverRequest> {

@@ -4,13 +4,13 @@
 use std::time::Duration;
 
 use super::mon_id;
-use super::objects::{CephCluster, CephSettings, DO_NOT_RECONCILE};
+use super::objects::{CephCluster, CephSettings, DO_NOT_RECONCILE, Zones};
 use crate::api::Reason;
 use crate::engine::placement::{Search, is_pinned, without_pins};
 use crate::engine::{Case, Finding, Group, remedy};
 use crate::model::{
-    HOSTNAME, INTENT, NodeSelector, OwnerKind, PodTerm, Requirement, Selector, Shared, Spec,
-    Template,
+    HOSTNAME, INTENT, Name, NodeSelector, OwnerKind, Pod, PodTerm, Requirement, Selector, Shared,
+    Spec, Template,
 };
 use crate::text::word;
 
@@ -46,6 +46,9 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
         let why =
             format!("the label {DO_NOT_RECONCILE} on {frozen} stops Rook from replacing any mon");
         findings.push(deny(Reason::FailoverDisabled, why, "remove that label"));
+    } else if settings.has_floating_mon || group.pods.iter().any(|pod| is_floating(pod)) {
+        let why = "Rook replaces no mon of a cluster that has a floating one".to_owned();
+        findings.push(deny(Reason::FailoverDisabled, why, "move the mon by hand"));
     } else if settings.failover_after.is_none() {
         let why = "the CephCluster switches mon failover off".to_owned();
         findings.push(deny(
@@ -89,6 +92,17 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     findings
 }
 
+fn fixed_mons() -> Selector {
+    Selector::from_iter([
+        Requirement::equal("app", "rook-ceph-mon"),
+        Requirement::unequal("mon_canary", "true"),
+    ])
+}
+
+fn is_floating(mon: &Pod) -> bool {
+    mon.labels.has("app", "rook-ceph-floating-mon")
+}
+
 fn frozen(case: &Case, group: &Group) -> Option<String> {
     let snapshot = case.world.snapshot;
     let pod = group
@@ -117,10 +131,24 @@ pub fn successor(case: &Case) -> Template {
     )
 }
 
+/// In a stretch cluster it is the mon's own. Otherwise it is the first that no other mon is in.
+fn next_zone<'a>(case: &Case<'a>, zones: &'a Zones) -> Option<&'a Name> {
+    let snapshot = case.world.snapshot;
+    let mons = snapshot.pods_matching(&case.pod.key.namespace, &fixed_mons());
+    let others = mons.into_iter().filter(|mon| mon_id(mon) != mon_id(case.pod));
+    let of_node = |mon| snapshot.node_of(mon)?.labels.get(&zones.label);
+    let taken: Vec<&Name> =
+        others.filter_map(|mon| mon.labels.get("zone").or_else(|| of_node(mon))).collect();
+    let free = zones.names.iter().find(|zone| !zones.is_stretch && !taken.contains(zone));
+    free.or_else(|| case.node.labels.get(&zones.label))
+}
+
 /// The mon that Rook would start. It gets a new volume, so the old one does not bind it.
 fn new_mon(case: &Case, settings: &CephSettings) -> Template {
     let own = without_pins(&case.pod.spec, case.node);
-    let mut spec = match settings.placement.clone() {
+    let zone = settings.zones.as_ref().and_then(|zones| Some((zones, next_zone(case, zones)?)));
+    let arbiter = zone.and_then(|(zones, zone)| zones.arbiter.as_ref().filter(|it| it.0 == *zone));
+    let mut spec = match arbiter.map(|it| &it.1).or(settings.placement.as_ref()).cloned() {
         Some(placement) => Spec {
             requests: own.requests,
             host_ports: own.host_ports,
@@ -130,20 +158,15 @@ fn new_mon(case: &Case, settings: &CephSettings) -> Template {
         None => own,
     };
     if settings.one_mon_per_node {
-        let label_selector = Some(Selector::from_iter([
-            Requirement::equal("app", "rook-ceph-mon"),
-            Requirement::unequal("mon_canary", "true"),
-        ]));
+        let label_selector = Some(fixed_mons());
         let apart = PodTerm { label_selector, topology_key: HOSTNAME.into(), ..PodTerm::default() };
         spec.anti_affinity =
             Shared::new(spec.anti_affinity.iter().cloned().chain([apart]).collect());
     }
-    if let Some(label) = &settings.stretch_label
-        && let Some(zone) = case.node.labels.get(label)
-    {
+    if let Some((zones, zone)) = zone {
         spec.node_affinity = Some(NodeSelector::and(
             spec.node_affinity,
-            &[Requirement::equal(label.clone(), zone.clone())],
+            &[Requirement::equal(zones.label.clone(), zone.clone())],
         ));
     }
     Template { labels: case.pod.labels.clone(), spec: Shared::new(spec), claims: Box::default() }

@@ -11,8 +11,8 @@ mod tests;
 
 use self::objects::{CEPH_CLUSTERS, MON_LISTS};
 use crate::api::{HealthReader, ProfileSpec, Reason, Rule};
-use crate::engine::{Case, Finding, Group, GroupRef, Operator, Unknown};
-use crate::model::{Name, Pod, Template};
+use crate::engine::{Case, Finding, Group, GroupRef, Operator, Remedy, Unknown};
+use crate::model::{Budget, Name, Pod, Template};
 use crate::store::{Kind, Query};
 
 /// Mons have no readiness probe, so Ready says only that the process has started.
@@ -58,6 +58,22 @@ impl Operator for Rook {
 
     fn findings(&self, case: &Case, group: &Group) -> Vec<Finding> {
         failover::judge(case, group)
+    }
+
+    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
+        let name = &budget.key.name;
+        if name == "rook-ceph-mon-pdb" {
+            return Some(Remedy::wait("Rook lets a mon go once the others are back in quorum"));
+        }
+        // One for all OSDs, or during a drain one for each of the other failure domains.
+        let holds_osd =
+            name.starts_with("rook-ceph-osd") && case.pod.labels.has("app", "rook-ceph-osd");
+        holds_osd.then(|| {
+            Remedy::wait(
+                "Rook lets OSDs go one failure domain at a time, and the next once Ceph's \
+                 placement groups are clean again",
+            )
+        })
     }
 
     fn successor(&self, case: &Case, findings: &[Finding]) -> Option<Template> {

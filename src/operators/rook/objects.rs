@@ -92,16 +92,52 @@ impl Row for MonList {
 pub struct CephCluster {
     pub key: Key,
     pub settings: Result<CephSettings, String>,
-    /// The mons in quorum, while Ceph reports some as down.
-    pub quorum: Result<Option<Box<[Name]>>, String>,
+    /// Known only while Ceph reports some mons as down.
+    pub quorum: Result<Option<Quorum>, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quorum {
+    pub members: Box<[Name]>,
+    /// The mons that Ceph knows, which can be more than Rook lists.
+    pub of: usize,
+}
+
+/// Where a new mon may run, if the CephCluster spreads them over zones.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Zones {
+    /// The nodes' label.
+    pub label: Name,
+    pub names: Vec<Name>,
+    pub is_stretch: bool,
+    /// The arbiter's zone, if it has a placement of its own.
+    pub arbiter: Option<(Name, Spec)>,
+}
+
+impl Zones {
+    fn parse(mon: &Value, arbiter_placement: Option<Spec>) -> Option<Self> {
+        let is_stretch = mon["stretchCluster"]["zones"].is_array();
+        let settings = if is_stretch { &mon["stretchCluster"] } else { mon };
+        let zones = settings["zones"].as_array().filter(|zones| is_stretch || !zones.is_empty())?;
+        let name = |zone: &Value| zone["name"].as_str().map(Name::from);
+        let arbiter = zones.iter().find(|zone| is_stretch && zone["arbiter"] == true);
+        let label = settings["failureDomainLabel"].as_str().filter(|label| !label.is_empty());
+        Some(Self {
+            label: label.unwrap_or(Volume::TOPOLOGY[0][0]).into(),
+            names: zones.iter().filter_map(name).collect(),
+            is_stretch,
+            arbiter: arbiter.and_then(name).zip(arbiter_placement),
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CephSettings {
     pub placement: Option<Spec>,
     pub one_mon_per_node: bool,
-    /// The node label by which a stretch cluster keeps each mon in its zone.
-    pub stretch_label: Option<Name>,
+    pub zones: Option<Zones>,
+    /// With a floating mon, Rook checks no mon's health.
+    pub has_floating_mon: bool,
     /// How long a mon is out before Rook replaces it. `None` if it never does.
     pub failover_after: Option<Duration>,
 }
@@ -111,7 +147,8 @@ impl Default for CephSettings {
         Self {
             placement: None,
             one_mon_per_node: true,
-            stretch_label: None,
+            zones: None,
+            has_floating_mon: false,
             failover_after: Some(Duration::from_secs(600)),
         }
     }
@@ -132,6 +169,8 @@ impl CephSettings {
             Option::<Placement>::deserialize(&spec["placement"][key])
                 .map_err(|error| format!("spec.placement.{key}: {error}"))
         };
+        let has_arbiter = spec["placement"]["arbiter"].as_object().is_some_and(|it| !it.is_empty());
+        let arbiter = placement("arbiter")?.filter(|_| has_arbiter).map(Placement::into_spec);
         let placement = match (placement("mon")?, placement("all")?) {
             (None, None) => None,
             (mon, all) => Some(mon.unwrap_or_default().over(all.unwrap_or_default()).into_spec()),
@@ -153,13 +192,12 @@ impl CephSettings {
         };
         let host_network =
             spec["network"]["provider"] == "host" || spec["network"]["hostNetwork"] == true;
-        let stretch = &spec["mon"]["stretchCluster"];
-        let stretch_label =
-            stretch["failureDomainLabel"].as_str().unwrap_or(Volume::TOPOLOGY[0][0]);
+        let floating = spec["mon"]["floatingMon"]["name"].as_str();
         Ok(Self {
             placement,
             one_mon_per_node: host_network || spec["mon"]["allowMultiplePerNode"] != true,
-            stretch_label: stretch["zones"].is_array().then(|| stretch_label.into()),
+            zones: Zones::parse(&spec["mon"], arbiter),
+            has_floating_mon: floating.is_some_and(|name| !name.is_empty()),
             failover_after: timeout
                 .filter(|timeout| !timeout.is_zero() && check["disabled"] != true),
         })
@@ -167,7 +205,7 @@ impl CephSettings {
 }
 
 /// Reads a health message such as `1/3 mons down, quorum a,b`.
-fn quorum(status: &Value) -> Result<Option<Box<[Name]>>, String> {
+fn quorum(status: &Value) -> Result<Option<Quorum>, String> {
     let details = &status["ceph"]["details"];
     if !details["error"].is_null() {
         return Err("Rook cannot reach Ceph".into());
@@ -178,7 +216,10 @@ fn quorum(status: &Value) -> Result<Option<Box<[Name]>>, String> {
     let message = details["MON_DOWN"]["message"].as_str().unwrap_or_default();
     let names = message.rsplit_once("quorum ").map(|(_, names)| list(names));
     match names.filter(|names| !names.is_empty() && !names.iter().any(|name| name.contains(' '))) {
-        Some(names) => Ok(Some(names)),
+        Some(members) => {
+            let total = message.split(['/', ' ']).nth(1).and_then(|it| it.parse::<u8>().ok());
+            Ok(Some(Quorum { members, of: total.unwrap_or(0).into() }))
+        }
         None => Err(format!("its MON_DOWN message {} names no quorum", quoted(message))),
     }
 }

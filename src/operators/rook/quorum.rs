@@ -19,7 +19,7 @@ pub fn observe(case: &Case, group: &mut Group) -> Result<(), String> {
     });
     let quorum = quorum.transpose()?.and_then(Option::as_ref);
     let is_out = |id: &Name| {
-        mons.out_of_quorum.contains(id) || quorum.is_some_and(|quorum| !quorum.contains(id))
+        mons.out_of_quorum.contains(id) || quorum.is_some_and(|quorum| !quorum.members.contains(id))
     };
     let own = mon_id(case.pod).ok_or("the pod has no mon label")?;
 
@@ -47,7 +47,13 @@ pub fn observe(case: &Case, group: &mut Group) -> Result<(), String> {
     };
     group.others = mons.members.iter().filter(|id| *id != own).map(mon).collect();
     group.own.votes = !is_out(own) && mons.members.contains(own);
-    group.voters = mons.members.len();
-    group.size = mons.members.len();
+    group.size = mons.members.len().max(quorum.map_or(0, |quorum| quorum.of));
+    group.voters = group.size;
+    // Rook takes an external mon off its list once it is out of quorum, but Ceph still counts it.
+    for _ in mons.members.len()..group.size {
+        let mut unlisted = Member::without_pod("a mon that Rook does not list");
+        unlisted.set_health(Err(Shortfall::transient("is out of quorum")));
+        group.others.push(unlisted);
+    }
     Ok(())
 }

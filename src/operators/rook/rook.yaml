@@ -5,6 +5,6 @@ profiles:
     noun: Ceph cluster
     health: Rook
     selector:
-      matchLabels: {app: rook-ceph-mon}
       matchExpressions:
+        - {key: app, operator: In, values: [rook-ceph-mon, rook-ceph-floating-mon]}
         - {key: mon_canary, operator: NotIn, values: ["true"]}

@@ -263,3 +263,60 @@ proptest! {
         }
     }
 }
+
+/// Nodes `n1` to `n3` are in the zones `z1` to `z3`, and the spare one in this.
+fn spare_in<'a>(scene: &'a mut Scene, spare: &str) -> &'a mut Scene {
+    for (node, zone) in [("n1", "z1"), ("n2", "z2"), ("n3", "z3"), ("n4", spare)] {
+        scene.patch(node, labels(json!({"topology.kubernetes.io/zone": zone})));
+    }
+    scene
+}
+
+fn zones(names: &[&str]) -> serde_json::Value {
+    json!({"zones": names.iter().map(|name| json!({"name": name})).collect::<Vec<_>>()})
+}
+
+fn arbiter_on(label: &str) -> serde_json::Value {
+    let mut stretch = zones(&["z1", "z2", "z3"]);
+    stretch["zones"][0]["arbiter"] = json!(true);
+    let placement = json!({"arbiter": placed_on(label), "mon": placed_on("storage")});
+    json!({"spec": {"mon": {"stretchCluster": stretch}, "placement": placement}})
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_new_mon_goes_where_rook_would_put_it() {
+    check(|| Scene::new(4).built(|s| s.mons(&["a", "b", "c"])), |s| s.evict("rook/mon-a"), &[
+        (
+            "the spare node is in a zone that has a mon",
+            |s| spare_in(s, "z2").ceph(json!({"spec": {"mon": zones(&["z1", "z2", "z3"])}})),
+            NO_TARGET,
+            "",
+        ),
+        (
+            "it is in the mon's own zone",
+            |s| spare_in(s, "z1").ceph(json!({"spec": {"mon": zones(&["z1", "z2", "z3"])}})),
+            GOES,
+            "",
+        ),
+        (
+            "it is in the first free zone",
+            |s| spare_in(s, "z0").ceph(json!({"spec": {"mon": zones(&["z0", "z1", "z2", "z3"])}})),
+            GOES,
+            "",
+        ),
+        ("the arbiter's placement bars it", |s| spare_in(s, "z1").ceph(arbiter_on("x")), NO_TARGET, ""),
+        (
+            "the arbiter's placement takes the place of the mons'",
+            |s| spare_in(s, "z1").ceph(arbiter_on("kubernetes.io/hostname")),
+            GOES,
+            "",
+        ),
+        (
+            "a floating mon switches failover off",
+            |s| s.ceph(json!({"spec": {"mon": {"floatingMon": {"name": "c"}}}})),
+            DISABLED,
+            "has a floating one",
+        ),
+    ]);
+}

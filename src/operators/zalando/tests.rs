@@ -20,6 +20,12 @@ fn its_budget_holds_the_primary_until_a_cordon_moves_the_role() {
             "PodDisruptionBudget db/pdb",
         ),
         (
+            "unless one of two settings keeps it",
+            |s| s.patch("n1", cordoned()),
+            WAIT,
+            "its node_readiness_label, and only within the cluster's maintenanceWindows",
+        ),
+        (
             "but not for a taint",
             |s| s.patch("n1", tainted("karpenter.sh/disrupted", "NoSchedule")),
             ACTION,

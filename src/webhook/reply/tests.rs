@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::api::Outlook;
 
-fn reply(kind: SubjectKind, findings: Vec<Finding>) -> Value {
+fn reply(kind: Route, findings: Vec<Finding>) -> Value {
     let envelope = Envelope { api_version: "admission.k8s.io/v1".into(), uid: "1".into() };
     let decision = Decision { findings, ..Decision::default() };
     serde_json::from_slice::<Value>(&judged(&envelope, kind, &decision, &decision.messages()))
@@ -42,16 +42,16 @@ fn a_denial_joins_its_findings_and_asks_for_no_silent_retry() {
             "reasons": "primary/NoReadyStandby,budget/BudgetExhausted",
         },
     });
-    assert_eq!(reply(SubjectKind::Pod, findings), expected);
+    assert_eq!(reply(Route::Eviction, findings), expected);
 }
 
 #[test]
 fn each_verdict_has_its_code() {
-    assert_eq!(reply(SubjectKind::Pod, vec![]), json!({"uid": "1", "allowed": true}));
-    assert_eq!(reply(SubjectKind::Node, vec![denial(Reason::Held)])["status"]["code"], 403);
+    assert_eq!(reply(Route::Eviction, vec![]), json!({"uid": "1", "allowed": true}));
+    assert_eq!(reply(Route::Node, vec![denial(Reason::Held)])["status"]["code"], 403);
 
     let skipped = reply(
-        SubjectKind::Pod,
+        Route::Eviction,
         vec![
             denial(Reason::SolePrimary),
             Finding::skip(Reason::SkippedOwnPod, "own".into(), "It stays"),
@@ -63,7 +63,7 @@ fn each_verdict_has_its_code() {
     );
 
     let overridden = reply(
-        SubjectKind::Pod,
+        Route::Eviction,
         vec![Finding {
             effect: Effect::Overridden,
             override_reason: Some("CHG-1".into()),
@@ -83,8 +83,7 @@ fn many_warnings_keep_to_the_api_servers_limits_and_say_what_is_left_out() {
         ..Finding::warn(Reason::SolePrimary, "é".repeat(200))
     };
     let warnings: Vec<String> =
-        serde_json::from_value(reply(SubjectKind::Node, vec![warning; 250])["warnings"].take())
-            .unwrap();
+        serde_json::from_value(reply(Route::Node, vec![warning; 250])["warnings"].take()).unwrap();
     assert!(
         warnings.concat().len() <= 4096
             && warnings.iter().all(|text| text.len() <= 256 && !text.contains("kubectl"))

@@ -17,12 +17,12 @@ fn node_request(operation: &str) -> Value {
     json!({"operation": operation, "resource": {"resource": "nodes"}, "subResource": null, "name": null, "oldObject": node("n1"), "object": node("n1")})
 }
 
-fn ask(request: Value, route: SubjectKind) -> Question {
+fn ask(request: Value, route: Route) -> Question {
     parse(review(request).to_string().as_bytes(), route).unwrap().1
 }
 
 fn eviction(request: Value) -> Eviction {
-    match ask(request, SubjectKind::Pod) {
+    match ask(request, Route::Eviction) {
         Question::Eviction(eviction) => eviction,
         other => panic!("{other:?}"),
     }
@@ -51,19 +51,19 @@ fn an_eviction_is_read_in_all_its_forms() {
 #[test]
 fn only_evictions_and_node_changes_are_judged() {
     assert!(
-        matches!(ask(node_request("DELETE"), SubjectKind::Node), Question::Node(request) if request.node.name() == "n1")
+        matches!(ask(node_request("DELETE"), Route::Node), Question::Node(request) if request.node.name() == "n1")
     );
     let unjudged = [
-        (json!({"subResource": "binding"}), SubjectKind::Pod),
-        (json!({}), SubjectKind::Node),
-        (node_request("CREATE"), SubjectKind::Node),
-        (with(node_request("UPDATE"), json!({"subResource": "status"})), SubjectKind::Node),
+        (json!({"subResource": "binding"}), Route::Eviction),
+        (json!({}), Route::Node),
+        (node_request("CREATE"), Route::Node),
+        (with(node_request("UPDATE"), json!({"subResource": "status"})), Route::Node),
     ];
     for (request, route) in unjudged {
         assert!(matches!(ask(request, route), Question::Other(None)));
     }
     let unreadable = with(node_request("UPDATE"), json!({"object": {"spec": {"taints": 1}}}));
-    assert!(matches!(ask(unreadable, SubjectKind::Node), Question::Other(Some(_))));
+    assert!(matches!(ask(unreadable, Route::Node), Question::Other(Some(_))));
 }
 
 #[test]
@@ -84,12 +84,12 @@ fn a_refusal_names_its_cause() {
         (nested(127), "nested more than 128 deep"),
     ];
     for (body, cause) in table {
-        let Refused(_, why) = parse(body.as_bytes(), SubjectKind::Pod).unwrap_err();
+        let Refused(_, why) = parse(body.as_bytes(), Route::Eviction).unwrap_err();
         assert!(why.contains(cause), "{why}");
     }
-    assert!(parse(nested(126).as_bytes(), SubjectKind::Pod).is_ok());
+    assert!(parse(nested(126).as_bytes(), Route::Eviction).is_ok());
     let brackets_in_text = review(json!({"options": format!("\\\"{}", "[".repeat(500))}));
-    assert!(parse(brackets_in_text.to_string().as_bytes(), SubjectKind::Pod).is_ok());
+    assert!(parse(brackets_in_text.to_string().as_bytes(), Route::Eviction).is_ok());
 }
 
 proptest! {
@@ -103,7 +103,7 @@ proptest! {
         value in json_value(),
         cut in prop::option::weighted(0.2, 0..400_usize),
     ) {
-        let (request, route) = if about_node { (node_request("UPDATE"), SubjectKind::Node) } else { (json!({}), SubjectKind::Pod) };
+        let (request, route) = if about_node { (node_request("UPDATE"), Route::Node) } else { (json!({}), Route::Eviction) };
         let value = if value.is_object() { json!({inner: value}) } else { value };
         let mut body = review(with(request, json!({field: value}))).to_string().into_bytes();
         body.truncate(cut.unwrap_or(usize::MAX));

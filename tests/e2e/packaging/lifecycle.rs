@@ -63,7 +63,7 @@ fn install_and_upgrade(cluster: &Cluster, step: &str) -> Drainguard {
 
     // The harness's port is not the user's doing, so it must not conflict with the upgrade.
     let shipped = json!({"service": {"port": 443}});
-    let webhooks = ["eviction.drainguard.dev", "node.drainguard.dev"]
+    let webhooks = ["eviction.drainguard.dev", "node.drainguard.dev", "pod.drainguard.dev"]
         .map(|name| json!({"name": name, "clientConfig": shipped}));
     cluster.api.patch_strategically(Drainguard::REGISTRATION, &json!({"webhooks": webhooks}));
     manual::copy_from_checkout(&["manifests"], cluster.sandbox.folder());

@@ -1,3 +1,5 @@
 //! The stateful systems that drainguard knows with no policy.
 
+mod operators;
+mod pod_deletion;
 mod real_programs;

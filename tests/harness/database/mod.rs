@@ -54,6 +54,8 @@ impl Store {
 
 pub struct Postgres {
     pub members: usize,
+    /// How many run at the start, if not all. Scaling the StatefulSet starts the rest.
+    pub initial_members: Option<usize>,
     pub store: Store,
     /// How long a pod's successor takes to start, as if its volume had to follow it.
     pub restart_delay: Duration,
@@ -61,7 +63,12 @@ pub struct Postgres {
 
 impl Default for Postgres {
     fn default() -> Postgres {
-        Postgres { members: 2, store: Store::ConfigMaps, restart_delay: Duration::ZERO }
+        Postgres {
+            members: 2,
+            initial_members: None,
+            store: Store::ConfigMaps,
+            restart_delay: Duration::ZERO,
+        }
     }
 }
 
@@ -94,7 +101,8 @@ impl Postgres {
             });
             members.insert(pod, member);
         }
-        cluster.create(&Patroni::new("db/pg", self.members).apart().stateful_set);
+        let replicas = self.initial_members.unwrap_or(self.members);
+        cluster.create(&Patroni::new("db/pg", replicas).apart().stateful_set);
 
         let ports = ports.join(",");
         let running = RunningPostgres {
@@ -169,11 +177,12 @@ impl RunningPostgres {
     #[track_caller]
     pub fn wait_until_whole(&self) {
         self.primary();
+        let stateful_set = self.api.get("/apis/apps/v1/namespaces/db/statefulsets/pg");
         eventually("every standby to stream", || {
             let statuses = self.standbys().into_iter().map(|pod| self.status(&pod));
             let streaming = statuses.filter(|status| status["replication_state"] == "streaming");
             match streaming.count() {
-                count if count + 1 == self.members.len() => Ok(()),
+                count if stateful_set["spec"]["replicas"] == count + 1 => Ok(()),
                 count => Err(format!("{count} do")),
             }
         });

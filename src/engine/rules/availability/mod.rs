@@ -1,7 +1,7 @@
 //! `availability`: no workload goes down if waiting would have kept it up, and none goes down
 //! unannounced. It needs no label, so it only ever delays, and never past the policy's patience.
 
-mod delay;
+pub mod delay;
 mod siblings;
 #[cfg(test)]
 mod tests;
@@ -48,13 +48,15 @@ pub fn judge(case: &Case, group: &Group, earlier: &[Finding]) -> Vec<Finding> {
     let others_up = group.others.iter().filter(|other| other.up.is_ok()).count();
     let is_last = others_up == 0;
     let is_held = |it: &Finding| it.blocks() && case.modes().enforces(it.reason);
-    let is_short = group.reference.is_workload()
+    let is_short = (group.reference.is_workload() || group.accepts_downtime() && is_last)
         && others_up < floor(case, group.size)
         && case.world.snapshot.budgets_of(case.pod).is_empty()
         && !earlier.iter().any(|it| is_held(it) || it.reason == Reason::ReplacementNotReady);
     let delay = is_short.then(|| delay(case, group, others_up)).flatten();
+    let is_announced = earlier.iter().any(|finding| finding.reason == Reason::Downtime);
     // A delay that Warn mode or an override lifts is still an outage.
-    let downtime = (is_last && !budget_keeps_one(case)).then(|| downtime(case, group));
+    let downtime =
+        (is_last && !is_announced && !budget_keeps_one(case)).then(|| downtime(case, group));
     delay.into_iter().chain(downtime).collect()
 }
 

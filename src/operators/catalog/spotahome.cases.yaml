@@ -1,15 +1,15 @@
 given:
   pod:
-    labels: {app.kubernetes.io/instance: main}
+    labels: {redisfailovers.databases.spotahome.com/name: cache}
     owner: StatefulSet/main
   pods:
-    a: {node: n1, labels: {moco.cybozu.com/role: primary}}
-    b: {node: n2, labels: {moco.cybozu.com/role: replica}}
+    a: {node: n1, labels: {redisfailovers-role: master}}
+    b: {node: n2, labels: {redisfailovers-role: slave}}
   workloads:
     StatefulSet/main: {replicas: 2}
 cases:
-  - {name: the primary has a standby, evict: a, profile: moco}
-  - {name: the standby, evict: b, profile: moco}
+  - {name: the primary has a standby, evict: a, profile: spotahome-redis}
+  - {name: the standby, evict: b, profile: spotahome-redis}
   - name: the standby is not Ready
     with: {pods: {b: {ready: false}}}
     evict: a

@@ -3,13 +3,13 @@ given:
     labels: {app.kubernetes.io/instance: main}
     owner: StatefulSet/main
   pods:
-    a: {node: n1, labels: {k8s.mariadb.com/role: primary}}
-    b: {node: n2, labels: {k8s.mariadb.com/role: replica}}
+    a: {node: n1, labels: {moco.cybozu.com/role: primary}}
+    b: {node: n2, labels: {moco.cybozu.com/role: replica}}
   workloads:
     StatefulSet/main: {replicas: 2}
 cases:
-  - {name: the primary has a standby, evict: a, profile: mariadb}
-  - {name: the standby, evict: b, profile: mariadb}
+  - {name: the primary has a standby, evict: a, profile: moco}
+  - {name: the standby, evict: b, profile: moco}
   - name: the standby is not Ready
     with: {pods: {b: {ready: false}}}
     evict: a
@@ -18,3 +18,7 @@ cases:
     with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 1}}}
     evict: a
     denied: [action SolePrimary]
+  - name: MOCO has marked the primary, as a replica lags
+    with: {pods: {a: {annotations: {moco.cybozu.com/prevent-delete: "true"}}}}
+    evict: a
+    denied: [wait NoReadyStandby]

@@ -1,8 +1,10 @@
-# mariadb-operator.
+# mariadb-operator. Only the members of a Galera cluster vote.
 profiles:
   - name: mariadb
-    rule: primary
+    rules: [primary, quorum]
     noun: MariaDB cluster
+    operator: MariaDB
+    acceptDowntime: true
     selector:
       matchExpressions:
         - {key: k8s.mariadb.com/role, operator: Exists}

@@ -3,6 +3,7 @@ profiles:
   - name: moco
     rule: primary
     noun: MySQL cluster
+    operator: MOCO
     selector:
       matchExpressions:
         - {key: moco.cybozu.com/role, operator: Exists}

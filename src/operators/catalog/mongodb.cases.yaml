@@ -1,0 +1,209 @@
+given:
+  pod:
+    labels: {app: main-svc}
+  pods:
+    data-0: {node: n1, owner: StatefulSet/data}
+    data-1: {node: n2, owner: StatefulSet/data}
+    arbiter-0: {node: n3, owner: StatefulSet/arbiter}
+  workloads:
+    StatefulSet/data: {replicas: 2, owner: MongoDBCommunity/main}
+    StatefulSet/arbiter: {replicas: 1, owner: MongoDBCommunity/main}
+cases:
+  - {name: all are up, evict: data-0, profile: mongodb-community}
+  - name: the arbiter is being evicted
+    with: {reserved: [arbiter-0]}
+    evict: data-0
+    denied: [wait QuorumAtRisk]
+  - name: a member is down
+    with: {pods: {data-1: {ready: false}}}
+    evict: arbiter-0
+    denied: [wait QuorumAtRisk]
+---
+given:
+  pod:
+    labels:
+      app.kubernetes.io/name: percona-server-mongodb
+      app.kubernetes.io/instance: main
+      app.kubernetes.io/replset: rs0
+  pods:
+    data-0: {node: n1, owner: StatefulSet/data, labels: {app.kubernetes.io/component: mongod}}
+    data-1: {node: n2, owner: StatefulSet/data, labels: {app.kubernetes.io/component: mongod}}
+    arbiter-0:
+      node: n3
+      owner: StatefulSet/arbiter
+      labels: {app.kubernetes.io/component: arbiter}
+    cfg-0:
+      node: n4
+      owner: StatefulSet/cfg
+      labels: {app.kubernetes.io/component: cfg, app.kubernetes.io/replset: cfg}
+    cfg-1:
+      node: n5
+      owner: StatefulSet/cfg
+      labels: {app.kubernetes.io/component: cfg, app.kubernetes.io/replset: cfg}
+    cfg-2:
+      node: n6
+      owner: StatefulSet/cfg
+      labels: {app.kubernetes.io/component: cfg, app.kubernetes.io/replset: cfg}
+  workloads:
+    StatefulSet/data: {replicas: 2}
+    StatefulSet/arbiter: {replicas: 1}
+    StatefulSet/cfg: {replicas: 3}
+cases:
+  - {name: all are up, evict: data-0, profile: percona-mongodb}
+  - name: the arbiter is being evicted
+    with: {reserved: [arbiter-0]}
+    evict: data-0
+    denied: [wait QuorumAtRisk]
+  - name: a member is down
+    with: {pods: {data-1: {ready: false}}}
+    evict: arbiter-0
+    denied: [wait QuorumAtRisk]
+  - name: another replica set has a member down
+    with: {pods: {cfg-0: {ready: false}}}
+    evict: data-0
+---
+given:
+  pod:
+    labels: {app.kubernetes.io/name: mongodb, app.kubernetes.io/instance: main}
+  pods:
+    data-0: {node: n1, owner: StatefulSet/data, labels: {app.kubernetes.io/component: mongodb}}
+    data-1: {node: n2, owner: StatefulSet/data, labels: {app.kubernetes.io/component: mongodb}}
+    arbiter-0:
+      node: n3
+      owner: StatefulSet/arbiter
+      labels: {app.kubernetes.io/component: arbiter}
+  workloads:
+    StatefulSet/data: {replicas: 2}
+    StatefulSet/arbiter: {replicas: 1}
+cases:
+  - {name: all are up, evict: data-0, profile: bitnami-mongodb}
+  - name: the arbiter is being evicted
+    with: {reserved: [arbiter-0]}
+    evict: data-0
+    denied: [wait QuorumAtRisk]
+  - name: a member is down
+    with: {pods: {data-1: {ready: false}}}
+    evict: arbiter-0
+    denied: [wait QuorumAtRisk]
+---
+given:
+  pod:
+    labels: {app.kubernetes.io/name: mongodb-sharded, app.kubernetes.io/instance: main}
+  pods:
+    data-0:
+      node: n1
+      owner: StatefulSet/data
+      labels: {app.kubernetes.io/component: shardsvr, shard: "0"}
+    data-1:
+      node: n2
+      owner: StatefulSet/data
+      labels: {app.kubernetes.io/component: shardsvr, shard: "0"}
+    arbiter-0:
+      node: n3
+      owner: StatefulSet/arbiter
+      labels: {app.kubernetes.io/component: shardsvr-arbiter, shard: "0"}
+    config-0:
+      node: n4
+      owner: StatefulSet/config
+      labels: {app.kubernetes.io/component: configsvr}
+    config-1:
+      node: n5
+      owner: StatefulSet/config
+      labels: {app.kubernetes.io/component: configsvr}
+    config-2:
+      node: n6
+      owner: StatefulSet/config
+      labels: {app.kubernetes.io/component: configsvr}
+  workloads:
+    StatefulSet/data: {replicas: 2}
+    StatefulSet/arbiter: {replicas: 1}
+    StatefulSet/config: {replicas: 3}
+cases:
+  - {name: all are up, evict: data-0, profile: bitnami-mongodb-sharded}
+  - name: the arbiter is being evicted
+    with: {reserved: [arbiter-0]}
+    evict: data-0
+    denied: [wait QuorumAtRisk]
+  - name: a member is down
+    with: {pods: {data-1: {ready: false}}}
+    evict: arbiter-0
+    denied: [wait QuorumAtRisk]
+  - name: a config server is down
+    with: {pods: {config-0: {ready: false}}}
+    evict: data-0
+---
+given:
+  pod:
+    image: mongo:8
+    ports: [27017]
+    owner: StatefulSet/main
+  pods: {a: {node: n1}, b: {node: n2}, c: {node: n3}}
+  workloads:
+    StatefulSet/main: {replicas: 3}
+cases:
+  - {name: all are up, evict: a, profile: mongodb}
+  - {name: one is down, with: {pods: {b: {ready: false}}}, evict: a, denied: [wait QuorumAtRisk]}
+  - {name: one is just back, with: {pods: {b: {seconds: 5}}}, evict: a, denied: [wait QuorumAtRisk]}
+  - name: a single member
+    with: {pods: {b: null, c: null}, workloads: {StatefulSet/main: {replicas: 1}}}
+    evict: a
+    warned: [Downtime]
+---
+given:
+  pod: {node: n1}
+  pods:
+    routers:
+      labels:
+        app.kubernetes.io/name: percona-server-mongodb
+        app.kubernetes.io/instance: main
+        app.kubernetes.io/component: mongos
+      image: percona-server-mongodb
+      ports: [27017]
+      owner: StatefulSet/routers
+    non-voting:
+      labels:
+        app.kubernetes.io/name: percona-server-mongodb
+        app.kubernetes.io/instance: main
+        app.kubernetes.io/component: nonVoting
+      owner: StatefulSet/non-voting
+    mongos:
+      image: mongo
+      ports: [27017]
+      owner: Deployment/mongos
+    shell:
+      labels:
+        app.kubernetes.io/name: mongodb
+        app.kubernetes.io/instance: main
+        app.kubernetes.io/component: client
+      image: mongodb
+    exporter:
+      labels: {app: main-svc}
+      image: mongodb_exporter
+      ports: [9216]
+      owner: Deployment/exporter
+    operator:
+      labels: {name: mongodb-kubernetes-operator}
+      image: mongodb-kubernetes
+      owner: Deployment/operator
+    dump:
+      labels:
+        app.kubernetes.io/name: mongodb
+        app.kubernetes.io/instance: main
+        app.kubernetes.io/component: mongodb
+      image: mongo
+      ports: [27017]
+      owner: Job/dump
+  workloads:
+    StatefulSet/routers: {replicas: 3}
+    StatefulSet/non-voting: {replicas: 3}
+    Deployment/mongos: {replicas: 3}
+    Deployment/exporter: {replicas: 3}
+    Deployment/operator: {replicas: 3}
+cases:
+  - {name: routers, evict: routers, profile: none}
+  - {name: non-voting, evict: non-voting, profile: none}
+  - {name: mongos, evict: mongos, profile: none}
+  - {name: shell, evict: shell, profile: none}
+  - {name: exporter, evict: exporter, profile: none}
+  - {name: operator, evict: operator, profile: none}
+  - {name: dump, evict: dump, profile: none}

@@ -1,0 +1,11 @@
+# Redis under Spotahome's operator.
+profiles:
+  - name: spotahome-redis
+    rule: primary
+    noun: Redis failover
+    selector:
+      matchExpressions:
+        - {key: redisfailovers-role, operator: Exists}
+    groupBy: [redisfailovers.databases.spotahome.com/name]
+    primary:
+      matchLabels: {redisfailovers-role: master}

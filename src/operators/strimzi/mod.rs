@@ -1,0 +1,107 @@
+//! Strimzi, whose pod sets alone know how many controllers and brokers there should be.
+
+use serde::Deserialize;
+
+use crate::api::{OperatorName, ProfileSpec};
+use crate::engine::{Declared, GroupRef, Operator, Profile};
+use crate::model::{Key, Labels, Meta, Pod, Requirement, Selector, or_default};
+use crate::store::{Kind, KindSpec, Query, Row, Snapshot, whole};
+
+const CLUSTER: &str = "strimzi.io/cluster";
+
+const fn pod_sets(api_version: &'static str) -> KindSpec {
+    KindSpec::new(api_version, "StrimziPodSet", "strimzipodsets", &whole::<PodSet>)
+        .custom()
+        .optional()
+}
+
+/// A release of Strimzi serves one of these, or both with the same objects.
+const POD_SETS: &[Kind] = &[
+    Kind(&pod_sets("core.strimzi.io/v1")),
+    Kind(&pod_sets("core.strimzi.io/v1beta2").called("strimzipodsets-v1beta2")),
+];
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire")]
+struct PodSet {
+    key: Key,
+    /// The labels of each pod that it declares.
+    pods: Box<[Labels]>,
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+struct Spec {
+    #[serde(default, deserialize_with = "or_default")]
+    pods: Vec<DeclaredPod>,
+}
+
+#[derive(Deserialize)]
+struct DeclaredPod {
+    #[serde(default)]
+    metadata: DeclaredMeta,
+}
+
+#[derive(Default, Deserialize)]
+struct DeclaredMeta {
+    #[serde(default, deserialize_with = "or_default")]
+    labels: Labels,
+}
+
+impl From<Wire> for PodSet {
+    fn from(Wire { metadata, spec }: Wire) -> Self {
+        let pods = spec.pods.into_iter().map(|pod| pod.metadata.labels).collect();
+        Self { key: metadata.key(), pods }
+    }
+}
+
+impl Row for PodSet {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
+#[derive(Debug)]
+pub struct Strimzi;
+
+impl Operator for Strimzi {
+    fn serves(&self, profile: &ProfileSpec) -> bool {
+        profile.operator == Some(OperatorName::Strimzi)
+    }
+
+    fn kinds(&self) -> &'static [Kind] {
+        POD_SETS
+    }
+
+    fn reads(&self, group: &GroupRef, _: &Pod) -> Vec<Query> {
+        POD_SETS.iter().map(|kind| Query::within(*kind, &group.id.namespace)).collect()
+    }
+
+    fn declared(&self, snapshot: &Snapshot, profile: &Profile, pods: &[&Pod]) -> Option<Declared> {
+        let first = pods.first()?;
+        let tables = POD_SETS.iter().filter_map(|kind| snapshot.table::<PodSet>(*kind));
+        let mut lists = tables.map(|table| table.in_namespace(&first.key.namespace));
+        let sets = lists.find(|sets| !sets.is_empty())?;
+        let cluster = Requirement::equal(CLUSTER, first.labels.get(CLUSTER)?.clone());
+        let members: Selector = profile.selector.and([cluster]);
+
+        let mut declared = Declared::default();
+        for set in sets {
+            // The pods of a set are alike, so one that runs speaks for those that lack labels.
+            let owns = |pod: &&&Pod| pod.owner.as_ref().is_some_and(|it| it.name == set.key.name);
+            let running = pods.iter().find(owns).map(|pod| &*pod.labels);
+            for labels in &set.pods {
+                if let Some(labels) = Some(labels).filter(|it| members.matches(it)).or(running) {
+                    declared.add(profile, labels, 1);
+                }
+            }
+        }
+        (declared.size > 0).then_some(declared)
+    }
+}
