@@ -1,5 +1,7 @@
 //! Decides. Snapshot, policy, request and time go in, and a decision comes out: no I/O, no clock.
 
+#[cfg(test)]
+mod agreement;
 mod case;
 mod critical;
 mod decision;

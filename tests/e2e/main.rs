@@ -5,6 +5,7 @@ mod harness;
 #[path = "../demo/stories/mod.rs"]
 mod stories;
 
+mod agreement;
 mod cli;
 mod database;
 mod decision_log;

@@ -1,6 +1,11 @@
 //! The groups that are drained, and what each must keep to be up.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
+
+/// Shorter than some pods take to start.
+pub const PATIENCE: Duration = Duration::from_secs(75);
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -10,6 +15,10 @@ pub enum Guard {
     /// Only two of its members can lead, so each rule alone would let it go down.
     PrimaryAndQuorum,
     Replacement,
+    /// No profile: an ordinary ReplicaSet, which needs one replica.
+    OrdinaryReplicas,
+    /// An ordinary StatefulSet, which needs its majority.
+    OrdinaryMajority,
 }
 
 pub struct Group {
@@ -21,7 +30,7 @@ pub struct Group {
 /// The group whose primary is under a PodDisruptionBudget.
 pub const BUDGETED: &str = "budgeted";
 
-pub const GROUPS: [Group; 8] = [
+pub const GROUPS: [Group; 13] = [
     Group { name: "pair", guard: Guard::Primary, size: 2 },
     Group { name: "trio", guard: Guard::Primary, size: 3 },
     Group { name: BUDGETED, guard: Guard::Primary, size: 2 },
@@ -30,6 +39,11 @@ pub const GROUPS: [Group; 8] = [
     Group { name: "raft", guard: Guard::PrimaryAndQuorum, size: 5 },
     Group { name: "routers", guard: Guard::Replacement, size: 2 },
     Group { name: "web", guard: Guard::Replacement, size: 3 },
+    Group { name: "dns", guard: Guard::OrdinaryReplicas, size: 2 },
+    Group { name: "shop", guard: Guard::OrdinaryReplicas, size: 3 },
+    Group { name: "api", guard: Guard::OrdinaryReplicas, size: 4 },
+    Group { name: "queue", guard: Guard::OrdinaryMajority, size: 3 },
+    Group { name: "search", guard: Guard::OrdinaryMajority, size: 5 },
 ];
 
 pub fn policy() -> Value {
@@ -46,7 +60,7 @@ pub fn policy() -> Value {
             "standby": role("can-lead"),
         })
     };
-    json!({"profiles": [
+    json!({"patience": format!("{}s", PATIENCE.as_secs()), "profiles": [
         profile(Guard::Primary, &["primary"]),
         profile(Guard::Quorum, &["quorum"]),
         profile(Guard::PrimaryAndQuorum, &["primary", "quorum"]),
@@ -57,6 +71,14 @@ pub fn policy() -> Value {
 impl Group {
     pub fn labels(&self) -> Value {
         json!({"guard": self.guard.to_string(), "group": self.name})
+    }
+
+    pub fn is_ordinary(&self) -> bool {
+        matches!(self.guard, Guard::OrdinaryReplicas | Guard::OrdinaryMajority)
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.guard == Guard::OrdinaryReplicas { "ReplicaSet" } else { "StatefulSet" }
     }
 
     pub fn can_lead(&self, ordinal: usize) -> bool {
@@ -73,9 +95,9 @@ impl Group {
         let has_leader = serving.iter().any(|ordinal| self.can_lead(*ordinal));
         match self.guard {
             Guard::Primary => has_leader,
-            Guard::Quorum => has_majority,
+            Guard::Quorum | Guard::OrdinaryMajority => has_majority,
             Guard::PrimaryAndQuorum => has_leader && has_majority,
-            Guard::Replacement => !serving.is_empty(),
+            Guard::Replacement | Guard::OrdinaryReplicas => !serving.is_empty(),
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod groups;
 mod replica;
+mod tally;
 mod truth;
 
 use std::time::Duration;
@@ -15,7 +16,8 @@ use tokio::time::{sleep, timeout};
 
 use self::groups::GROUPS;
 use self::replica::Replica;
-use self::truth::{Sim, Tally};
+use self::tally::{Event, Pass, Tally};
+use self::truth::Sim;
 
 const REPLICAS: usize = 3;
 /// The API server's bound on one request.
@@ -25,7 +27,7 @@ const REQUEST: Duration = Duration::from_secs(34);
 async fn evict(sim: &Sim, replicas: &[Replica], member: usize) -> bool {
     let (replica, began) = (&replicas[sim.below(REPLICAS)], tokio::time::Instant::now());
     let crash = if sim.one_in(6) { sim.millis(1500) } else { REQUEST };
-    let Ok(Some(judged)) = timeout(crash, replica.admit(member)).await else { return false };
+    let Ok(Some(admitted)) = timeout(crash, replica.admit(member)).await else { return false };
     if sim.one_in(8) {
         // The reply was lost, or something after admission refused.
         return false;
@@ -36,7 +38,7 @@ async fn evict(sim: &Sim, replicas: &[Replica], member: usize) -> bool {
         sim.millis(50)
     })
     .await;
-    sim.delete(member, judged) && !sim.one_in(5)
+    sim.delete(member, admitted) && !sim.one_in(5)
 }
 
 /// Retries by name, as kubectl does, so it may come to ask for a successor.
@@ -80,32 +82,28 @@ fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn no_group_loses_its_last_member_and_every_drain_ends() {
+    use Event::*;
     let mut total = Tally::default();
     for seed in seeds() {
         let tally = run(seed, true);
-        assert_eq!(tally.violations, 0, "seed {seed}");
+        for fault in [GuardedViolation, OrdinaryViolation, OrdinaryPodBlocked] {
+            assert!(!tally.has(fault), "seed {seed}: {tally:?}");
+        }
         total.add(&tally);
     }
     println!("{} runs: {total:?}", seeds().end);
-    let Tally {
-        evictions,
-        conflicts,
-        swept,
-        unverified,
-        refused_by_budget,
-        successors_asked_for,
-        ..
-    } = total;
-    assert!(
-        [evictions, conflicts, swept, unverified, refused_by_budget, successors_asked_for]
-            .iter()
-            .all(|count| *count > 0),
-        "{total:?}"
-    );
+    let passes = [Pass::Verified, Pass::Unverified, Pass::FromCache, Pass::AfterPatience];
+    let others = [Delay, Conflict, Swept, FailedVerification, RefusedByBudget, SuccessorAskedFor];
+    for event in passes.map(OrdinaryEviction).into_iter().chain(others).chain([GuardedEviction]) {
+        assert!(total.has(event), "no {event:?} in {total:?}");
+    }
 }
 
 #[test]
 fn without_reservations_the_simulation_finds_outages() {
-    let unsafe_runs = (0..10).filter(|seed| run(*seed, false).violations > 0).count();
-    assert!(unsafe_runs >= 8, "only {unsafe_runs} of 10 runs had an outage");
+    let tallies: Vec<Tally> = (0..10).map(|seed| run(seed, false)).collect();
+    for violation in [Event::GuardedViolation, Event::OrdinaryViolation] {
+        let runs = tallies.iter().filter(|tally| tally.has(violation)).count();
+        assert!(runs >= 8, "only {runs} of 10 runs had a {violation:?}");
+    }
 }

@@ -1,28 +1,37 @@
 //! One drainguard replica: the real admission code, over an unreliable simulated API server.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::truth::Sim;
+use super::groups::PATIENCE;
+use super::tally::{Event, Pass};
+use super::truth::{Admitted, Sim};
 use crate::api::GroupId;
-use crate::cluster::ApiError;
 use crate::cluster::admission::{self, Verifier};
 use crate::cluster::leases::Stored;
 use crate::cluster::live::Live;
 use crate::cluster::memory::SharedMemory;
+use crate::cluster::{ApiError, View};
 use crate::engine::scene::NOW;
-use crate::engine::{Caller, Eviction, Verdict, Via};
-use crate::model::Key;
+use crate::engine::{Caller, Decision, Eviction, Verdict, Via};
+use crate::model::{Key, Name};
 use crate::store::{Kind, Object, Query};
 
 const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
+/// Of one clock, with a second for a pod's rounded times.
+const MOST_SKEW: Duration = Duration::from_secs(14);
 
 #[derive(Clone)]
 pub struct Replica {
     sim: Sim,
-    memory: std::sync::Arc<SharedMemory>,
+    memory: Arc<SharedMemory>,
+    /// When it first delayed each ordinary pod, by UID, as the checker saw it.
+    first_delays: Arc<Mutex<BTreeMap<Name, Instant>>>,
     /// Two clocks differ by less than the 26 s that a reservation has to spare.
     skew: SignedDuration,
 }
@@ -31,48 +40,66 @@ impl Replica {
     pub fn new(sim: &Sim) -> Self {
         Self {
             sim: sim.clone(),
-            memory: Default::default(),
+            memory: Arc::default(),
+            first_delays: Arc::default(),
             skew: SignedDuration::from_secs(sim.below(26) as i64 - 13),
         }
     }
 
-    /// If it allows the eviction, the generation of the pod that then had the name.
-    pub async fn admit(&self, member: usize) -> Option<usize> {
-        let sim = &self.sim;
+    pub async fn admit(&self, member: usize) -> Option<Admitted> {
+        let (sim, began) = (&self.sim, Instant::now());
         let generation = sim.generation(member);
-        sim.lock().tally.successors_asked_for += usize::from(generation > 0);
-        let eviction = Eviction {
-            pod: sim.key(member),
-            via: Via::Evict,
-            uid: None,
-            caller: Caller::default(),
-            dry_run: false,
-        };
-        let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
-        let (mut decision, live_read) =
-            admission::from_cache(&view, &self.memory, self.now(), &eviction, None, false);
-        if let Some(live_read) = live_read {
-            decision = match timeout(
-                TIME_TO_VERIFY,
-                Verifier::new(
-                    self,
-                    &self.memory,
-                    &view,
-                    Default::default(),
-                    Instant::now() + TIME_TO_VERIFY,
-                )
-                .eviction(&eviction, live_read),
-            )
-            .await
-            {
-                Ok(Ok(verified)) => verified,
-                _ => {
-                    sim.lock().tally.unverified += 1;
-                    decision.unverified(&eviction.pod, "it failed")
-                }
-            };
+        if generation > 0 {
+            sim.note(Event::SuccessorAskedFor);
         }
-        (decision.verdict() == Verdict::Allow).then_some(generation)
+        let down_before = sim.siblings_down_for(member);
+        let (decision, mut pass, view) = self.decide(member).await;
+        let is_allowed = decision.verdict() == Verdict::Allow;
+
+        let judged = view.snapshot.pods.get(&sim.key(member)).map(|pod| pod.uid.to_name());
+        // A pod that is not in the cache and cannot be read may be a guarded one.
+        if let Some(uid) = judged.filter(|_| sim.is_ordinary(member)) {
+            let mut first_delays = self.first_delays.lock();
+            let first = first_delays.get(&uid).copied();
+            let has_waited = first.is_some_and(|it| it.elapsed() + TIME_TO_VERIFY >= PATIENCE);
+            let down = down_before.max(sim.siblings_down_for(member));
+            let is_hopeless = down.is_some_and(|down| down + MOST_SKEW >= PATIENCE);
+            if pass == Pass::Verified && (has_waited || is_hopeless) {
+                pass = Pass::AfterPatience;
+            }
+            if !is_allowed {
+                let is_overdue = first.is_some_and(|first| began > first + PATIENCE);
+                let is_blocked = is_overdue || pass == Pass::Unverified;
+                sim.note(if is_blocked { Event::OrdinaryPodBlocked } else { Event::Delay });
+                first_delays.entry(uid).or_insert_with(Instant::now);
+            }
+        }
+        is_allowed.then_some(Admitted { generation, began, pass })
+    }
+
+    /// The steps that the webhook takes. Also gives the view that the decision rests on.
+    async fn decide(&self, member: usize) -> (Decision, Pass, View) {
+        let (sim, memory) = (&self.sim, &self.memory);
+        let eviction =
+            Eviction { pod: sim.key(member), via: Via::Evict, uid: None, caller: Caller::default(), dry_run: false };
+        let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
+        let (cached, live_read) =
+            admission::from_cache(&view, memory, self.now(), &eviction, None, false);
+        let Some(live_read) = live_read else { return (cached, Pass::FromCache, view) };
+        let deadline = Instant::now() + TIME_TO_VERIFY;
+        let mut verifier = Verifier::new(self, memory, &view, Default::default(), deadline);
+        let verified = timeout(TIME_TO_VERIFY, verifier.eviction(&eviction, live_read)).await;
+        match verified {
+            // Without a reservation, the live read showed replicas to spare.
+            Ok(Ok(it)) if it.reservations.is_empty() => (it, Pass::FromCache, verifier.view),
+            Ok(Ok(verified)) => (verified, Pass::Verified, verifier.view),
+            _ => {
+                sim.note(Event::FailedVerification);
+                let decision = cached.unverified(&eviction.pod, "it failed");
+                memory.remember(&view.snapshot, &eviction, &decision, self.now());
+                (decision, Pass::Unverified, view)
+            }
+        }
     }
 
     pub async fn sweep(self) {
@@ -85,7 +112,7 @@ impl Replica {
                 let mut state = self.sim.lock();
                 if state.leases.get(&group).is_some_and(|present| present.version == read.version) {
                     state.leases.remove(&group);
-                    state.tally.swept += 1;
+                    state.tally.note(Event::Swept);
                 }
             }
         }
@@ -158,7 +185,7 @@ impl Live for Replica {
             if state.leases.get(&group).and_then(|present| present.version.as_ref())
                 != stored.version.as_ref()
             {
-                state.tally.conflicts += 1;
+                state.tally.note(Event::Conflict);
                 return false;
             }
             state.versions += 1;

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::groups::{self, BUDGETED, GROUPS, Group};
+use super::tally::{Event, Pass, Tally};
 use crate::api::GroupId;
 use crate::cluster::View;
 use crate::cluster::leases::Stored;
@@ -19,29 +21,16 @@ use crate::store::Snapshot;
 
 const OLD_NODES: usize = 3;
 
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    pub violations: usize,
-    pub evictions: usize,
-    pub conflicts: usize,
-    pub swept: usize,
-    pub unverified: usize,
-    pub refused_by_budget: usize,
-    pub successors_asked_for: usize,
+/// An eviction that a replica has allowed.
+#[derive(Clone, Copy)]
+pub struct Admitted {
+    /// Of the pod that then had the name.
+    pub generation: usize,
+    pub began: Instant,
+    pub pass: Pass,
 }
 
-impl Tally {
-    pub fn add(&mut self, other: &Self) {
-        self.evictions += other.evictions;
-        self.conflicts += other.conflicts;
-        self.swept += other.swept;
-        self.unverified += other.unverified;
-        self.refused_by_budget += other.refused_by_budget;
-        self.successors_asked_for += other.successors_asked_for;
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
     Starting,
     Serving,
@@ -57,7 +46,11 @@ struct Member {
     generation: usize,
     node: usize,
     stage: Stage,
+    /// When it reached that stage, from the start of the run.
+    since: Duration,
     leads: bool,
+    /// How and when it last ceased to serve.
+    left: Option<(Pass, Instant)>,
 }
 
 pub struct State {
@@ -91,13 +84,17 @@ impl Member {
         let labels = with(self.group.labels(), roles);
         let mut pod = with(
             pod(&self.key().to_string(), &format!("n{}", self.node + 1), labels),
-            owner("StatefulSet", self.group.name),
+            owner(self.group.kind(), self.group.name),
         );
         pod["metadata"]["uid"] = json!(format!("{}-{}", self.key(), self.generation));
-        let stage = if self.stage == Stage::Terminating {
-            terminating()
-        } else {
-            ready(self.stage == Stage::Serving)
+        let since = NOW.parse::<Timestamp>().unwrap() + self.since;
+        let stage = match self.stage {
+            Stage::Terminating => json!({"metadata": {"deletionTimestamp": since}}),
+            stage => json!({"status": {"conditions": [{
+                "type": "Ready",
+                "status": if stage == Stage::Serving { "True" } else { "False" },
+                "lastTransitionTime": since,
+            }]}}),
         };
         serde_json::from_value(with(pod, stage)).unwrap()
     }
@@ -111,7 +108,11 @@ impl State {
     }
 
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Member)) {
+        let before = self.members[index].stage;
         change(&mut self.members[index]);
+        if self.members[index].stage != before {
+            self.members[index].since = self.history[0].0.elapsed();
+        }
         let member = self.members[index];
         self.publish(|snapshot| match member.stage {
             Stage::Absent => snapshot.pods.remove(&member.key()),
@@ -125,6 +126,41 @@ impl State {
                 && self.members[*index].stage == Stage::Serving
         };
         (0..self.members.len()).filter(serves).collect()
+    }
+
+    /// Whether the eviction that has just been carried out left its group down, and why.
+    /// `evicted` is the member as it was before.
+    fn outage(&self, evicted: Member, last: Admitted) -> Option<Event> {
+        let group = evicted.group;
+        let members = || self.members.iter().filter(|member| member.group.name == group.name);
+        let is_up_with = |counts: &dyn Fn(&Member) -> bool| {
+            let up = members().filter(|member| member.stage == Stage::Serving || counts(member));
+            group.is_up(&up.map(|member| member.ordinal).collect::<Vec<_>>())
+        };
+        if is_up_with(&|_| false) {
+            return None;
+        } else if !group.is_ordinary() {
+            return Some(Event::GuardedViolation);
+        } else if last.pass != Pass::Verified {
+            return Some(Event::AcceptedOutage(last.pass));
+        }
+        // A pod that turned Ready only after it was approved was never counted on.
+        let was_starting = self.history[0].0 + evicted.since > last.began;
+        // Only a verified eviction gives way to one that is approved and not yet carried out.
+        let overtook = |member: &Member| {
+            let (pass, at) = member.left.filter(|_| member.stage != Stage::Serving)?;
+            (pass != Pass::Verified && (at >= last.began || was_starting)).then_some(pass)
+        };
+        let cause =
+            members().find_map(overtook).filter(|_| is_up_with(&|it| overtook(it).is_some()));
+        let predecessor = evicted.left.map(|(pass, _)| pass);
+        let cause = cause.or(predecessor.filter(|pass| was_starting && *pass != Pass::Verified));
+        if cause.is_none() {
+            let left = |it: &Member| it.left.map(|(pass, at)| (pass, at.elapsed()));
+            let states: Vec<_> = members().map(|it| (it.stage, it.since, left(it))).collect();
+            println!("{}, asked for {:?} ago: {states:?}", evicted.key(), last.began.elapsed());
+        }
+        Some(cause.map_or(Event::OrdinaryViolation, Event::AcceptedOutage))
     }
 
     /// Gives the role to a serving member: after a failure, or as some operators do, once a
@@ -159,7 +195,7 @@ impl Sim {
         let mut members = Vec::new();
         for group in &GROUPS {
             scene.add(workload(
-                "StatefulSet",
+                group.kind(),
                 &format!("sim/{}", group.name),
                 group.size,
                 &group.labels(),
@@ -171,7 +207,9 @@ impl Sim {
                 generation: 0,
                 node: random.usize(..OLD_NODES),
                 stage: Stage::Serving,
+                since: Duration::ZERO,
                 leads: ordinal == 0,
+                left: None,
             };
             members.extend((0..group.size).map(member));
         }
@@ -251,32 +289,55 @@ impl Sim {
         self.lock().members[member].generation
     }
 
+    pub fn is_ordinary(&self, member: usize) -> bool {
+        self.lock().members[member].group.is_ordinary()
+    }
+
+    /// For how long the sibling that went down last has been down. Only those with a pod count.
+    pub fn siblings_down_for(&self, member: usize) -> Option<Duration> {
+        let state = self.lock();
+        let own = state.members[member];
+        let siblings = state.members.iter().filter(|it| it.group.name == own.group.name);
+        let down = siblings.filter(|it| matches!(it.stage, Stage::Starting | Stage::Terminating));
+        let down = down.filter(|it| it.ordinal != own.ordinal);
+        down.map(|sibling| self.began.elapsed() - sibling.since).min()
+    }
+
+    pub fn note(&self, event: Event) {
+        self.lock().tally.note(event);
+    }
+
     pub fn has_moved(&self, member: usize) -> bool {
         self.generation(member) > 0
     }
 
-    /// Carries out an admitted eviction by name. `admitted` is the generation at admission.
-    pub fn delete(&self, index: usize, admitted: usize) -> bool {
+    /// Carries out an admitted eviction by name.
+    pub fn delete(&self, index: usize, admitted: Admitted) -> bool {
         let mut state = self.lock();
         let member = state.members[index];
         // The promise's stated limit: a successor is not Ready before the request that was
         // admitted for its predecessor has ended, or else the request names a UID.
-        if member.generation != admitted && member.stage == Stage::Serving {
+        if member.generation != admitted.generation && member.stage == Stage::Serving {
             return false;
         }
         if matches!(member.stage, Stage::Terminating | Stage::Absent) {
             return true;
         }
         if member.group.name == BUDGETED && member.leads {
-            state.tally.refused_by_budget += 1;
+            state.tally.note(Event::RefusedByBudget);
             return false;
         }
         state.change(index, |member| member.stage = Stage::Terminating);
-        state.tally.evictions += 1;
-        let serving = state.serving(member.group).into_iter();
-        let serving: Vec<usize> = serving.map(|index| state.members[index].ordinal).collect();
-        state.tally.violations +=
-            usize::from(member.stage == Stage::Serving && !member.group.is_up(&serving));
+        state.tally.note(match member.group.is_ordinary() {
+            true => Event::OrdinaryEviction(admitted.pass),
+            false => Event::GuardedEviction,
+        });
+        if member.stage == Stage::Serving {
+            state.members[index].left = Some((admitted.pass, Instant::now()));
+            if let Some(outage) = state.outage(member, admitted) {
+                state.tally.note(outage);
+            }
+        }
         tokio::spawn(self.clone().replace(index));
         true
     }

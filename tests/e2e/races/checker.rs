@@ -24,8 +24,8 @@ struct Sighting {
 #[derive(Debug)]
 pub struct Outage {
     pub rule: Rule,
-    /// Without the evictions that no replica answered, the group would have stayed up.
-    pub excused: bool,
+    /// The kind of pass without which the group would have stayed up. With none, it is a violation.
+    pub excuse: Option<Outcome>,
     pub account: String,
 }
 
@@ -74,7 +74,7 @@ impl Checker {
         let mut outages = Vec::new();
         for (namespace, workload, size) in GROUPS {
             let rule = workload.rule();
-            let needed = if rule == Rule::Quorum { size / 2 + 1 } else { 1 };
+            let needed = workload.needed(size);
             // By name: the members that serve, and the eviction that ended each of the others.
             let mut serving = BTreeMap::new();
             let mut ended: BTreeMap<&str, &Eviction> = BTreeMap::new();
@@ -89,13 +89,16 @@ impl Checker {
                         continue;
                     }
                     // drainguard had to notice one that was over before this one began.
-                    let unseen = ended
-                        .values()
-                        .filter(|it| it.outcome == Outcome::Unanswered && it.overlaps(last));
+                    let unseen = ended.values().filter(|it| it.outcome.is_unchecked());
+                    let unseen: Vec<_> = unseen.filter(|it| it.overlaps(last)).collect();
+                    let excuse = match last.outcome {
+                        Outcome::Approved if serving.len() + unseen.len() < needed => None,
+                        Outcome::Approved => Some(unseen[0].outcome),
+                        own => Some(own),
+                    };
                     outages.push(Outage {
                         rule,
-                        excused: last.outcome == Outcome::Unanswered
-                            || serving.len() + unseen.count() >= needed,
+                        excuse,
                         account: format!(
                             "{namespace} had {} of {size} members at version {}, after {ended:#?}",
                             serving.len(),

@@ -12,6 +12,10 @@ use serde_json::{Value, json};
 use super::groups::{Group, Rule};
 use crate::harness::{Cluster, ClusterOptions, eventually, eviction, text};
 
+const UNVERIFIED: &str = "guard/Unverified";
+/// The policy's default.
+const PATIENCE: Duration = Duration::from_mins(5);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     Approved,
@@ -21,6 +25,17 @@ pub enum Outcome {
     Unverified,
     /// Let through by `failurePolicy: Ignore`.
     Unanswered,
+    /// An ordinary pod, let through because drainguard could not verify it in time.
+    PassedUnverified,
+    /// An ordinary pod, approved once it had waited for the whole patience.
+    AfterPatience,
+}
+
+impl Outcome {
+    /// Whether it passed whatever else had been approved.
+    pub fn is_unchecked(self) -> bool {
+        matches!(self, Outcome::Unanswered | Outcome::PassedUnverified | Outcome::AfterPatience)
+    }
 }
 
 #[derive(Debug)]
@@ -37,7 +52,7 @@ pub struct Eviction {
 
 impl Eviction {
     pub fn passed(&self) -> bool {
-        matches!(self.outcome, Outcome::Approved | Outcome::Unanswered)
+        !matches!(self.outcome, Outcome::Denied | Outcome::Unverified)
     }
 
     pub fn overlaps(&self, other: &Eviction) -> bool {
@@ -51,6 +66,8 @@ pub struct Member<'a> {
     index: usize,
     uid: String,
     ready: bool,
+    /// When the first request that was denied for this pod was sent.
+    first_denial: Option<Instant>,
     random: Rng,
 }
 
@@ -58,7 +75,7 @@ impl<'a> Member<'a> {
     pub fn start(group: &'a Group, index: usize, random: Rng) -> Member<'a> {
         let uid = group.add(index);
         group.make_ready(index, &uid);
-        Member { group, index, uid, ready: true, random }
+        Member { group, index, uid, ready: true, first_denial: None, random }
     }
 
     /// Most are at once. The rest come while other members leave, return or change role.
@@ -82,6 +99,8 @@ impl<'a> Member<'a> {
             self.evict(cluster)
         });
         self.ready = true;
+        self.first_denial =
+            self.first_denial.or(Some(eviction.sent)).filter(|_| !eviction.passed());
         if eviction.passed() {
             group.remove(index);
             self.uid = group.add(index);
@@ -100,9 +119,15 @@ impl<'a> Member<'a> {
         let query = format!("?fieldManager={}", self.uid);
         let sent = Instant::now();
         let reply = cluster.api.post_eviction(&pod, &query, &eviction(&pod));
+        let is_ordinary = self.group.workload.rule() == Rule::Availability;
+        let has_waited = self.first_denial.is_some_and(|first| first.elapsed() >= PATIENCE);
         let outcome = match (reply.code, &*reply.causes()) {
+            (201, _) if is_ordinary && reply.warning(UNVERIFIED).is_some() => {
+                Outcome::PassedUnverified
+            }
+            (201, _) if is_ordinary && has_waited => Outcome::AfterPatience,
             (201, _) => Outcome::Approved,
-            (429, ["guard/Unverified"]) => Outcome::Unverified,
+            (429, [UNVERIFIED]) => Outcome::Unverified,
             (429, [_, ..]) => Outcome::Denied,
             _ => panic!("evicting {pod}: {reply:?}"),
         };

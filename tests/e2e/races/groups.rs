@@ -19,6 +19,10 @@ pub enum Workload {
     /// Guarded by the profile of `policy`.
     CustomQuorum,
     Protected,
+    /// A ReplicaSet that nobody asked to guard.
+    Ordinary,
+    /// The same for a StatefulSet, which needs its majority.
+    OrdinaryStateful,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,10 +30,11 @@ pub enum Rule {
     Primary,
     Quorum,
     Replacement,
+    Availability,
 }
 
 /// Each group has a namespace of its own, and member `n` runs on node `n`.
-pub const GROUPS: [(&str, Workload, usize); 12] = [
+pub const GROUPS: [(&str, Workload, usize); 16] = [
     ("pg-a", Workload::Patroni, 2),
     ("pg-b", Workload::Patroni, 2),
     ("pg-c", Workload::Patroni, 3),
@@ -42,6 +47,10 @@ pub const GROUPS: [(&str, Workload, usize); 12] = [
     ("web-b", Workload::Protected, 2),
     ("web-c", Workload::Protected, 3),
     ("web-d", Workload::Protected, 4),
+    ("shop-a", Workload::Ordinary, 2),
+    ("shop-b", Workload::Ordinary, 3),
+    ("queue-a", Workload::OrdinaryStateful, 3),
+    ("queue-b", Workload::OrdinaryStateful, 5),
 ];
 
 impl Workload {
@@ -50,7 +59,14 @@ impl Workload {
             Workload::Patroni | Workload::PatroniWithBystander => Rule::Primary,
             Workload::RookMons | Workload::CustomQuorum => Rule::Quorum,
             Workload::Protected => Rule::Replacement,
+            Workload::Ordinary | Workload::OrdinaryStateful => Rule::Availability,
         }
+    }
+
+    /// How many of `size` members must serve.
+    pub fn needed(self, size: usize) -> usize {
+        let needs_majority = self.rule() == Rule::Quorum || self == Workload::OrdinaryStateful;
+        if needs_majority { size / 2 + 1 } else { 1 }
     }
 
     fn labels(self) -> Value {
@@ -61,6 +77,7 @@ impl Workload {
             Workload::RookMons => json!({"app": "rook-ceph-mon"}),
             Workload::CustomQuorum => json!({"app": "raft"}),
             Workload::Protected => json!({"app": "web", "drainguard.dev/protect": "true"}),
+            Workload::Ordinary | Workload::OrdinaryStateful => json!({"app": "plain"}),
         }
     }
 }
@@ -92,7 +109,8 @@ impl Group {
     ) -> Group {
         // No controller runs. The object is there to tell the intended size.
         let mut set = deployment(&format!("{namespace}/member"), size as u32, &workload.labels());
-        set["kind"] = json!("StatefulSet");
+        let kind = if workload == Workload::Ordinary { "ReplicaSet" } else { "StatefulSet" };
+        set["kind"] = json!(kind);
         let uid = cluster.create(&set)["metadata"]["uid"].take();
         if workload == Workload::RookMons {
             let mons: Vec<String> =
@@ -109,7 +127,10 @@ impl Group {
             workload,
             size,
             api: cluster.api.clone(),
-            owner: json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "member", "uid": uid, "controller": true}),
+            owner: json!({
+                "apiVersion": "apps/v1", "kind": kind, "name": "member", "uid": uid,
+                "controller": true,
+            }),
             leader: Mutex::new(0),
         }
     }

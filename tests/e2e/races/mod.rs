@@ -19,7 +19,7 @@ use crate::harness::{
     wait_until,
 };
 
-const RULES: [Rule; 3] = [Rule::Primary, Rule::Quorum, Rule::Replacement];
+const RULES: [Rule; 4] = [Rule::Primary, Rule::Quorum, Rule::Replacement, Rule::Availability];
 /// A replica is killed in one of this many waves.
 const WAVES_PER_KILL: usize = 4;
 
@@ -47,6 +47,7 @@ fn raced_evictions_never_take_a_group_down() {
             );
         }
     }
+    assert_eq!(run.count(Rule::Availability, Outcome::Unverified), 0, "an ordinary pod was held");
     assert!(!run.kills.is_empty(), "no replica was killed");
     assert!(run.shared_waves * 4 >= run.waves, "the replicas seldom approved side by side");
 }
@@ -186,7 +187,7 @@ impl Run {
     }
 
     fn violations(&self, rule: Rule) -> impl Iterator<Item = &Outage> {
-        self.outages.iter().filter(move |outage| outage.rule == rule && !outage.excused)
+        self.outages.iter().filter(move |outage| outage.rule == rule && outage.excuse.is_none())
     }
 
     fn print(&self) {
@@ -207,19 +208,19 @@ impl Run {
             unanswered(&self.evictions)
         );
         let row = |name: &str, count: &dyn Fn(Rule) -> usize| {
-            let [primary, quorum, replacement] = RULES.map(count);
-            println!("{name:<28}{primary:>8}{quorum:>8}{replacement:>12}");
+            println!("{name:<28}{}", RULES.map(|rule| format!("{:>14}", count(rule))).concat());
         };
-        println!("{:<28} primary  quorum replacement", "");
-        for outcome in
-            [Outcome::Approved, Outcome::Denied, Outcome::Unverified, Outcome::Unanswered]
-        {
+        println!("{:<28}{}", "", RULES.map(|it| format!("{:>14}", format!("{it:?}"))).concat());
+        for outcome in [Outcome::Approved, Outcome::Denied, Outcome::Unverified] {
             row(&format!("raced, {outcome:?}"), &|rule| self.count(rule, outcome));
         }
         row("violations", &|rule| self.violations(rule).count());
-        row("outages for want of answers", &|rule| {
-            self.outages.iter().filter(|outage| outage.rule == rule && outage.excused).count()
-        });
+        for pass in [Outcome::Unanswered, Outcome::PassedUnverified, Outcome::AfterPatience] {
+            row(&format!("raced, {pass:?}"), &|rule| self.count(rule, pass));
+            row("  outages put down to those", &|rule| {
+                self.outages.iter().filter(|it| it.rule == rule && it.excuse == Some(pass)).count()
+            });
+        }
     }
 }
 

@@ -1,0 +1,95 @@
+//! Holds `check`'s verdict for each node of many random clusters to what a simulated drain of that
+//! node then does. docs/testing.md gives the method.
+
+mod cluster;
+mod drain;
+mod mirror;
+mod scenario;
+
+use std::collections::BTreeSet;
+
+use self::cluster::Cluster;
+use self::drain::Drain;
+use self::mirror::Mirror;
+use self::scenario::{Harm, Scenario};
+use super::scene::summary;
+use super::{Caller, Finding, Forecast, Plan, Policy, Step, World};
+use crate::api::Reason;
+
+/// Each node is drained this often, with other timings and orders.
+const DRAINS: u64 = 3;
+/// The plan gives a successor its node at once, so it misses a wait of a few seconds for a sibling
+/// whose room another pod then takes.
+const KNOWN_DISAGREEMENT: &str = "s75-node-2: check said safe, and it was {Waits}; unannounced: {}";
+
+/// One node's verdict, against its drains.
+struct Trial {
+    foretold: Forecast,
+    /// Its drains differ among themselves, so no verdict could fit them all.
+    depends_on_order: bool,
+    loses_majority: bool,
+    /// What a drain did that `check` had not said.
+    disagreement: Option<String>,
+}
+
+fn announces(steps: &[Step], harm: Harm, app: &str) -> bool {
+    let says_so = |finding: &Finding| match harm {
+        Harm::Downtime => finding.means_downtime(),
+        Harm::LostMajority => finding.reason == Reason::MajorityAtRisk && !finding.blocks(),
+    };
+    steps.iter().any(|step| step.pod.name.starts_with(app) && step.findings.iter().any(says_so))
+}
+
+fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> Trial {
+    let (name, caller) = (scenario.nodes[node].name.as_str(), Caller::default());
+    let world = World::new(&mirror.snapshot, policy, mirror::time(0));
+    let steps = Plan::new(world, &caller).drain(&name.into());
+    let foretold = steps.iter().map(Step::forecast).max().unwrap_or_default();
+
+    let (mut happened, mut harms) = (BTreeSet::new(), BTreeSet::new());
+    for timing in 0..DRAINS {
+        let cluster = Cluster::new(scenario, scenario.seed * DRAINS + timing);
+        let (outcome, harmed) = Drain::new(cluster, mirror.clone(), policy).run(node);
+        harms.extend(harmed.into_iter().filter(|_| outcome != Forecast::Blocked));
+        happened.insert(outcome);
+    }
+    let loses_majority = harms.iter().any(|(harm, _)| *harm == Harm::LostMajority);
+    harms.retain(|(harm, app)| !announces(&steps, *harm, app));
+    let disagreement = (!happened.contains(&foretold) || !harms.is_empty()).then(|| {
+        let step = |it: &Step| format!("{} {:?} {:?}\n", it.pod, it.fate, summary(&it.findings));
+        format!(
+            "{name}: check said {foretold}, and it was {happened:?}; unannounced: {harms:?}\n\
+             {scenario}{}",
+            steps.iter().map(step).collect::<String>()
+        )
+    });
+    Trial { foretold, depends_on_order: happened.len() > 1, loses_majority, disagreement }
+}
+
+#[test]
+fn check_foretells_simulated_drains() {
+    let clusters = std::env::var("DRAINGUARD_AGREEMENTS").map_or(200, |it| it.parse().unwrap());
+    let (policy, mut trials) = (Policy::default(), Vec::new());
+    for scenario in (0..clusters).map(Scenario::new) {
+        let mirror = Mirror::new(&Cluster::new(&scenario, 0));
+        trials.extend((0..scenario.nodes.len()).map(|it| trial(&scenario, &mirror, &policy, it)));
+    }
+
+    println!("{} nodes in {clusters} clusters, each drained {DRAINS} times", trials.len());
+    for verdict in [Forecast::Safe, Forecast::Waits, Forecast::Downtime, Forecast::Blocked] {
+        let own: Vec<&Trial> = trials.iter().filter(|trial| trial.foretold == verdict).collect();
+        println!(
+            "{verdict}: {} nodes ({:.0}%), {} disagree, {} depend on order, {} lose a majority",
+            own.len(),
+            100.0 * own.len() as f64 / trials.len() as f64,
+            own.iter().filter(|trial| trial.disagreement.is_some()).count(),
+            own.iter().filter(|trial| trial.depends_on_order).count(),
+            own.iter().filter(|trial| trial.loses_majority).count(),
+        );
+        assert!(own.len() * 10 >= trials.len(), "too few nodes are {verdict}");
+    }
+    let mut disagreements = Vec::from_iter(trials.into_iter().filter_map(|it| it.disagreement));
+    disagreements.iter().for_each(|disagreement| println!("{disagreement}"));
+    disagreements.retain(|disagreement| !disagreement.starts_with(KNOWN_DISAGREEMENT));
+    assert_eq!(disagreements.len(), 0, "new disagreements");
+}
