@@ -9,6 +9,9 @@ use crate::engine::{Finding, Verdict};
 use crate::model::{Key, Name};
 use crate::text::{clipped, digest};
 
+/// The registration's timeout, in seconds.
+const LONGEST_REQUEST: i64 = 5;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RecordKey {
     pub kind: SubjectKind,
@@ -156,7 +159,10 @@ impl Note {
             stored.count.saturating_add(own.count),
             stored.denials.saturating_add(own.denials),
         );
-        let is_news = self.urgent || self.last >= stored.end_time.unwrap_or(stored.last_time);
+        // A denial that was being decided as the hand-over ended must not open its record again.
+        let in_flight = if stored.outcome == Outcome::HandedOver { LONGEST_REQUEST } else { 0 };
+        let since_end = self.last.duration_since(stored.end_time.unwrap_or(stored.last_time));
+        let is_news = self.urgent || since_end >= jiff::SignedDuration::from_secs(in_flight);
         let reopens = is_news && self.count > 0 && stored.outcome != Outcome::Blocked;
         let gap = if reopens {
             self.first.duration_since(stored.lasted_until(self.first)).as_secs().max(0)
