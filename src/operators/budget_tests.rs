@@ -69,6 +69,16 @@ fn longhorn_is_waited_for_unless_the_node_has_a_last_copy() {
 }
 
 #[test]
+fn strimzis_budget_of_zero_is_left_to_its_drain_cleaner() {
+    let mut scene = held(json!({"strimzi.io/cluster": "main"}), "main-kafka");
+    let status = json!({"status": {"currentHealthy": 3, "desiredHealthy": 3, "expectedPods": 3}});
+    scene.patch("main-kafka", with(status, owner("Kafka", "main")));
+    expect(&scene, Outlook::Action, "install Strimzi's Drain Cleaner");
+    scene.deployment("strimzi-drain-cleaner", &["n2"], json!({}), json!({}));
+    expect(&scene, Outlook::Wait, "has the operator move it");
+}
+
+#[test]
 fn eck_is_waited_for_until_the_cluster_is_green() {
     let labels = json!({
         "common.k8s.elastic.co/type": "elasticsearch",

@@ -8,28 +8,45 @@ use crate::store::Snapshot;
 /// Pods that differ in one of these are never one ensemble.
 const INSTANCE_LABELS: [&str; 4] =
     ["app.kubernetes.io/instance", "release", "cluster", "etcd_cluster"];
-/// A workload this large can keep a majority of its own, which is safe even if it is only a part.
+const APP_LABELS: [&str; 2] = ["app.kubernetes.io/name", "app"];
+/// A workload this large is an ensemble by itself, unless more than its name says otherwise.
 const STANDS_ALONE: usize = 3;
 /// More than this are instances with numbered names, not members.
 const LARGEST: usize = 9;
 
-/// The small workloads and the bare pods of a namespace that belong together.
-#[derive(Clone, Debug, PartialEq)]
+/// The workloads and the bare pods of a namespace that belong together.
+#[derive(Clone, Debug)]
 pub struct Family {
     pub stem: Name,
     instance: [Option<Name>; 4],
+    /// Nothing but the likeness of their names ties the members.
+    pub is_by_name: bool,
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.stem, &self.instance) == (&other.stem, &other.instance)
+    }
+}
+
+pub fn app(pod: &Pod) -> Option<&Name> {
+    APP_LABELS.iter().find_map(|key| pod.labels.get(key))
+}
+
+fn without_arbiter(name: &str) -> &str {
+    name.strip_suffix("-arbiter").or(name.strip_suffix("-arb")).unwrap_or(name)
 }
 
 /// `zk` for `zk-1`, `zk2`, `zk-a`, `zk-1a` and `zk-arbiter`.
 fn stem(name: &str) -> &str {
-    let tells_members_apart = |ending: &str| match ending.as_bytes() {
-        [_] | [b'0'..=b'9', _] => true,
-        _ => matches!(ending, "arb" | "arbiter"),
+    let name = without_arbiter(name);
+    let tells_members_apart = |ending: &str| {
+        matches!(ending.as_bytes(), [_] | [b'0', b'0'..=b'9'] | [b'0'..=b'9', b'a'..=b'z'])
     };
     let letters = name.trim_end_matches(|it: char| it.is_ascii_digit());
     match name.rsplit_once('-') {
         Some((stem, ending)) if tells_members_apart(ending) => stem,
-        _ if !letters.is_empty() && name.len() - letters.len() <= 2 => letters,
+        _ if !letters.is_empty() && tells_members_apart(&name[letters.len()..]) => letters,
         _ => name,
     }
 }
@@ -41,22 +58,23 @@ pub fn ordinal(name: &str) -> Option<usize> {
 }
 
 impl Family {
-    fn new(stem: &str, labels: &Labels) -> Self {
-        Self { stem: stem.into(), instance: INSTANCE_LABELS.map(|key| labels.get(key).cloned()) }
+    fn new(stem: &str, labels: &Labels, is_by_name: bool) -> Self {
+        let instance = INSTANCE_LABELS.map(|key| labels.get(key).cloned());
+        Self { stem: stem.into(), instance, is_by_name }
     }
 
     pub fn of_workload(snapshot: &Snapshot, workload: &Workload) -> Option<Self> {
-        if workload.replicas >= STANDS_ALONE {
-            return None;
+        let (name, service) = (&workload.key.name, &workload.service_name);
+        let labels = &workload.template.labels;
+        let mut sets = snapshot.stateful_sets.in_namespace(&workload.key.namespace);
+        sets.retain(|other| other.key != workload.key);
+        if !service.is_empty() && sets.iter().any(|other| other.service_name == *service) {
+            Some(Self::new(service, labels, false))
+        } else if sets.iter().any(|it| without_arbiter(&it.key.name) == without_arbiter(name)) {
+            Some(Self::new(without_arbiter(name), labels, false))
+        } else {
+            (workload.replicas < STANDS_ALONE).then(|| Self::new(stem(name), labels, true))
         }
-        let service = &workload.service_name;
-        let is_shared = || {
-            let sets = snapshot.stateful_sets.in_namespace(&workload.key.namespace);
-            sets.iter().any(|other| other.service_name == *service && other.key != workload.key)
-        };
-        let name =
-            if !service.is_empty() && is_shared() { service } else { stem(&workload.key.name) };
-        Some(Self::new(name, &workload.template.labels))
     }
 
     /// `None` if the pod's workload is an ensemble by itself.
@@ -68,13 +86,9 @@ impl Family {
             Some(owner) if owner.kind == OwnerKind::Other => &owner.name,
             Some(_) => return None,
             None if stem(&pod.key.name) != pod.key.name => stem(&pod.key.name),
-            None => {
-                let app =
-                    ["app.kubernetes.io/name", "app"].iter().find_map(|it| pod.labels.get(it));
-                app.unwrap_or(&pod.key.name)
-            }
+            None => app(pod).unwrap_or(&pod.key.name),
         };
-        Some(Self::new(name, &pod.labels))
+        Some(Self::new(name, &pod.labels, pod.owner.is_none()))
     }
 
     /// Unique in the namespace.
@@ -93,13 +107,15 @@ impl Family {
         pods.retain(|it| {
             it.is_active() && profile.matches(snapshot, it) && is_own(Self::of_pod(snapshot, it))
         });
-        if pods.len() > LARGEST && pod.owner.as_ref().is_none_or(|it| it.kind != OwnerKind::Other) {
+        if pods.len() > LARGEST && self.is_by_name {
             return None;
         }
         let workloads = [&snapshot.stateful_sets, &snapshot.deployments]
             .into_iter()
             .flat_map(|table| table.in_namespace(namespace))
-            .filter(|it| profile.matches_template(it) && is_own(Self::of_workload(snapshot, it)));
+            .filter(|it| {
+                profile.matches_template(snapshot, it) && is_own(Self::of_workload(snapshot, it))
+            });
         let others: Vec<&Labels> = workloads
             .map(|it| &*it.template.labels)
             .chain(pods.iter().map(|it| &*it.labels))
@@ -119,7 +135,7 @@ mod tests {
         let table = [
             ("etcd0", "etcd", Some(0)),
             ("zk-04", "zk", Some(4)),
-            ("zk-12", "zk", None),
+            ("mongo-pr-41", "mongo-pr-41", None),
             ("zk-b", "zk", None),
             ("zk-eu-west-1a", "zk-eu-west", None),
             ("mongo-arbiter", "mongo", None),

@@ -14,8 +14,9 @@ use std::borrow::Cow;
 pub use absences::{Absences, creation_is_refused};
 pub use health::{Health, Shortfall, down_for, explain, is_overdue, serving, up};
 pub use reference::{GroupReads, GroupRef, Protection, groups_of, protection};
-pub use roster::{Declared, Roster};
+pub use roster::{Declared, Roster, workload_of};
 
+use self::reference::Membership;
 use super::{Case, Operator, Profile};
 use crate::api::Rule;
 use crate::model::Pod;
@@ -175,6 +176,18 @@ impl<'a> Group<'a> {
 
     pub fn accepts_downtime(&self) -> bool {
         self.profile().is_some_and(|profile| profile.spec.accept_downtime)
+    }
+
+    /// Whether it was put together from several workloads, which may be several ensembles.
+    pub fn is_family(&self) -> bool {
+        matches!(self.reference.membership, Membership::Family(_))
+    }
+
+    /// Whether only their names suggest that the members belong together.
+    pub fn may_be_strangers(&self) -> bool {
+        let shared_app = self.own.pod.and_then(family::app);
+        matches!(&self.reference.membership, Membership::Family(family) if family.is_by_name)
+            && (shared_app.is_none() || self.other_pods().any(|it| family::app(it) != shared_app))
     }
 
     /// What an approval must read live.

@@ -117,11 +117,13 @@ fn undeclared_size(group: &GroupRef, pods: &[&Pod]) -> usize {
     }
     let bare = pods.iter().filter(|pod| pod.owner.is_none());
     // A quorum has an odd size, and the names may count from 0 or from 1.
-    bare.filter_map(|pod| ordinal(&pod.key.name)).fold(pods.len(), usize::max) | 1
+    let by_numbers = bare.filter_map(|pod| ordinal(&pod.key.name)).fold(pods.len(), usize::max) | 1;
+    // A guess must not declare the quorum lost, which would let every member go.
+    if pods.len() > by_numbers / 2 { by_numbers } else { pods.len() | 1 }
 }
 
 /// Under an owner that is not watched, such as an Argo Rollout, it is the ReplicaSet.
-pub(super) fn workload_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Workload> {
+pub fn workload_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Workload> {
     let find = |owner| snapshot.workload(&pod.key.namespace, owner);
     find(&snapshot.top_owner(pod)?).or_else(|| find(pod.owner.as_deref()?))
 }
@@ -149,7 +151,8 @@ fn workloads<'a>(snapshot: &'a Snapshot, group: &GroupRef, pods: &[&Pod]) -> Vec
     {
         for table in [&snapshot.stateful_sets, &snapshot.deployments] {
             let selected = table.select(namespace, &group.selector).into_iter();
-            workloads.extend(selected.filter(|it| profile.matches_template(it) && is_own(it)));
+            workloads
+                .extend(selected.filter(|it| profile.matches_template(snapshot, it) && is_own(it)));
         }
     }
     // Workloads of two kinds can share a key.

@@ -132,9 +132,17 @@ impl Profile {
     }
 
     /// Whether the pods of this workload are sure to match.
-    pub fn matches_template(&self, workload: &Workload) -> bool {
+    pub fn matches_template(&self, snapshot: &Snapshot, workload: &Workload) -> bool {
         let template = &workload.template;
+        let set = || snapshot.stateful_sets.get(&workload.key);
+        let is_proxy = || {
+            self.spec.group_by_name
+                && !self.spec.interchangeable
+                && workload.replicas > 1
+                && !set().is_some_and(|set| std::ptr::eq(set, workload))
+        };
         self.describes(&template.labels, &template.spec.containers, || workload.owners())
+            && !is_proxy()
             && self.operators.iter().all(|operator| operator.is_member(self, None))
     }
 

@@ -38,7 +38,8 @@ fn can_be_promoted(member: &Member) -> Health {
 pub fn can_take_over(case: &Case, standby: &Member) -> Health {
     can_be_promoted(standby)?;
     standby.caught_up.clone()?;
-    if standby.pod.is_some_and(|pod| pod.node == case.pod.node) {
+    // Where every member is a primary, one of those on a node has to go first.
+    if standby.role != Role::Primary && standby.pod.is_some_and(|pod| pod.node == case.pod.node) {
         return Err(Shortfall::SameNode { leaving: case.node.is_draining() });
     }
     Ok(())

@@ -22,3 +22,20 @@ cases:
     with: {pods: {b: {seconds: 5}}}
     evict: a
     denied: [wait NoReadyStandby]
+---
+given:
+  pod: {node: n1}
+  pods:
+    operator:
+      labels: {app.kubernetes.io/name: dragonfly-operator, control-plane: controller-manager}
+      owner: Deployment/operator
+    other-cache:
+      labels: {app.kubernetes.io/name: redis, role: master}
+      owner: StatefulSet/other-cache
+    backup:
+      labels: {app.kubernetes.io/name: dragonfly, app.kubernetes.io/part-of: dragonfly, role: master}
+      owner: Job/backup
+cases:
+  - {name: operator, evict: operator, profile: none}
+  - {name: other-cache, evict: other-cache, profile: none}
+  - {name: backup, evict: backup, profile: none}

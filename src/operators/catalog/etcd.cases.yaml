@@ -180,6 +180,14 @@ cases:
         m2pz: {node: n2, owner: EtcdCluster/main}
     evict: x7kq
     denied: [wait QuorumAtRisk]
+    says: in 5m0s at the latest
+  - name: high numbers do not make a lost quorum
+    with:
+      pods: {red-4: {node: n1}, red-5: {node: n2}, red-6: {node: n3}}
+      reserved: [red-5]
+    evict: red-4
+    denied: [wait QuorumAtRisk]
+    says: 1 of 3
 ---
 # Where no wait could help, a member goes.
 given:

@@ -15,6 +15,11 @@ cases:
     with: {pods: {b: null, c: null}, workloads: {StatefulSet/main: {replicas: 1}}}
     evict: a
     denied: [action SolePrimary]
+  - {name: all are on one node, with: {pods: {b: {node: n1}, c: {node: n1}}}, evict: a}
+  - name: where the second waits for the first
+    with: {pods: {b: {node: n1}, c: {node: n1}}, reserved: [b]}
+    evict: a
+    denied: [wait QuorumAtRisk]
   - name: two members go in turn
     with:
       pods: {c: null}

@@ -111,3 +111,45 @@ cases:
   - {name: exporter, evict: exporter, profile: none}
   - {name: proxy, evict: proxy, profile: none}
   - {name: provisioning, evict: provisioning, profile: none}
+---
+# Where no wait could help, a broker goes.
+given:
+  pod: {image: kafka, ports: [9092], owner: StatefulSet/main}
+  pods: {a: {node: n1}, b: {node: n2}, c: {node: n3}}
+  nodes: {n1: {spec: {unschedulable: true}}}
+  workloads:
+    StatefulSet/main: {replicas: 3}
+cases:
+  - name: all the others have been down for a day
+    with: {pods: {b: {ready: false, seconds: 86400}, c: {ready: false, seconds: 86400}}}
+    evict: a
+    warned: [Downtime]
+  - name: but not when just one has
+    with: {pods: {b: {ready: false, seconds: 86400}}}
+    evict: a
+    denied: [action QuorumAtRisk]
+  - name: another can run only on this node
+    with: {pods: {b: &tied {node: null, patch: {spec: {nodeSelector: {kubernetes.io/hostname: n1}}}}}}
+    evict: a
+    warned: [Downtime]
+  - name: but it still waits for a third that is starting
+    with: {pods: {b: *tied, c: {ready: false}}}
+    evict: a
+    denied: [wait QuorumAtRisk]
+---
+# A StatefulSet a zone, on one Service.
+given:
+  pod: {image: kafka, ports: [9092]}
+  pods:
+    a-0: {node: n1, owner: StatefulSet/a}
+    a-1: {node: n2, owner: StatefulSet/a}
+    a-2: {node: n3, owner: StatefulSet/a}
+    b-0: {node: n4, owner: StatefulSet/b}
+    b-1: {node: n5, owner: StatefulSet/b}
+    b-2: {node: n6, owner: StatefulSet/b}
+  workloads:
+    StatefulSet/a: &zone {replicas: 3, patch: {spec: {serviceName: kafka}}}
+    StatefulSet/b: *zone
+cases:
+  - {name: all are up, evict: a-0}
+  - {name: one goes at a time, with: {reserved: [b-0]}, evict: a-0, denied: [wait QuorumAtRisk]}

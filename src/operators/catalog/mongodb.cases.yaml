@@ -207,3 +207,85 @@ cases:
   - {name: exporter, evict: exporter, profile: none}
   - {name: operator, evict: operator, profile: none}
   - {name: dump, evict: dump, profile: none}
+---
+# By hand, across workloads.
+given:
+  pod: {image: mongo, ports: [27017]}
+  pods:
+    rs0-0: {node: n1, owner: StatefulSet/rs0}
+    rs0-1: {node: n2, owner: StatefulSet/rs0}
+    arbiter-0: {node: n3, owner: StatefulSet/rs0-arbiter}
+  workloads:
+    StatefulSet/rs0: {replicas: 2, image: mongo, ports: [27017]}
+    StatefulSet/rs0-arbiter: {replicas: 1, image: mongo, ports: [27017]}
+cases:
+  - {name: all are up, evict: rs0-0, profile: mongodb}
+  - name: the arbiter is being evicted
+    with: {reserved: [arbiter-0]}
+    evict: rs0-0
+    denied: [wait QuorumAtRisk]
+  - name: also beside three members
+    with:
+      pods: {rs0-2: {node: n4, owner: StatefulSet/rs0}}
+      workloads: {StatefulSet/rs0: {replicas: 3}}
+      reserved: [arbiter-0]
+    evict: rs0-0
+    denied: [wait QuorumAtRisk]
+    says: 2 of 4
+---
+# Routers that have the members' name.
+given:
+  pod: {image: mongo, ports: [27017]}
+  pods:
+    a-0: {node: n1, owner: StatefulSet/mongo-a}
+    b-0: {node: n2, owner: StatefulSet/mongo-b}
+    c-0: {node: n3, owner: StatefulSet/mongo-c}
+  workloads:
+    StatefulSet/mongo-a: &one {replicas: 1, image: mongo, ports: [27017]}
+    StatefulSet/mongo-b: *one
+    StatefulSet/mongo-c: *one
+    Deployment/mongo: {replicas: 2, image: mongo, ports: [27017]}
+cases:
+  - {name: they are not missing members, evict: a-0}
+  - name: only names tie the members, and one is starting
+    with: {pods: {b-0: {ready: false}}}
+    evict: a-0
+    denied: [wait QuorumAtRisk]
+  - name: or has been down for a day
+    with: {pods: {b-0: {ready: false, seconds: 86400}}}
+    evict: a-0
+    warned: [Downtime]
+    says: Only their names suggest
+  - name: but a label ties them too
+    with: {pod: {labels: {app: mongo}}, pods: {b-0: {ready: false, seconds: 86400}}}
+    evict: a-0
+    denied: [action QuorumAtRisk]
+---
+# Two StatefulSets on one Service: one replica set, or two shards.
+given:
+  pod: {image: mongo, ports: [27017]}
+  pods:
+    east-0: {node: n1, owner: StatefulSet/east}
+    east-1: {node: n2, owner: StatefulSet/east}
+    east-2: {node: n3, owner: StatefulSet/east}
+    west-0: {node: n4, owner: StatefulSet/west}
+    west-1: {node: n5, owner: StatefulSet/west}
+  workloads:
+    StatefulSet/east: {replicas: 3, patch: {spec: {serviceName: peers}}}
+    StatefulSet/west: {replicas: 2, patch: {spec: {serviceName: peers}}}
+cases:
+  - {name: all are up, evict: east-0}
+  - name: the whole keeps a majority
+    with: {pods: {west-0: {ready: false}, west-1: {ready: false}}}
+    evict: east-0
+    denied: [wait QuorumAtRisk]
+    says: 2 of 5
+  - name: and so does each part
+    with: {reserved: [east-1]}
+    evict: east-0
+    denied: [wait QuorumAtRisk]
+    says: 1 of its own 3
+  - {name: a pair goes in turn, with: {reserved: [west-1]}, evict: west-0, denied: [wait QuorumAtRisk]}
+  - name: unless the other is not coming back
+    with: {pods: {west-1: {ready: false, seconds: 86400}}}
+    evict: west-0

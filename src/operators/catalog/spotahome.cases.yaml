@@ -18,3 +18,16 @@ cases:
     with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 1}}}
     evict: a
     denied: [action SolePrimary]
+---
+given:
+  pod: {node: n1}
+  pods:
+    sentinel:
+      labels: {redisfailovers.databases.spotahome.com/name: cache, app.kubernetes.io/component: sentinel}
+      owner: Deployment/sentinel
+    backup:
+      labels: {redisfailovers-role: master}
+      owner: Job/backup
+cases:
+  - {name: sentinel, evict: sentinel, profile: none}
+  - {name: backup, evict: backup, profile: none}

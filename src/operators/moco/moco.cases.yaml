@@ -22,3 +22,16 @@ cases:
     with: {pods: {a: {annotations: {moco.cybozu.com/prevent-delete: "true"}}}}
     evict: a
     denied: [wait NoReadyStandby]
+---
+given:
+  pod: {node: n1}
+  pods:
+    controller:
+      labels: {app.kubernetes.io/name: moco}
+      owner: Deployment/controller
+    backup:
+      labels: {app.kubernetes.io/name: mysql-backup, app.kubernetes.io/instance: main}
+      owner: Job/backup
+cases:
+  - {name: controller, evict: controller, profile: none}
+  - {name: backup, evict: backup, profile: none}

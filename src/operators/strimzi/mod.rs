@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Declared, GroupRef, Operator, Profile};
-use crate::model::{Key, Labels, Meta, Pod, Requirement, Selector, or_default};
+use crate::engine::{Case, Declared, GroupRef, Operator, Profile, Remedy};
+use crate::model::{Budget, Key, Labels, Meta, Pod, Requirement, Selector, or_default};
 use crate::store::{Kind, KindSpec, Query, Row, Snapshot, whole};
 
 const CLUSTER: &str = "strimzi.io/cluster";
@@ -81,6 +81,23 @@ impl Operator for Strimzi {
 
     fn reads(&self, group: &GroupRef, _: &Pod) -> Vec<Query> {
         POD_SETS.iter().map(|kind| Query::within(*kind, &group.id.namespace)).collect()
+    }
+
+    /// A budget of zero hands the moving of pods to the Drain Cleaner, which sees each eviction.
+    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
+        let is_own = budget.owner.as_ref().is_some_and(|owner| owner.kind_name == "Kafka");
+        if !is_own || budget.expected < 2 || budget.desired < budget.expected {
+            return None;
+        }
+        let mut deployments = case.world.snapshot.deployments.iter();
+        Some(if deployments.any(|it| it.key.name.contains("drain-cleaner")) {
+            Remedy::wait("Strimzi's Drain Cleaner has the operator move it")
+        } else {
+            Remedy::action(
+                "install Strimzi's Drain Cleaner, or raise \
+                 template.podDisruptionBudget.maxUnavailable in the Kafka",
+            )
+        })
     }
 
     fn declared(&self, snapshot: &Snapshot, profile: &Profile, pods: &[&Pod]) -> Option<Declared> {

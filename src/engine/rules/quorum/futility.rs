@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::Peers;
 use crate::api::Reason;
+use crate::engine::group::workload_of;
 use crate::engine::placement::is_pinned;
 use crate::engine::rules::availability::delay;
 use crate::engine::{Case, Finding, Group};
@@ -17,12 +18,35 @@ pub fn quorum_is_lost(case: &Case, voters: &Peers) -> bool {
     1 + voters.up() + voters.absences(case).returning < voters.needed
 }
 
-/// Whether enough members can never be up while this node is drained.
-pub fn too_many_are_tied(case: &Case, peers: &Peers) -> bool {
-    let pods = peers.members.iter().filter_map(|member| member.pod);
-    let is_elsewhere = |pod: &&Pod| pod.node.is_some() && pod.node != case.pod.node;
-    let tied = pods.filter(|pod| !is_elsewhere(pod) && can_run_only_here(case, pod)).count();
-    peers.size.saturating_sub(1 + tied) < peers.needed
+/// If enough members can never be up while this node is drained: those that can.
+pub fn without_the_tied<'a>(case: &Case, peers: &Peers<'a>) -> Option<Peers<'a>> {
+    let is_elsewhere = |pod: &Pod| pod.node.is_some() && pod.node != case.pod.node;
+    let is_tied = |pod: &Pod| !is_elsewhere(pod) && can_run_only_here(case, pod);
+    let mut members = peers.members.clone();
+    members.retain(|member| !member.pod.is_some_and(is_tied));
+    let tied = peers.members.len() - members.len();
+    // One that has no pod is left out, as a StatefulSet may not make it while another is Pending.
+    (peers.size.saturating_sub(1 + tied) < peers.needed).then_some(Peers {
+        size: members.len() + 1,
+        needed: members.len(),
+        members,
+    })
+}
+
+/// Whether all that is missing is a member that an owner of unknown size may never have had.
+pub fn waits_for_a_guess(case: &Case, group: &Group, peers: &Peers) -> bool {
+    let is_declared = workload_of(case.world.snapshot, case.pod).is_some()
+        || group.operators().next().is_some()
+        || group.profile().is_some_and(|profile| profile.resource.is_some());
+    !is_declared && peers.up() == peers.members.len()
+}
+
+/// Holds the pod for the policy's patience.
+pub fn delay(case: &Case, risk: String, until: &str) -> Finding {
+    match delay::since(case) {
+        Some(since) => delay::finding(case, Reason::QuorumAtRisk, risk, until, since),
+        None => Finding::warn(Reason::Downtime, format!("{risk}, and it has not recovered")),
+    }
 }
 
 fn can_run_only_here(case: &Case, pod: &Pod) -> bool {
@@ -50,10 +74,5 @@ pub fn bounded(case: &Case, group: &Group, denial: Finding) -> Finding {
     if others.any(|other| other.is_leaving() || other.pod.is_some_and(is_recent)) {
         return denial;
     }
-    match delay::since(case) {
-        Some(since) => delay::finding(case, denial.reason, denial.risk, "it is healthy", since),
-        None => {
-            Finding::warn(Reason::Downtime, format!("{}, and it has not recovered", denial.risk))
-        }
-    }
+    delay(case, denial.risk, "it is healthy")
 }
