@@ -127,7 +127,12 @@ impl Decision {
         self
     }
 
-    /// The same for one that was made on a stale cache. That may lack an override, or a node's
+    /// For a request that must pass whenever it cannot be checked.
+    pub fn failed_open(subject: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self { allow_if_unverified: true, ..Self::default() }.unverified(subject, cause)
+    }
+
+    /// `unverified` for one that was made on a stale cache. That may lack an override, or a node's
     /// death, so a denial must not claim that waiting is of no use.
     pub fn on_stale_cache(mut self, subject: impl fmt::Display, stale: impl fmt::Display) -> Self {
         let Some(first) = self.deciding().find(|it| it.blocks() && !it.is_delay()) else {

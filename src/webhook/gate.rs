@@ -86,12 +86,15 @@ impl Gate {
         deadline: Instant,
     ) -> Decision {
         let (stale, is_silent) = (self.cache.stale(), self.cache.pods_are_silent());
+        // A delete is not tried again, so only what has been read live may deny it.
+        let is_delete = eviction.via == Via::Delete;
         let from_cache = || {
             admission::from_cache(view, &self.memory, Timestamp::now(), eviction, stale, is_silent)
         };
         let (cached, live_read) = match judging::run(deadline, from_cache).await {
             Ok((decision, None)) => return decision,
             Ok((decision, Some(live_read))) => (decision, live_read),
+            Err(cause) if is_delete => return Decision::failed_open(&eviction.pod, cause),
             Err(cause) => {
                 let world = World::new(&view.snapshot, &view.policy, Timestamp::now());
                 let decision = effort::within(judging::BRIEF, || unjudged(world, eviction));
@@ -114,6 +117,7 @@ impl Gate {
         };
         Box::pin(self.verify(&cached, deadline, verification)).await.unwrap_or_else(|cause| {
             let decision = match stale.filter(|_| cached.verdict() == Verdict::Deny) {
+                _ if is_delete => Decision::failed_open(&eviction.pod, cause),
                 Some(stale) => cached.on_stale_cache(&eviction.pod, stale),
                 None => cached.unverified(&eviction.pod, cause),
             };
