@@ -7,6 +7,7 @@ mod api;
 mod audit;
 mod cli;
 mod cluster;
+mod drain;
 mod effort;
 mod engine;
 mod handover;

@@ -4,12 +4,14 @@
 #[cfg(test)]
 mod crds;
 mod ledger;
+mod mark;
 mod policy;
 mod profile;
 mod reason;
 mod record;
 
 pub use ledger::{Action, Attempt, GroupId, Ledger, Ledgers, Reservation};
+pub use mark::{Finish, Mark, Stage};
 pub use policy::{
     DrainPolicy, DrainPolicySpec, ExceptionSpec, Handover, Mode, PolicyStatus, StoredPolicy,
 };

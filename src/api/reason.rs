@@ -162,7 +162,8 @@ impl Reason {
 
     /// Whether something is down or lost, once a pod has gone in spite of it.
     pub fn means_downtime(self) -> bool {
-        self.guards_safety() || matches!(self, Self::Downtime | Self::WorkLost)
+        self.guards_safety()
+            || matches!(self, Self::Downtime | Self::MajorityAtRisk | Self::WorkLost)
     }
 
     pub fn is_handover(self) -> bool {

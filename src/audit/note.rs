@@ -189,3 +189,25 @@ pub fn close(record: &mut DrainRecordSpec, outcome: Outcome, at: Timestamp) {
         (record.outcome, record.end_time) = (outcome, Some(at));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    #[test]
+    fn a_denial_that_crosses_the_end_of_a_hand_over_leaves_its_outcome() {
+        let (reason, name) = (Reason::SurgeInProgress, Name::from("name"));
+        let key = RecordKey::new(SubjectKind::Pod, &Key::new("app", "web"), &name, &name, reason);
+        let finding = Finding::deny(reason, Outlook::Wait, String::new(), "");
+        let denial = Note::request(&name, true, &finding, "", Verdict::Deny);
+        let ended = Note { end: Some((Outcome::HandedOver, denial.last)), ..denial.clone() };
+        let after = |seconds| {
+            let last = denial.last + SignedDuration::from_secs(seconds);
+            let late = Note { first: last, last, ..denial.clone() };
+            late.apply(&key, Some(ended.apply(&key, None))).outcome
+        };
+        assert_eq!((after(1), after(60)), (Outcome::HandedOver, Outcome::Blocked));
+    }
+}

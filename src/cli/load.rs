@@ -25,7 +25,33 @@ pub struct Loaded {
     pub forbidden: Vec<Kind>,
 }
 
+/// A kind that is watched in two versions is named once.
+fn names(kinds: &[Kind]) -> Vec<String> {
+    let mut names: Vec<String> = kinds.iter().map(ToString::to_string).collect();
+    names.dedup();
+    names
+}
+
 impl Loaded {
+    pub fn lacking_kinds(&self) -> Vec<String> {
+        names(&self.lacking)
+    }
+
+    /// What an answer had to do without.
+    pub fn caveats(&self) -> Vec<String> {
+        let (lacking, forbidden) =
+            (names(&self.lacking).join(", "), names(&self.forbidden).join(", "));
+        let lacking = (!lacking.is_empty()).then(|| {
+            format!("The dump has no {lacking}. If the cluster has any, the answer may differ.")
+        });
+        let forbidden = (!forbidden.is_empty()).then(|| {
+            format!("You may not list {forbidden}, so the answer does without them and may differ.")
+        });
+        let unreadable = self.unreadable.iter();
+        let unreadable = unreadable.map(|what| format!("Left out, as it cannot be read: {what}"));
+        lacking.into_iter().chain(forbidden).chain(unreadable).collect()
+    }
+
     pub fn world<'a>(&'a self, policy: &'a Policy) -> World<'a> {
         World { ledgers: &self.ledgers, ..World::new(&self.snapshot, policy, Timestamp::now()) }
     }

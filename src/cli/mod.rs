@@ -3,6 +3,7 @@
 mod allow;
 mod audit;
 mod check;
+mod drain;
 mod dump;
 mod load;
 mod log;
@@ -26,6 +27,7 @@ const ERROR: u8 = 2;
 const EXAMPLES: &str = "\
 Examples:
   drainguard check node-1                  # what would a drain meet? Needs no install
+  drainguard drain -l pool=old --dry-run   # in which order would a pool be rolled?
   drainguard status                        # is this cluster guarded?
   drainguard audit --since 12h --summary   # what held the upgrade up?
   drainguard allow pod pg-0 -n db --reason \"planned downtime\"";
@@ -64,6 +66,9 @@ enum Command {
     /// Show what a drain or a delete of nodes would meet
     #[command(after_help = check::EXAMPLES)]
     Check(check::Args),
+    /// Drain nodes in a safe order, and reboot or delete them
+    #[command(after_help = drain::EXAMPLES)]
+    Drain(drain::Args),
     /// Show whether the cluster is guarded, and what holds the drains under way
     #[command(after_help = status::EXAMPLES)]
     Status(status::Args),
@@ -137,6 +142,7 @@ pub fn main() -> ExitCode {
     let _ = crate::webhook::tls::provider().install_default();
     let outcome = match cli.command {
         Command::Check(args) => block_on(check::run(&args, &cli.connection)),
+        Command::Drain(args) => block_on(drain::run(&args, &cli.connection)),
         Command::Status(args) => block_on(status::run(&args, &cli.connection)),
         Command::Audit(args) => block_on(audit::run(&args, &cli.connection)),
         Command::Allow(args) => block_on(allow::run(&args, &cli.connection)),

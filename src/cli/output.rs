@@ -50,3 +50,10 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     }
     table.trim_fmt() + "\n"
 }
+
+/// So many names, and how many more there are.
+pub fn first_of<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let shown = Vec::from_iter(names.take(most).map(plain)).join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}

@@ -12,6 +12,8 @@ use crate::api::Handover;
 use crate::engine::Policy;
 use crate::store::{Fetch, Kind, Need};
 
+pub const LEASES: &str = "leases.coordination.k8s.io";
+
 /// Verbs on a resource, which is written as `plural[/subresource][.group]`.
 #[derive(Clone, Default, PartialEq)]
 pub struct Right {
@@ -37,6 +39,12 @@ impl Right {
 
 /// Without these, no answer can be trusted.
 pub fn to_guard(namespace: &str) -> Vec<Right> {
+    let leases = Right::new(&["get", "list", "create", "update", "delete"], LEASES);
+    [to_judge(), vec![leases.within(namespace)]].concat()
+}
+
+/// To keep a cache, and to read a pod and its node live.
+pub fn to_judge() -> Vec<Right> {
     let mut rights: Vec<Right> = Policy::default()
         .kinds()
         .into_iter()
@@ -44,10 +52,6 @@ pub fn to_guard(namespace: &str) -> Vec<Right> {
         .map(|kind| Right::new(&["list", "watch"], kind))
         .collect();
     rights.extend([Kind::POD, Kind::NODE].map(|kind| Right::new(&["get"], kind)));
-    rights.push(
-        Right::new(&["get", "list", "create", "update", "delete"], "leases.coordination.k8s.io")
-            .within(namespace),
-    );
     rights
 }
 

@@ -86,7 +86,10 @@ fn groups_at_stake<'a>(case: &Case<'a>) -> (Vec<Group<'a>>, Option<Vec<Uid>>) {
     let mut counts_on = None;
     if availability::is_replica(case.pod) && !groups.iter().any(is_fully_guarded) {
         let is_on = case.modes().is_on(Rule::Availability);
-        if groups.is_empty() && (!is_on || availability::budget_keeps_one(case)) {
+        // A roll can surge a sole replica past its budget.
+        let is_left_to_budget =
+            || !case.world.policy.is_for_a_roll && availability::budget_keeps_one(case);
+        if groups.is_empty() && (!is_on || is_left_to_budget()) {
             return (Vec::new(), None);
         }
         if let Some(spare) = availability::spare_replicas(case) {

@@ -18,6 +18,7 @@ mod plan;
 mod policy;
 pub mod remedy;
 mod request;
+pub mod roll;
 mod rules;
 
 #[cfg(test)]

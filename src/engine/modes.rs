@@ -32,6 +32,8 @@ impl<'a> Modes<'a> {
         let mut modes = Self::of_node(case.world, case.node);
         modes.traits = PodTraits::new(case.world, &case.pod.key.namespace, case.profile);
         modes.overrides[0].1 = case.pod.override_annotation.as_deref();
+        // Giving up a node's local data must not also give up its pods' hand-overs and quorums.
+        modes.overrides[1].1.take_if(|_| case.world.policy.is_for_a_roll);
         modes.is_strict = protection(case.pod) == Some(Protection::Strict);
         modes
     }

@@ -26,12 +26,37 @@ const WHILE_OFF: Duration = Duration::from_secs(60);
 const CACHE_LAG: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
 
 /// What a try at beginning an action came to.
-enum Start {
+pub enum Start {
     Began(String),
     /// It is under way already, or must wait for someone else's.
     Waiting,
     /// It can no longer be done, for this reason.
     Impossible(&'static str),
+}
+
+/// Asks for the attempt's action, unless that has been done.
+pub async fn begin(
+    client: &Client,
+    world: World<'_>,
+    attempt: &Attempt,
+) -> Result<Start, ApiError> {
+    match (&attempt.action, switchover::Request::new(client, world, attempt)) {
+        (Action::Surge { deployment }, _) => surge::begin(client, attempt, deployment).await,
+        (_, Some(request)) => request.submit().await,
+        (_, None) => Ok(Start::Impossible("the operator's objects are gone")),
+    }
+}
+
+/// Takes back a request that the operator has not acted on. A restart cannot be taken back.
+pub async fn withdraw(
+    client: &Client,
+    world: World<'_>,
+    attempt: &Attempt,
+) -> Result<(), ApiError> {
+    match switchover::Request::new(client, world, attempt) {
+        Some(request) => request.withdraw().await,
+        None => Ok(()),
+    }
 }
 
 pub struct Worker {
@@ -97,7 +122,6 @@ impl Worker {
         }
         let (view, now) = (self.cache.view(), jiff::Timestamp::now());
         let world = World::new(&view.snapshot, &view.policy, now);
-        let request = switchover::Request::new(&self.client, world, attempt);
         let young = now.duration_since(attempt.started) < CACHE_LAG;
         let ledger = &mut stored.ledger;
 
@@ -106,14 +130,7 @@ impl Worker {
             Progress::UnderWay => return Ok(()),
             Progress::Wanted if attempt.failed => return Ok(()),
             Progress::Wanted => {
-                let start = match (&attempt.action, &request) {
-                    (Action::Surge { deployment }, _) => {
-                        surge::begin(&self.client, attempt, deployment).await
-                    }
-                    (_, Some(request)) => request.submit().await,
-                    (_, None) => Ok(Start::Impossible("the operator's objects are gone")),
-                };
-                let why = match start {
+                let why = match begin(&self.client, world, attempt).await {
                     Ok(Start::Began(message)) => {
                         self.audit.handover(attempt, None, &message);
                         return Ok(());
@@ -154,9 +171,8 @@ impl Worker {
             }
         };
 
-        if let Some(request) = request.filter(|_| outcome != Outcome::HandedOver && !attempt.failed)
-        {
-            match request.withdraw().await {
+        if outcome != Outcome::HandedOver && !attempt.failed {
+            match withdraw(&self.client, world, attempt).await {
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => tracing::warn!(%group, %error, "cannot withdraw a switchover"),
                 Ok(()) => {}

@@ -86,6 +86,7 @@ pub struct Node {
     pub ready: bool,
     /// When `ready` last changed.
     pub ready_changed: Option<jiff::Timestamp>,
+    pub boot_id: Name,
     pub cordoned: bool,
     pub deleting: bool,
     pub karpenter_finalizer: bool,
@@ -140,6 +141,15 @@ struct Status {
     allocatable: Resources,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<Condition>,
+    #[serde(rename = "nodeInfo")]
+    info: Info,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    #[serde(rename = "bootID")]
+    boot_id: Name,
 }
 
 impl From<Wire> for Node {
@@ -156,6 +166,7 @@ impl From<Wire> for Node {
             ready: ready(&status.conditions).is_some(),
             ready_changed: Condition::find(&status.conditions, "Ready")
                 .and_then(|ready| ready.last_transition_time),
+            boot_id: status.info.boot_id,
             cordoned: spec.unschedulable,
             deleting: metadata.deletion_timestamp.is_some(),
             karpenter_finalizer: metadata

@@ -24,6 +24,8 @@ pub struct Report {
     pub mode: Mode,
     pub nodes: Vec<NodeReport>,
     pub lacking_kinds: Vec<String>,
+    #[serde(skip)]
+    pub caveats: Vec<String>,
     pub unreadable: Vec<String>,
     pub resources_without_access: Vec<String>,
     pub policy_errors: Vec<String>,
@@ -127,9 +129,10 @@ impl Report {
             clear: nodes.iter().all(|node| node.clear),
             mode: policy.mode,
             nodes,
-            lacking_kinds: loaded.lacking.iter().map(ToString::to_string).collect(),
+            lacking_kinds: loaded.lacking_kinds(),
             unreadable: loaded.unreadable.clone(),
             resources_without_access: loaded.forbidden.iter().map(ToString::to_string).collect(),
+            caveats: loaded.caveats(),
             policy_errors: policy.errors.clone(),
         }
     }

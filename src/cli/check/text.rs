@@ -8,6 +8,7 @@ use console::{StyledObject, style};
 use super::kubectl::Flag;
 use super::report::{FindingReport, NodeReport, PodReport, Report};
 use crate::api::{Mode, Reason};
+use crate::cli::output::first_of;
 use crate::engine::{Fate, Forecast};
 use crate::model::Name;
 use crate::text::{abridged, plain};
@@ -168,12 +169,6 @@ fn section(verdict: Forecast, folds: &[Fold]) -> Vec<String> {
     titled(coloured(verdict, format!("{title}:")), lines)
 }
 
-fn first_of<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
-    let more = names.len().saturating_sub(most);
-    let shown = Vec::from_iter(names.take(most).map(plain)).join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
-}
-
 fn kubectl_section(report: &Report) -> Vec<String> {
     let mut pods: BTreeMap<Flag, Vec<String>> = BTreeMap::new();
     for pod in report.pods() {
@@ -212,21 +207,7 @@ fn finish(mut lines: Vec<String>, report: &Report) -> String {
             report.mode
         ));
     }
-    if !report.lacking_kinds.is_empty() {
-        notes.push(format!(
-            "The dump has no {}. If the cluster has any, the answer may differ.",
-            report.lacking_kinds.join(", ")
-        ));
-    }
-    if !report.resources_without_access.is_empty() {
-        notes.push(format!(
-            "You may not list {}, so the answer does without them and may differ.",
-            report.resources_without_access.join(", ")
-        ));
-    }
-    notes.extend(
-        report.unreadable.iter().map(|what| format!("Left out, as it cannot be read: {what}")),
-    );
+    notes.extend(report.caveats.iter().cloned());
     notes
         .extend(report.policy_errors.iter().map(|error| format!("Ignored in the policy: {error}")));
     if !notes.is_empty() {

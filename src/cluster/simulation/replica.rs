@@ -80,8 +80,13 @@ impl Replica {
     /// The steps that the webhook takes. Also gives the view that the decision rests on.
     async fn decide(&self, member: usize) -> (Decision, Pass, View) {
         let (sim, memory) = (&self.sim, &self.memory);
-        let eviction =
-            Eviction { pod: sim.key(member), via: Via::Evict, uid: None, caller: Caller::default(), dry_run: false };
+        let eviction = Eviction {
+            pod: sim.key(member),
+            via: Via::Evict,
+            uid: None,
+            caller: Caller::default(),
+            dry_run: false,
+        };
         let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
         let (cached, live_read) =
             admission::from_cache(&view, memory, self.now(), &eviction, None, false);

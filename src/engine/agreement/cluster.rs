@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::scenario::{App, Budget, Constraint, Harm, Scenario, Shape, State};
+use super::scenario::{App, Budget, Constraint, Scenario, Shape, State};
 
 const AN_HOUR_AGO: i64 = -3600;
 pub const GRACE: i64 = 30;
@@ -46,7 +46,7 @@ pub struct Cluster<'a> {
     pub pods: Vec<Pod>,
     pub cordoned: Vec<bool>,
     /// Each with its workload's name.
-    pub harms: Vec<(Harm, &'a str)>,
+    pub harms: Vec<&'a str>,
     pub random: Rng,
     serials: usize,
 }
@@ -126,8 +126,8 @@ impl<'a> Cluster<'a> {
             }
             _ => return Reply::InternalError,
         }
-        if let Some(harm) = app.harm(self.replicas_up(pod.app)).filter(|_| pod.is_up()) {
-            self.harms.push((harm, &app.name));
+        if pod.is_up() && app.is_harmed(self.replicas_up(pod.app)) {
+            self.harms.push(&app.name);
         }
         let (deadline, due) = (Some(self.now + GRACE), Some(self.now + self.random.i64(1..=10)));
         for own in self.pods.iter_mut().filter(|own| own.serial == serial) {

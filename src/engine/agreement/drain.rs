@@ -2,10 +2,9 @@
 
 use super::cluster::{Cluster, Reply};
 use super::mirror::{self, Mirror};
-use super::scenario::Harm;
 use crate::cluster::memory::SharedMemory;
 use crate::engine::scene::{cordoned, with};
-use crate::engine::{Caller, Eviction, Forecast, Policy, Verdict, World, judge_eviction};
+use crate::engine::{Caller, Eviction, Forecast, Policy, Verdict, Via, World, judge_eviction};
 use crate::store::Kind;
 
 const RETRY_SECONDS: i64 = 5;
@@ -25,7 +24,7 @@ impl<'a> Drain<'a> {
     }
 
     /// What happened, in the words of `check`, and to which workloads.
-    pub fn run(mut self, node: usize) -> (Forecast, Vec<(Harm, &'a str)>) {
+    pub fn run(mut self, node: usize) -> (Forecast, Vec<&'a str>) {
         (self.drain(node), self.cluster.harms)
     }
 
@@ -58,7 +57,7 @@ impl<'a> Drain<'a> {
             has_waited |= !refused.is_empty();
             (0..RETRY_SECONDS).for_each(|_| self.cluster.tick());
         }
-        if self.cluster.harms.iter().any(|(harm, _)| *harm == Harm::Downtime) {
+        if !self.cluster.harms.is_empty() {
             Forecast::Downtime
         } else if has_waited {
             Forecast::Waits
@@ -71,7 +70,8 @@ impl<'a> Drain<'a> {
         let Some(pod) = self.cluster.pod(serial) else { return Reply::Evicted };
         self.mirror.catch_up(&self.cluster);
         let pod = mirror::key(&self.cluster, pod);
-        let eviction = Eviction { pod, uid: None, caller: Caller::default(), dry_run: false };
+        let eviction =
+            Eviction { pod, via: Via::Evict, uid: None, caller: Caller::default(), dry_run: false };
         let (snapshot, now) = (&self.mirror.snapshot, mirror::time(self.cluster.now));
         let world = World::new(snapshot, self.policy, now);
         self.memory.prune(world);

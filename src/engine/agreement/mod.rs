@@ -11,10 +11,9 @@ use std::collections::BTreeSet;
 use self::cluster::Cluster;
 use self::drain::Drain;
 use self::mirror::Mirror;
-use self::scenario::{Harm, Scenario};
+use self::scenario::Scenario;
 use super::scene::summary;
 use super::{Caller, Finding, Forecast, Plan, Policy, Step, World};
-use crate::api::Reason;
 
 /// Each node is drained this often, with other timings and orders.
 const DRAINS: u64 = 3;
@@ -27,17 +26,13 @@ struct Trial {
     foretold: Forecast,
     /// Its drains differ among themselves, so no verdict could fit them all.
     depends_on_order: bool,
-    loses_majority: bool,
     /// What a drain did that `check` had not said.
     disagreement: Option<String>,
 }
 
-fn announces(steps: &[Step], harm: Harm, app: &str) -> bool {
-    let says_so = |finding: &Finding| match harm {
-        Harm::Downtime => finding.means_downtime(),
-        Harm::LostMajority => finding.reason == Reason::MajorityAtRisk && !finding.blocks(),
-    };
-    steps.iter().any(|step| step.pod.name.starts_with(app) && step.findings.iter().any(says_so))
+fn announces(steps: &[Step], app: &str) -> bool {
+    let own = steps.iter().filter(|step| step.pod.name.starts_with(app));
+    own.flat_map(|step| &step.findings).any(Finding::means_downtime)
 }
 
 fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> Trial {
@@ -53,8 +48,7 @@ fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> 
         harms.extend(harmed.into_iter().filter(|_| outcome != Forecast::Blocked));
         happened.insert(outcome);
     }
-    let loses_majority = harms.iter().any(|(harm, _)| *harm == Harm::LostMajority);
-    harms.retain(|(harm, app)| !announces(&steps, *harm, app));
+    harms.retain(|app| !announces(&steps, app));
     let disagreement = (!happened.contains(&foretold) || !harms.is_empty()).then(|| {
         let step = |it: &Step| format!("{} {:?} {:?}\n", it.pod, it.fate, summary(&it.findings));
         format!(
@@ -63,7 +57,7 @@ fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> 
             steps.iter().map(step).collect::<String>()
         )
     });
-    Trial { foretold, depends_on_order: happened.len() > 1, loses_majority, disagreement }
+    Trial { foretold, depends_on_order: happened.len() > 1, disagreement }
 }
 
 #[test]
@@ -79,12 +73,11 @@ fn check_foretells_simulated_drains() {
     for verdict in [Forecast::Safe, Forecast::Waits, Forecast::Downtime, Forecast::Blocked] {
         let own: Vec<&Trial> = trials.iter().filter(|trial| trial.foretold == verdict).collect();
         println!(
-            "{verdict}: {} nodes ({:.0}%), {} disagree, {} depend on order, {} lose a majority",
+            "{verdict}: {} nodes ({:.0}%), {} disagree, {} depend on order",
             own.len(),
             100.0 * own.len() as f64 / trials.len() as f64,
             own.iter().filter(|trial| trial.disagreement.is_some()).count(),
             own.iter().filter(|trial| trial.depends_on_order).count(),
-            own.iter().filter(|trial| trial.loses_majority).count(),
         );
         assert!(own.len() * 10 >= trials.len(), "too few nodes are {verdict}");
     }

@@ -44,7 +44,7 @@ impl<'a> Plan<'a> {
         Self { world, cluster, memory: world.memory.clone(), caller }
     }
 
-    fn world(&self) -> World<'_> {
+    pub(super) fn world(&self) -> World<'_> {
         let Controllers { snapshot, shortcuts, .. } = &self.cluster;
         World { snapshot, memory: &self.memory, shortcuts: Some(shortcuts), ..self.world }
     }

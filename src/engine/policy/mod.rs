@@ -39,6 +39,8 @@ pub struct Policy {
     pub(super) drain_controllers: Vec<Selector>,
     /// A workload with more pods is judged by one witness. Only the simulation changes it.
     pub large_group: usize,
+    /// It is `drainguard drain`'s, which does the work itself and has no tool to keep waiting.
+    pub(super) is_for_a_roll: bool,
     /// The parts that were left out, and why.
     pub errors: Vec<String>,
 }
@@ -116,6 +118,7 @@ impl Policy {
             profiles,
             operators: operators::ALL,
             drain_controllers: drain_controllers.collect(),
+            is_for_a_roll: false,
             large_group: 16,
             errors,
         }
@@ -137,6 +140,17 @@ impl Policy {
         match snapshot.policy() {
             Some(_) => Self::of(snapshot),
             None => Self { mode: default_mode, ..Self::default() },
+        }
+    }
+
+    /// The same profiles and exceptions, enforced, with every hand-over.
+    pub fn for_a_roll(&self) -> Self {
+        Self {
+            mode: Mode::Enforce,
+            handover: vec![Handover::Switchover, Handover::Surge],
+            handover_without_access: Vec::new(),
+            is_for_a_roll: true,
+            ..self.clone()
         }
     }
 
@@ -166,6 +180,10 @@ impl Policy {
     }
 
     pub fn mode_of(&self, reason: Reason, pod: PodTraits) -> Mode {
+        // No exception makes a roll take down what waiting or a hand-over would keep up.
+        if self.is_for_a_roll && (reason.rule() == Rule::Availability || reason.is_handover()) {
+            return Mode::Enforce;
+        }
         let exception = self.exceptions.iter().find(|exception| exception.applies(reason, pod));
         exception.map_or(self.mode, |exception| exception.mode)
     }

@@ -49,11 +49,13 @@ fn in_progress(attempt: &Attempt, group: &Group, is_real: bool) -> Finding {
     Finding::deny(attempt.action.reason(), Outlook::Wait, risk, exit)
 }
 
-/// A surge is for guarded workloads, and for those whose downtime the policy does not accept.
+/// The webhook surges guarded workloads, and those whose downtime the policy does not accept.
 pub fn may_surge(case: &Case, group: &Group) -> bool {
     case.world.policy.handover.contains(&Handover::Surge)
         && !group.has(Rule::Primary)
-        && (group.has(Rule::Replacement) || case.modes().denies_advice(Reason::Downtime))
+        && (group.has(Rule::Replacement)
+            || case.world.policy.is_for_a_roll
+            || case.modes().denies_advice(Reason::Downtime))
 }
 
 fn drop_what_it_prevents(findings: &mut Vec<Finding>) {

@@ -206,25 +206,15 @@ impl fmt::Display for Scenario {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Harm {
-    /// No replica is up, or work is lost.
-    Downtime,
-    /// A StatefulSet that has no budget is left without its majority.
-    LostMajority,
-}
-
 impl App {
-    /// What it suffers if one of `up` replicas goes.
-    pub fn harm(&self, up: usize) -> Option<Harm> {
+    /// Whether it is down, or loses its work, if one of `up` replicas goes. A StatefulSet of three
+    /// or more that has no budget is down without its majority.
+    pub fn is_harmed(&self, up: usize) -> bool {
         let size = self.replicas.len();
-        let had_majority = size >= 3 && up == size / 2 + 1;
         match self.shape {
-            Shape::Job { is_retried: true } => None,
-            Shape::StatefulSet if had_majority && self.budgets.is_empty() => {
-                Some(Harm::LostMajority)
-            }
-            _ => (up == 1).then_some(Harm::Downtime),
+            Shape::Job { is_retried: true } => false,
+            Shape::StatefulSet if size >= 3 && self.budgets.is_empty() => up <= size / 2 + 1,
+            _ => up == 1,
         }
     }
 }

@@ -48,9 +48,11 @@ pub fn judge(case: &Case, group: &Group, earlier: &[Finding]) -> Vec<Finding> {
     let others_up = group.others.iter().filter(|other| other.up.is_ok()).count();
     let is_last = others_up == 0;
     let is_held = |it: &Finding| it.blocks() && case.modes().enforces(it.reason);
+    // The sibling may be the surge of a run that was killed.
+    let waits_in_a_roll = || case.world.policy.is_for_a_roll && is_last && !budget_keeps_one(case);
     let is_short = (group.reference.is_workload() || group.accepts_downtime() && is_last)
         && others_up < floor(case, group.size)
-        && case.world.snapshot.budgets_of(case.pod).is_empty()
+        && (case.world.snapshot.budgets_of(case.pod).is_empty() || waits_in_a_roll())
         && !earlier.iter().any(|it| is_held(it) || it.reason == Reason::ReplacementNotReady);
     let delay = is_short.then(|| delay(case, group, others_up)).flatten();
     let is_announced = earlier.iter().any(|finding| finding.reason == Reason::Downtime);

@@ -1,7 +1,7 @@
 //! The other replicas of a pod's workload: whether enough are up, or one is on its way.
 
 use crate::engine::group::{creation_is_refused, down_for, up};
-use crate::engine::placement::{Search, successor};
+use crate::engine::placement::{Search, is_pinned, successor};
 use crate::engine::{Case, Group, Shortfall};
 use crate::model::{Owner, OwnerKind, Pod, Template, Uid};
 
@@ -79,20 +79,33 @@ pub fn on_its_way(case: &Case, group: &Group) -> bool {
     // A pod that is terminating has a successor already, unless that must take its name.
     let staying = group.pods.iter().filter(|pod| pod.is_active()).count();
     let is_short = staying < group.size && !creation_is_refused(case);
+    let waits_for_a_reboot = |pod: &Pod| {
+        let template = pod.template();
+        let mut nodes = snapshot.nodes.iter().filter(|it| it.reboot_intent && it.cordoned);
+        nodes.any(|it| {
+            it.key != case.node.key && is_pinned(snapshot, &pod.key.namespace, &template, it)
+        })
+    };
     let will_be_placed = |pod: &Pod| match (&pod.node, pod.is_terminating()) {
         (_, true) => is_short && fits(successor(snapshot, pod)),
         (None, _) => fits(pod.template()),
         (Some(_), _) => fits(successor(snapshot, pod)),
     };
-    if leaving().filter(|pod| is_recent(pod)).take(SEARCHES).any(will_be_placed) {
+    if leaving()
+        .filter(|pod| is_recent(pod))
+        .take(SEARCHES)
+        .any(|pod| will_be_placed(pod) || waits_for_a_reboot(pod))
+    {
         return true;
     }
 
     // A StatefulSet may make no pod while an earlier one is stuck.
-    let is_missing = is_short && group.pods.len() < group.size && down().all(|it| is_recent(it.0));
+    let is_stateful = case.pod.is_owned_by(OwnerKind::StatefulSet);
+    let is_stuck = |pod: &Pod| !is_recent(pod) || (is_stateful && pod.node.is_none());
+    let is_missing = is_short && group.pods.len() < group.size && !down().any(|it| is_stuck(it.0));
     is_missing && {
         let mut template = successor(snapshot, case.pod);
-        if case.pod.is_owned_by(OwnerKind::StatefulSet) {
+        if is_stateful {
             template.claims = Box::default();
         }
         fits(template)

@@ -174,6 +174,12 @@ fn a_stateful_set_keeps_its_majority_while_a_sibling_is_on_its_way() {
         ),
         ("both are starting", |s| s.patch("kv-1", ready(false)).remove("kv-2"), LAST, ""),
         (
+            "one has no node, so the next is never made",
+            |s| s.patch("kv-1", with(pending(), json!({"spec": pinned("gone")}))).remove("kv-2"),
+            DOWN,
+            "",
+        ),
+        (
             "the protect label is no weaker",
             |s| s.reserve("kv-1").patch("kv-0", labels(json!({"drainguard.dev/protect": "true"}))),
             MAJORITY,
@@ -472,4 +478,22 @@ fn cluster_dns_is_known_by_its_label_or_its_service() {
     };
     assert!(dns(json!({"k8s-app": "kube-dns"}), 80) && dns(json!({"app": "resolver"}), 53));
     assert!(!dns(json!({"app": "resolver"}), 80));
+}
+
+#[test]
+fn a_sibling_that_waits_for_its_node_to_reboot_is_on_its_way() {
+    let pair = || {
+        Scene::new(2).built(|s| {
+            s.web(&["n1", "n2"])
+                .patch("web-1", with(pending(), json!({"spec": pinned("n2")})))
+                .patch("n2", cordoned())
+        })
+    };
+    let reboots: fn(&mut Scene) -> &mut Scene =
+        |s| s.patch("n2", annotations(json!({"drainguard.dev/intent": "reboot"})));
+    let rows: [Row; 2] = [
+        ("no intent", |s| s, &["warned Downtime"], ""),
+        ("the intent", reboots, &["wait LastReplica"], ""),
+    ];
+    check(pair, |s| s.evict("app/web-0"), &rows);
 }

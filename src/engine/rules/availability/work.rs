@@ -23,8 +23,10 @@ pub fn work_lost(case: &Case) -> Option<Finding> {
     if pod.stays_on_node || pod.phase != Phase::Running {
         return None;
     }
-    if pod.is_owned_by(OwnerKind::Job) && protection(pod).is_some() {
-        let risk = format!("{key} is a protected Job's pod, and it is still running");
+    let is_marked = case.world.policy.is_for_a_roll && pod.marks().next().is_some();
+    if pod.is_owned_by(OwnerKind::Job) && (is_marked || protection(pod).is_some()) {
+        let how = if is_marked { "marked" } else { "protected" };
+        let risk = format!("{key} is a {how} Job's pod, and it is still running");
         let exit = format!(
             "it may go once it has finished; to let it go now, run: {}",
             remedy::allow_pod(pod)

@@ -1,0 +1,213 @@
+//! Takes one node on from where its mark says that it is, and empties it.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::bail;
+use futures::{StreamExt, stream};
+use kube::Api;
+use kube::api::ListParams;
+use tokio::time::{Instant, sleep};
+
+use super::event::{NodeReport, Wait, gist, seconds};
+use super::evict::Try;
+use super::{Confirmation, Event, Run, TICK, world};
+use crate::api::Outlook;
+use crate::cluster::{View, bounded};
+use crate::engine::roll::{Hold, termination_hold};
+use crate::model::{Name, Node, Pod, Taint, Uid};
+
+const EVICTIONS_AT_ONCE: usize = 16;
+const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
+
+pub(super) struct Task<'a> {
+    pub run: &'a Run<'a>,
+    pub name: Name,
+    /// Kept here, as a machine that is rebuilt loses its Node and its mark.
+    pub old_boot_id: Name,
+    report: NodeReport,
+    confirmation: Confirmation,
+    /// The gist of what it last said that it waits for.
+    told: String,
+    /// The pods that are not to be asked for again.
+    asked: HashSet<Uid>,
+    /// Those of them that stay.
+    passed: HashSet<Uid>,
+    refused: HashMap<Uid, (Instant, Hold)>,
+}
+
+impl Run<'_> {
+    pub(super) async fn work_on(&self, name: Name) {
+        (self.tell)(Event::Started { node: name.clone() });
+        let (confirmation, told, asked, passed, refused) = Default::default();
+        let report = NodeReport::new(&name);
+        let old_boot_id = self.marks.get(&name).map(|mark| mark.boot_id).unwrap_or_default();
+        let mut task = Task {
+            run: self,
+            name,
+            old_boot_id,
+            report,
+            confirmation,
+            told,
+            asked,
+            passed,
+            refused,
+        };
+        match task.carry_out().await {
+            Ok(()) => (self.tell)(Event::Done { node: task.name.clone() }),
+            Err(cause) => self.fail(format!("{}: {cause:#}", task.name)),
+        }
+        let mut state = self.state.lock();
+        state.out.remove(&task.name);
+        state.reports.push(task.report);
+    }
+}
+
+impl Task<'_> {
+    async fn carry_out(&mut self) -> anyhow::Result<()> {
+        let (marks, began) = (self.run.marks, Instant::now());
+        // Since an earlier run emptied the node, someone may have opened it again.
+        if !self.is_rebooting() {
+            marks.begin(&self.name).await?;
+            let emptied = self.empty().await;
+            self.report.drain_seconds = seconds(began.elapsed());
+            emptied?;
+            (self.run.tell)(Event::Drained { node: self.name.clone() });
+        }
+        let began = Instant::now();
+        let finished = self.finish().await;
+        self.report.finish_seconds = seconds(began.elapsed());
+        finished
+    }
+
+    pub fn node(&self) -> Option<Node> {
+        self.run.cache.view().snapshot.node(&self.name).cloned()
+    }
+
+    /// Waits a moment. Fails after the timeout, or once every node that is out needs a person.
+    pub async fn wait(&mut self, hold: Hold, grace: Duration) -> anyhow::Result<()> {
+        let is_hopeless = {
+            let mut state = self.run.state.lock();
+            state.out.insert(self.name.clone(), Some(hold.clone()));
+            state.out.values().all(|it| it.as_ref().is_some_and(|it| it.outlook == Outlook::Action))
+        };
+        if self.confirmation.has_lasted(is_hopeless) {
+            bail!("{}", hold.message);
+        }
+        if self.run.is_late(grace) {
+            bail!("the timeout passed while waiting for {}", hold.message);
+        }
+        let began = Instant::now();
+        sleep(TICK).await;
+        let (waits, gist_now) = (&mut self.report.waits, gist(&hold.message));
+        let at = waits.iter().position(|it| gist(&it.message) == gist_now).unwrap_or_else(|| {
+            waits.push(Wait { message: hold.message.clone(), seconds: 0.0 });
+            waits.len() - 1
+        });
+        waits[at].seconds = seconds(Duration::from_secs_f64(waits[at].seconds) + began.elapsed());
+        // Most waits are over before anyone could read of them.
+        if waits[at].seconds >= 1.0 && self.told != gist_now {
+            self.told = gist_now;
+            (self.run.tell)(Event::Waiting {
+                node: Some(self.name.clone()),
+                message: hold.message,
+            });
+        }
+        Ok(())
+    }
+
+    async fn empty(&mut self) -> anyhow::Result<()> {
+        let mut first_seen: Option<HashSet<Uid>> = None;
+        loop {
+            let view = self.run.view();
+            let Some(node) = view.snapshot.node(&self.name) else { return Ok(()) };
+            let hold = match (self.run.pause(), node.cordoned, first_seen.is_some()) {
+                (Some(pause), ..) => Some(pause),
+                (_, false, true) => bail!("someone has uncordoned it"),
+                (_, false, false) => Some(Hold::wait("the cordon to show")),
+                (_, true, _) => {
+                    let pods = view.snapshot.pods_on(&self.name);
+                    let uids = || pods.iter().map(|pod| pod.uid.clone()).collect();
+                    let first_seen = first_seen.get_or_insert_with(uids);
+                    // A pod that comes back in spite of the cordon would be evicted for ever.
+                    let must_go = |pod: &&Pod| {
+                        !pod.stays_on_node
+                            && !self.passed.contains(&pod.uid)
+                            && (first_seen.contains(&pod.uid)
+                                || !pod.spec.tolerates(&Taint::CORDON))
+                    };
+                    let (going, staying): (Vec<&Pod>, Vec<&Pod>) =
+                        pods.iter().copied().partition(must_go);
+                    let hold = self.move_pods(&view, node, &going).await;
+                    match hold.or_else(|| self.leave_behind(&view, &staying)) {
+                        None => self.unseen_pod(&view).await,
+                        hold => hold,
+                    }
+                }
+            };
+            match hold {
+                Some(hold) => self.wait(hold, Duration::ZERO).await?,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    async fn move_pods(&mut self, view: &View, node: &Node, pods: &[&Pod]) -> Option<Hold> {
+        self.refused.retain(|_, (at, _)| at.elapsed() < AFTER_A_REFUSAL);
+        let is_leaving = |pod: &&Pod| pod.is_terminating() || self.asked.contains(&pod.uid);
+        let (leaving, staying): (Vec<&Pod>, Vec<&Pod>) = pods.iter().copied().partition(is_leaving);
+        let mut holds: Vec<Hold> = self.refused.values().map(|it| it.1.clone()).collect();
+        let (run, due) =
+            (self.run, staying.iter().filter(|it| !self.refused.contains_key(&it.uid)));
+        let tries = stream::iter(due).map(async |pod| (*pod, run.try_to_move(pod).await));
+        let tries: Vec<_> = tries.buffered(EVICTIONS_AT_ONCE).collect().await;
+        let mut has_evicted = false;
+        for (pod, outcome) in tries {
+            match outcome {
+                Try::Evicted => {
+                    has_evicted = self.asked.insert(pod.uid.clone());
+                    self.report.evicted += 1;
+                    (run.tell)(Event::Evicted { node: self.name.clone(), pod: pod.key.clone() });
+                }
+                Try::Passed => _ = self.passed.insert(pod.uid.clone()),
+                Try::Held(hold) => holds.push(hold),
+                Try::Refused(hold) => {
+                    self.refused.insert(pod.uid.clone(), (Instant::now(), hold.clone()));
+                    holds.push(hold);
+                }
+            }
+        }
+        // Nothing ends the pods of a node that is not Ready.
+        let leaving = leaving.into_iter().filter(|_| node.ready);
+        holds.extend(leaving.map(|pod| termination_hold(world(view), pod)));
+        holds.extend(has_evicted.then(|| Hold::wait("its pods to stop")));
+        Hold::worst(holds)
+    }
+
+    /// Holds the node if these pods, which stay on it, would take a workload down with it.
+    fn leave_behind(&self, view: &View, pods: &[&Pod]) -> Option<Hold> {
+        let (world, terms) = (world(view), &self.run.options.terms);
+        let pods = || pods.iter().filter(|pod| pod.is_active());
+        let hold = Hold::worst(pods().filter_map(|pod| terms.return_hold(world, pod)));
+        if hold.is_none() {
+            pods().for_each(|pod| self.run.state.lock().recovery.left_behind(world, pod));
+        }
+        hold
+    }
+
+    /// The scheduler may have bound a pod just before the cordon, which the cache does not show yet.
+    async fn unseen_pod(&self, view: &View) -> Option<Hold> {
+        let api = Api::<k8s_openapi::api::core::v1::Pod>::all(self.run.client.clone());
+        let on_node = ListParams::default().fields(&format!("spec.nodeName={}", self.name));
+        let listed = match bounded(api.list_metadata(&on_node)).await {
+            Ok(listed) => listed.items,
+            Err(error) => return Some(Hold::wait(format!("a list of its pods: {error}"))),
+        };
+        let known = view.snapshot.pods_on(&self.name);
+        let is_known = |uid: &String| known.iter().any(|pod| pod.uid.is(uid));
+        let mut unseen = listed.into_iter().filter(|it| !it.metadata.uid.iter().any(is_known));
+        let name = unseen.next()?.metadata.name?;
+        let message = format!("the pod {name}, which is new or cannot be read");
+        Some(Hold { outlook: Outlook::Action, message })
+    }
+}
