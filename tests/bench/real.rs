@@ -103,7 +103,7 @@ fn populate(cluster: &Cluster, size: Size) -> Population {
         assert!(reply.status().is_success(), "etcd refused a write: {body}");
     };
     let (mut puts, mut last_pod) = (Vec::new(), String::new());
-    let population = Population::generate(size, |object| {
+    let population = Population::generate(size.nodes(), |object| {
         let [key, value] = [&etcd_key(&object), &object.json].map(|it| BASE64_STANDARD.encode(it));
         puts.push(json!({"requestPut": {"key": key, "value": value}}));
         if puts.len() == OBJECTS_PER_TRANSACTION {

@@ -8,11 +8,12 @@ mod stories;
 
 use console::style;
 
-use stories::{controllers, handover, mons, postgres, roll, routers, volumes};
+use stories::{controllers, drain, handover, mons, postgres, roll, routers, volumes};
 
 const STORIES: &[(&str, fn())] = &[
     ("An ordinary cluster is rolled", roll::without_drainguard),
     ("The same roll, with drainguard", roll::with_drainguard),
+    ("The same cluster, rebooted by one command", drain::one_command_reboots_the_cluster),
     ("A database with one instance", postgres::sole_primary),
     ("A standby that is not ready", postgres::standby_not_ready),
     ("Two drains at the same moment", postgres::parallel_drains),

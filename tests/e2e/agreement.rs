@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use self::scenario::{App, Harm, Scenario, Shape, State};
+use self::scenario::{App, Scenario, Shape, State};
 use crate::harness::{
     Change, Cluster, ClusterOptions, DrainguardOptions, Process, Scene, Watch, eventually, id_of,
     is_serving, is_terminating, path_of, pod_path, split_id, text, wait_until,
@@ -93,8 +93,7 @@ fn watch_for_harm(cluster: &Cluster, trials: &[Trial]) -> (Arc<Mutex<BTreeSet<St
         let (uid, before) = (text(&pod["metadata"]["uid"]).to_owned(), up.len());
         if change == Change::Applied && is_serving(pod) {
             up.insert(uid);
-        } else if up.remove(&uid) && is_terminating(pod) && app.harm(before) == Some(Harm::Downtime)
-        {
+        } else if up.remove(&uid) && is_terminating(pod) && app.is_harmed(before) {
             shared.lock().insert(app.name.clone());
         }
     });

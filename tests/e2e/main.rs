@@ -9,6 +9,7 @@ mod agreement;
 mod cli;
 mod database;
 mod decision_log;
+mod drain_command;
 mod drain_controllers;
 mod faults;
 mod handover;

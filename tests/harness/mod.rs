@@ -27,6 +27,7 @@ mod handover;
 mod install;
 mod kubectl;
 mod kubelet;
+mod machines;
 pub mod manual;
 pub mod mounts;
 mod outages;
@@ -51,6 +52,7 @@ pub use credentials::write_kubeconfig;
 pub use install::Install;
 pub use kubectl::Kubectl;
 pub use kubelet::{is_ready, is_serving, is_terminating};
+pub use machines::Machines;
 pub use outages::{Outage, Outages};
 pub use port::Port;
 pub use replica::Replica;
@@ -58,7 +60,7 @@ pub use sandbox::{Output, Process, Sandbox, Signal};
 pub use scene::Scene;
 pub use setting::setting;
 pub use verdict::{Verdict, eviction, suggested_commands};
-pub use wait::{DEADLINE, eventually, wait_until};
+pub use wait::{DEADLINE, eventually, eventually_within, wait_until};
 pub use watch::{Change, Watch};
 
 /// The root of the checkout.

@@ -6,6 +6,7 @@ mod disturbance;
 mod growth;
 mod large_group;
 pub mod memory;
+mod plan;
 mod throughput;
 
 use std::path::PathBuf;
@@ -39,13 +40,15 @@ pub enum Figure {
     Check,
     /// How the CPU time of `check` grows with a group and a pool (its own dumps)
     CheckGrowth,
+    /// The time of `drain --dry-run` for 1,000 nodes (its own dump)
+    Plan,
     /// Five drains at once of a 1,500-replica protected workload (its own real cluster)
     LargeGroup,
 }
 
 impl Figure {
     /// What needs a fresh process comes first. Denials leave audit writes behind, so they are late.
-    pub const RUN_ORDER: [Figure; 11] = [
+    pub const RUN_ORDER: [Figure; 12] = [
         Figure::Ready,
         Figure::Check,
         Figure::Memory,
@@ -56,6 +59,7 @@ impl Figure {
         Figure::Slowest,
         Figure::Throughput,
         Figure::CheckGrowth,
+        Figure::Plan,
         Figure::LargeGroup,
     ];
 
@@ -64,7 +68,7 @@ impl Figure {
             // On a small machine the real API server's own work would be all that these show.
             Figure::Churn | Figure::Relist => server == Server::Replay,
             Figure::Eviction | Figure::LargeGroup => server == Server::Real,
-            Figure::CheckGrowth => server == Server::Replay,
+            Figure::CheckGrowth | Figure::Plan => server == Server::Replay,
             _ => true,
         }
     }
@@ -82,6 +86,7 @@ impl Figure {
             Figure::Ready => growth::time_to_ready(sites, rounds),
             Figure::Check => growth::check_all(sites, rounds),
             Figure::CheckGrowth => check_growth::measure(&binary, rounds),
+            Figure::Plan => plan::measure(&binary, rounds),
             Figure::LargeGroup => large_group::parallel_drains(&binary, rounds),
         }
     }

@@ -75,8 +75,7 @@ pub struct Population {
 
 impl Population {
     /// Hands each object to `store`, namespaces before their contents.
-    pub fn generate(size: Size, mut store: impl FnMut(Object)) -> Population {
-        let nodes = size.nodes();
+    pub fn generate(nodes: usize, mut store: impl FnMut(Object)) -> Population {
         let mut pods = Vec::new();
         store(node::agents_namespace());
         let (node, agents) = (node::node(), node::agents());

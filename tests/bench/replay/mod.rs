@@ -38,7 +38,7 @@ pub struct Replay {
 impl Replay {
     pub fn start(size: Size) -> (Replay, Population) {
         let mut store = Store::new();
-        let population = Population::generate(size, |object| {
+        let population = Population::generate(size.nodes(), |object| {
             let stored = Stored::new(object.key.clone(), object.json);
             let objects = &mut store.collection(&object.resource).objects;
             assert!(objects.insert(object.key, stored).is_none(), "a name twice");

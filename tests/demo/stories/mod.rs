@@ -1,6 +1,7 @@
 //! Narrated drains that check their own outcome. The demo shows them and the tests run them.
 
 pub mod controllers;
+pub mod drain;
 pub mod handover;
 pub mod mons;
 pub mod postgres;

@@ -1,4 +1,4 @@
-//! Races evictions at two replicas that are killed at random. See docs/race-test.md.
+//! Races evictions at two replicas that are killed at random. See docs/safety-tests.md.
 
 mod checker;
 mod drains;

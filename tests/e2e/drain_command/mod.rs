@@ -1,0 +1,70 @@
+//! `drainguard drain`, under the ClusterRole that is shipped for it.
+
+mod failures;
+mod plans;
+mod whole_cluster;
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::harness::{Cluster, Kubectl, Output, Process, eventually_within, text, wait_until};
+
+const ALL: &str = "-l kubernetes.io/os=linux";
+const REBOOT_TIME: Duration = Duration::from_secs(1);
+
+/// A ServiceAccount with one of the shipped roles.
+fn user(cluster: &Cluster, role: &str) -> Kubectl {
+    let roles = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/base/rbac-cli.yaml");
+    for command in [
+        format!("apply -f {roles}"),
+        format!("create serviceaccount {role} -n default"),
+        format!(
+            "create clusterrolebinding {role} --clusterrole {role} --serviceaccount default:{role}"
+        ),
+    ] {
+        cluster.kubectl.run(&command).expect_success();
+    }
+    let user = cluster.kubectl_with(&cluster.token(&format!("default/{role}"), None));
+    wait_until("the role to apply", || user.run("auth can-i list nodes").code == Some(0));
+    user
+}
+
+fn spawn(cluster: &Cluster, user: &Kubectl, arguments: &str) -> Process {
+    cluster.sandbox.spawn(&mut user.drainguard(&format!("drain {arguments}")))
+}
+
+fn run(cluster: &Cluster, user: &Kubectl, arguments: &str) -> Output {
+    cluster.sandbox.run(&mut user.drainguard(&format!("drain {arguments}")))
+}
+
+/// Waits for a roll, which may take longer than any one step of a test.
+fn finish(mut roll: Process) -> String {
+    eventually_within(Duration::from_secs(360), "the roll to end", || {
+        if roll.is_running() { Err(roll.tail()) } else { Ok(()) }
+    });
+    roll.wait_for_success()
+}
+
+fn events(output: &str, kind: &str) -> Vec<Value> {
+    let lines = output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    lines.filter(|line| line["event"] == kind).collect()
+}
+
+/// What a roll may leave on a node: its cordon, and its annotations.
+fn traces(cluster: &Cluster) -> Vec<String> {
+    let of_node = |node: &Value| {
+        let name = text(&node["metadata"]["name"]).to_owned();
+        let keys = node["metadata"]["annotations"].as_object().into_iter().flatten();
+        let keys = keys.map(|(key, _)| key.as_str()).filter(|key| key.contains("drainguard"));
+        let cordon = (node["spec"]["unschedulable"] == true).then_some("cordoned");
+        cordon.into_iter().chain(keys).map(|trace| format!("{name} {trace}")).collect::<Vec<_>>()
+    };
+    cluster.api.list("/api/v1/nodes").iter().flat_map(of_node).collect()
+}
+
+#[track_caller]
+fn assert_ends(output: &Output, code: i32, needles: &[&str]) {
+    let said = format!("{}{}", output.stdout, output.stderr);
+    assert!(output.code == Some(code) && needles.iter().all(|it| said.contains(it)), "{output:?}");
+}
