@@ -19,7 +19,7 @@ use crate::harness::{
 };
 
 /// The first ten, and two whose drains wait.
-const SEEDS: [u64; 12] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 20, 173];
+const SEEDS: [u64; 12] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 64, 114];
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How long a pod takes to start, and how long one that was starting or ending goes on so.
 const SOON: Duration = Duration::from_secs(6);

@@ -17,9 +17,6 @@ use super::{Caller, Finding, Forecast, Plan, Policy, Step, World};
 
 /// Each node is drained this often, with other timings and orders.
 const DRAINS: u64 = 3;
-/// The plan gives a successor its node at once, so it misses a wait of a few seconds for a sibling
-/// whose room another pod then takes.
-const KNOWN_DISAGREEMENT: &str = "s75-node-2: check said safe, and it was {Waits}; unannounced: {}";
 
 /// One node's verdict, against its drains.
 struct Trial {
@@ -81,8 +78,7 @@ fn check_foretells_simulated_drains() {
         );
         assert!(own.len() * 10 >= trials.len(), "too few nodes are {verdict}");
     }
-    let mut disagreements = Vec::from_iter(trials.into_iter().filter_map(|it| it.disagreement));
+    let disagreements = Vec::from_iter(trials.into_iter().filter_map(|it| it.disagreement));
     disagreements.iter().for_each(|disagreement| println!("{disagreement}"));
-    disagreements.retain(|disagreement| !disagreement.starts_with(KNOWN_DISAGREEMENT));
-    assert_eq!(disagreements.len(), 0, "new disagreements");
+    assert_eq!(disagreements.len(), 0);
 }

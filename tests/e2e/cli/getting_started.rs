@@ -77,7 +77,7 @@ fn preview_warn_teach_enforce_and_explain() {
     step(&cluster, "Let it go").expect_success();
     upgrade.wait_for_success();
     step_shows(&cluster, "Ask why the upgrade stalled", &["Overridden", "Allowed", "CHG-1234"]);
-    let csv = cluster.drainguard("audit -n shop -o csv").expect_success().stdout;
+    let csv = cluster.drainguard("audit -n shop --reason primary -o csv").expect_success().stdout;
     assert_eq!(csv.lines().count(), 2, "{csv}");
     drop(guard);
 }
