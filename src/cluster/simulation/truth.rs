@@ -333,7 +333,11 @@ impl Sim {
             false => Event::GuardedEviction,
         });
         if member.stage == Stage::Serving {
-            state.members[index].left = Some((admitted.pass, Instant::now()));
+            // One that was approved while it was starting is still away for its predecessor's cause.
+            let was_starting = self.began + member.since > admitted.began;
+            let earlier = member.left.map(|(pass, _)| pass).filter(|_| was_starting);
+            let pass = earlier.filter(|_| admitted.pass == Pass::Verified).unwrap_or(admitted.pass);
+            state.members[index].left = Some((pass, Instant::now()));
             if let Some(outage) = state.outage(member, admitted) {
                 state.tally.note(outage);
             }
