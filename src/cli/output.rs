@@ -51,6 +51,9 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     table.trim_fmt() + "\n"
 }
 
+/// Of the workloads that block or go down. A reader looks for their own among them.
+pub const WORKLOADS_NAMED: usize = 50;
+
 /// So many names, and how many more there are.
 pub fn first_of<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
     let more = names.len().saturating_sub(most);

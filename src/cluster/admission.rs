@@ -120,8 +120,7 @@ impl<'a, L: Live> Verifier<'a, L> {
                 match self.refresh_pod(&eviction.pod).await {
                     // No later try would do better, and no override could be seen.
                     Err(cause @ ApiError::Undecodable { .. }) => {
-                        let passes = Decision { allow_if_unverified: true, ..Decision::default() };
-                        return Ok(passes.unverified(&eviction.pod, cause));
+                        return Ok(Decision::failed_open(&eviction.pod, cause));
                     }
                     refreshed => refreshed?,
                 }

@@ -37,6 +37,9 @@ async fn request(client: &Client, pod: &Pod) -> Result<(), ApiError> {
 
 impl Run<'_> {
     pub(super) async fn try_to_move(&self, pod: &Pod) -> Try {
+        if let Some(failure) = self.handovers.failure(pod) {
+            return Try::Held(failure);
+        }
         let (view, terms) = (self.view(), &self.options.terms);
         let eviction = Eviction {
             pod: pod.key.clone(),
@@ -48,9 +51,6 @@ impl Run<'_> {
         let (ledgers, memory) = (self.handovers.ledgers(), self.memory.recall());
         let world = World { ledgers: &ledgers, memory: &memory, ..world(&view) };
         let mut decision = judge_eviction(world, &eviction);
-        if let Some(failure) = self.handovers.failure(pod) {
-            return Try::Held(failure);
-        }
         if let Some(attempt) = decision.attempt.take() {
             if let Some(hold) = terms.handover_hold(world, pod) {
                 return Try::Held(hold);

@@ -105,8 +105,7 @@ impl Task<'_> {
 
     async fn wait_for_return(&mut self) -> anyhow::Result<()> {
         let began = Instant::now();
-        let old_boot = &self.old_boot_id.clone();
-        while !self.node().is_some_and(|node| node.ready && node.boot_id != *old_boot) {
+        while !self.node().is_some_and(|node| node.ready && node.boot_id != self.old_boot_id) {
             if self.run.options.deadline.is_none() && began.elapsed() > LONGEST_REBOOT {
                 bail!("it has not come back with a new boot ID in 30 minutes");
             }

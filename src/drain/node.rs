@@ -29,9 +29,9 @@ pub(super) struct Task<'a> {
     confirmation: Confirmation,
     /// The gist of what it last said that it waits for.
     told: String,
-    /// The pods that are not to be asked for again.
+    /// The pods that have been evicted.
     asked: HashSet<Uid>,
-    /// Those of them that stay.
+    /// The pods that have gone by other means, or are to stay.
     passed: HashSet<Uid>,
     refused: HashMap<Uid, (Instant, Hold)>,
 }

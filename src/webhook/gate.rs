@@ -178,10 +178,7 @@ impl Gate {
         let (node, view) = (&request.node, self.cache.view());
         let world = World::new(&view.snapshot, &view.policy, Timestamp::now());
         let cached = judging::run(deadline, || judge_node(world, &request)).await;
-        let mut decision = cached.unwrap_or_else(|cause| {
-            Decision { allow_if_unverified: true, ..Decision::default() }
-                .unverified(&node.key, cause)
-        });
+        let mut decision = cached.unwrap_or_else(|cause| Decision::failed_open(&node.key, cause));
 
         if decision.verdict() == Verdict::Allow && decision.settles != Settles::Nothing {
             let mut verifier = self.verifier(deadline);

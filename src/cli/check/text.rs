@@ -8,16 +8,13 @@ use console::{StyledObject, style};
 use super::kubectl::Flag;
 use super::report::{FindingReport, NodeReport, PodReport, Report};
 use crate::api::{Mode, Reason};
-use crate::cli::output::first_of;
+use crate::cli::output::{WORKLOADS_NAMED, first_of};
 use crate::engine::{Fate, Forecast};
 use crate::model::Name;
 use crate::text::{abridged, plain};
 
 /// Past this many nodes of one verdict, the rest share a line.
 const NODES_LISTED: usize = 25;
-
-/// Of those that block or go down. A reader looks for their own among them.
-const WORKLOADS_NAMED: usize = 50;
 
 const WORST_FIRST: [Forecast; 4] =
     [Forecast::Blocked, Forecast::Downtime, Forecast::Waits, Forecast::Safe];

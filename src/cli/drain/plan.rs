@@ -6,13 +6,10 @@ use serde::Serialize;
 
 use super::selection::Selection;
 use crate::api::Finish;
-use crate::cli::output::{self, Format, first_of};
+use crate::cli::output::{self, Format, WORKLOADS_NAMED, first_of};
 use crate::engine::roll::{Impact, NodePlan, Note, Request, Schedule, Terms};
 use crate::model::Name;
 use crate::text::plain;
-
-/// Of those that block or go down. A reader looks for their own among them.
-const WORKLOADS_NAMED: usize = 50;
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "plan", rename_all = "camelCase")]

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::SignedDuration;
 
 use crate::engine::placement::Search;
-use crate::engine::{Case, Policy, World};
+use crate::engine::{Case, World};
 use crate::model::{Name, Pod};
 use crate::text::{duration, quoted};
 
@@ -119,11 +119,10 @@ pub fn down_for(world: World, pod: &Pod) -> SignedDuration {
     since.min().map_or(SignedDuration::ZERO, |since| world.now.duration_since(since))
 }
 
-/// Down for so long that nobody should be told to wait for it. A short patience does not make a
-/// pod that is starting a broken one.
+/// Down for so long that nobody should be told to wait for it.
 pub fn is_overdue(world: World, pod: &Pod) -> bool {
     let in_grace = pod.termination.as_ref().is_some_and(|it| it.deadline > world.now);
-    !in_grace && down_for(world, pod) >= world.policy.patience.max(Policy::PATIENCE)
+    !in_grace && down_for(world, pod) >= world.policy.time_to_recover()
 }
 
 /// Tells a pod that is stuck from one that is on its way. For a Pending one, that takes a search

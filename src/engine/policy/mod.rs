@@ -58,7 +58,13 @@ fn parse_patience(text: &str) -> Result<SignedDuration, String> {
 }
 
 impl Policy {
-    pub const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+    const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+
+    /// How long a pod may be down before it counts as broken. A short `patience` does not make a
+    /// pod that is starting a broken one.
+    pub fn time_to_recover(&self) -> SignedDuration {
+        self.patience.max(Self::PATIENCE)
+    }
 
     /// Never fails: a faulty part is left out and named in `errors`.
     pub fn new(spec: DrainPolicySpec) -> Self {

@@ -122,27 +122,25 @@ impl Profile {
 
     /// These run a system's image on its ports too, but have no place of their own in it.
     fn is_proxy_or_agent(&self, snapshot: &Snapshot, pod: &Pod) -> bool {
-        let is_replicated = || {
-            let owner = snapshot.top_owner(pod).filter(|it| it.kind != OwnerKind::StatefulSet);
-            let workload = owner.and_then(|owner| snapshot.workload(&pod.key.namespace, &owner));
-            workload.is_some_and(|workload| workload.replicas > 1)
-        };
+        let workload = || snapshot.workload(&pod.key.namespace, &snapshot.top_owner(pod)?);
         let is_agent = pod.stays_on_node || pod.is_owned_by(OwnerKind::Node);
-        self.spec.group_by_name && (is_agent || !self.spec.interchangeable && is_replicated())
+        self.spec.group_by_name
+            && (is_agent || workload().is_some_and(|it| self.is_proxy(snapshot, it)))
+    }
+
+    fn is_proxy(&self, snapshot: &Snapshot, workload: &Workload) -> bool {
+        let set = || snapshot.stateful_sets.get(&workload.key);
+        self.spec.group_by_name
+            && !self.spec.interchangeable
+            && workload.replicas > 1
+            && !set().is_some_and(|set| std::ptr::eq(set, workload))
     }
 
     /// Whether the pods of this workload are sure to match.
     pub fn matches_template(&self, snapshot: &Snapshot, workload: &Workload) -> bool {
         let template = &workload.template;
-        let set = || snapshot.stateful_sets.get(&workload.key);
-        let is_proxy = || {
-            self.spec.group_by_name
-                && !self.spec.interchangeable
-                && workload.replicas > 1
-                && !set().is_some_and(|set| std::ptr::eq(set, workload))
-        };
         self.describes(&template.labels, &template.spec.containers, || workload.owners())
-            && !is_proxy()
+            && !self.is_proxy(snapshot, workload)
             && self.operators.iter().all(|operator| operator.is_member(self, None))
     }
 

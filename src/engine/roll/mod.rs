@@ -121,15 +121,14 @@ impl Schedule {
             )
         });
         let mut queue: Vec<Name> = nodes.iter().map(|node| node.name.clone()).collect();
-        let next = || {
+        let mut order: Vec<Vec<Name>> = Vec::new();
+        while !queue.is_empty() {
             let wave = waves.fill(&[], &mut queue, request.max_parallel, |_| true);
-            let alone = || Vec::from_iter(queue.drain(..queue.len().min(1)));
-            Some(Some(wave).filter(|it| !it.is_empty()).unwrap_or_else(alone))
-                .filter(|it| !it.is_empty())
-        };
-        let waves: Vec<Vec<Name>> = std::iter::from_fn(next).collect();
-        nodes.sort_by_cached_key(|node| waves.iter().flatten().position(|it| *it == node.name));
-        Self { nodes, waves, skipped }
+            // If every node has to wait for something, the first goes alone.
+            order.push(if wave.is_empty() { vec![queue.remove(0)] } else { wave });
+        }
+        nodes.sort_by_cached_key(|node| order.iter().flatten().position(|it| *it == node.name));
+        Self { nodes, waves: order, skipped }
     }
 
     pub fn notes(&self) -> impl Iterator<Item = &Note> {

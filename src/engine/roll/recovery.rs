@@ -9,7 +9,7 @@ use super::WorkloadId;
 use crate::engine::group::{explain, serving};
 use crate::engine::placement::is_pinned;
 use crate::engine::rules::availability::is_replica;
-use crate::engine::{Policy, Roster, World, groups_of};
+use crate::engine::{Roster, World, groups_of};
 use crate::model::{Name, Node, Owner, Pod, Uid};
 use crate::text::duration;
 
@@ -112,7 +112,7 @@ impl Recovery {
     /// Gives the cause, if a workload has been short for too long. While any nodes are `out`, a pod
     /// with no node may be waiting for one of them.
     pub fn observe(&mut self, world: World, out: &[Name]) -> Option<String> {
-        let limit = world.policy.patience.max(Policy::PATIENCE);
+        let limit = world.policy.time_to_recover();
         let mut failure = None;
         self.short.retain(|id, moved| {
             let size = world.snapshot.workload(&id.namespace, &moved.owner).map(|it| it.replicas);
