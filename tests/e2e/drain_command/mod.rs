@@ -2,6 +2,7 @@
 
 mod failures;
 mod plans;
+mod special_pods;
 mod whole_cluster;
 
 use std::time::Duration;

@@ -5,6 +5,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
+use crate::faults::link::{Condition, Link};
 use crate::harness::database::Postgres;
 use crate::harness::fixtures::{Patroni, pod};
 use crate::harness::{
@@ -150,8 +151,20 @@ fn other_deletes_are_untouched_also_while_drainguard_is_down() {
     passes("a controller, while it is down", &controller, json!({}));
     assert_eq!(guard.failed_open(&cluster), unanswered, "those must not be sent to it");
     guard.replicas.clear();
-    guard.spawn(&cluster).wait_until_ready();
+    let link = Link::spawn_replica(&cluster, &mut guard);
+    guard.wait_until_reached(&cluster);
     wait_until("the refusal to be back", is_refused);
+
+    // Nothing would try a refused delete again, so one that cannot be verified passes.
+    let unanswered = guard.failed_open(&cluster);
+    for condition in [Condition::Stalled, Condition::Cut] {
+        link.set(condition);
+        let reply = delete_dry_run(&operator, json!({}));
+        assert!(reply.is_success() && reply.warning("Unverified").is_some(), "{reply:?}");
+        link.set(Condition::Up);
+        wait_until("the refusal to be back", is_refused);
+    }
+    assert_eq!(guard.failed_open(&cluster), unanswered, "drainguard itself must let it pass");
 
     cluster.api.delete("/api/v1/namespaces/db");
     passes("its namespace is terminating", &operator, json!({}));
