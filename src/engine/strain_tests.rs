@@ -154,14 +154,16 @@ fn pool(nodes: usize, spare: usize, replicas: usize, labels: Value) -> Scene {
     scene
 }
 
-/// Of draining the nodes that have pods, all together or each alone.
+/// Of draining the first nodes, all together or each alone.
 fn steps_to_plan(scene: &Scene, nodes: usize, together: bool) -> u64 {
     let names: Vec<Name> = (1..=nodes).map(|number| format!("n{number}").into()).collect();
     let plan_all = |world: World| {
+        let snapshot = placement::with_tallies(world.snapshot, world.policy.large_group);
+        let world = World { snapshot: &snapshot, ..world };
         for names in names.chunks(if together { nodes } else { 1 }) {
             let mut plan = Plan::new(world, &scene.caller);
             names.iter().for_each(|name| plan.cordon(name));
-            names.iter().for_each(|name| assert_eq!(plan.drain(name).len(), 10));
+            names.iter().for_each(|name| assert!(!plan.drain(name).is_empty()));
         }
     };
     scene.with_world(|world| steps_of(|| plan_all(world)).1)
@@ -200,4 +202,54 @@ fn four_times_the_size_takes_a_plan_at_most_six_times_the_steps() {
         (name, large as f64 / small as f64)
     });
     assert!(growth.iter().all(|(_, ratio)| *ratio <= 6.0), "{growth:#?}");
+}
+
+#[test]
+fn a_plan_is_as_linear_for_a_workload_whose_replicas_are_placed_by_each_other() {
+    let own = json!({"app": "web"});
+    let spread = |key: &str| {
+        json!({"topologySpreadConstraints": [{
+            "topologyKey": key, "maxSkew": 3, "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": own},
+        }]})
+    };
+    let port = json!({"containers": [{"ports": [{"hostPort": 80}]}]});
+    // Each with the nodes that there are for every four with a replica, and the ways to drain.
+    let table = [
+        ("spread over zones", spread("zone"), 8, &[false, true][..]),
+        ("spread over nodes", spread("kubernetes.io/hostname"), 8, &[false, true]),
+        ("apart", apart(own.clone()), 8, &[false, true]),
+        ("apart, with too few nodes", apart(own.clone()), 5, &[true]),
+        ("on a host port", port.clone(), 8, &[false, true]),
+        ("on a host port, with too few nodes", port, 5, &[true]),
+        ("in a rollout", json!({}), 8, &[false, true]),
+    ];
+    let mut growth = Vec::new();
+    for (name, spec, share, ways) in table {
+        for protect in [json!({}), json!({"drainguard.dev/protect": "true"})] {
+            let scene = |replicas: usize| {
+                let names = Vec::from_iter((1..=replicas).map(|number| format!("n{number}")));
+                let mut scene = Scene::new(0);
+                // An empty node follows one that has a replica, in the order of their names.
+                let empty = names.iter().map(|name| format!("{name}-empty"));
+                let all = names.iter().cloned().chain(empty.take(replicas * (share - 4) / 4));
+                for (at, name) in all.enumerate() {
+                    scene.add(with(node(&name), labels(json!({"zone": format!("z{}", at % 3)}))));
+                }
+                let places = Vec::from_iter(names.iter().rev().map(String::as_str));
+                scene.deployment("web", &places, protect.clone(), spec.clone());
+                if name == "in a rollout" {
+                    scene.patch("Deployment/web", json!({"status": {"updatedReplicas": 1}}));
+                }
+                scene
+            };
+            for &together in ways {
+                let [small, large] =
+                    [48, 192].map(|size| steps_to_plan(&scene(size), size / 2, together));
+                growth.push((name, protect.to_string(), together, large as f64 / small as f64));
+            }
+        }
+    }
+    growth.retain(|row| row.3 > 6.0);
+    assert!(growth.is_empty(), "{growth:?}");
 }

@@ -126,6 +126,11 @@ impl Pod {
         !self.is_finished() && !self.is_terminating()
     }
 
+    /// It has a node, and is neither finished nor on its way out.
+    pub fn is_placed(&self) -> bool {
+        self.node.is_some() && self.is_active()
+    }
+
     pub fn node_name(&self) -> Option<&Name> {
         self.node.as_deref()
     }

@@ -64,6 +64,11 @@ impl Tag {
         Self::of(Family::Attribute, (7, namespace, kind, name))
     }
 
+    /// For a pod that is not `Pod::is_placed`, beside `owner`.
+    pub fn owner_of_unplaced(namespace: &str, kind: OwnerKind, name: &str) -> Self {
+        Self::of(Family::Attribute, (8, namespace, kind, name))
+    }
+
     pub fn labels(namespace: &str, labels: &Labels) -> Vec<Self> {
         labels.iter().map(|(key, value)| Self::label(namespace, key, value)).collect()
     }

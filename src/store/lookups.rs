@@ -1,7 +1,7 @@
 //! The questions that the rules ask of a snapshot.
 
-use super::Snapshot;
 use super::table::{Tag, sorted};
+use super::{Snapshot, Tallies};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
     Attachment, Budget, Claim, HOSTNAME, Key, Labels, Name, Node, Owner, OwnerKind, Pod, Selector,
@@ -61,6 +61,25 @@ impl Snapshot {
         is_ready: bool,
     ) -> impl Iterator<Item = &'a Pod> {
         let tag = if is_ready { Tag::owner_of_ready } else { Tag::owner };
+        let pods = self.tagged_under(namespace, owner, tag);
+        pods.filter(move |pod| (pod.is_ready() && pod.is_active()) == is_ready)
+    }
+
+    /// Only those that have no node, are on their way out or have finished.
+    pub fn unplaced_under<'a>(
+        &'a self,
+        namespace: &'a Name,
+        owner: &'a Owner,
+    ) -> impl Iterator<Item = &'a Pod> {
+        self.tagged_under(namespace, owner, Tag::owner_of_unplaced).filter(|pod| !pod.is_placed())
+    }
+
+    fn tagged_under<'a>(
+        &'a self,
+        namespace: &'a Name,
+        owner: &'a Owner,
+        tag: fn(&str, OwnerKind, &str) -> Tag,
+    ) -> impl Iterator<Item = &'a Pod> {
         self.controllers(namespace, owner).flat_map(move |(kind, name)| {
             let is_own = move |own: &Shared<Owner>| {
                 own.name == *name
@@ -68,9 +87,7 @@ impl Snapshot {
                     && (kind != OwnerKind::Other || own.kind_name == owner.kind_name)
             };
             self.pods.tagged(tag(namespace, kind, name)).filter(move |pod| {
-                pod.key.namespace == *namespace
-                    && pod.owner.as_ref().is_some_and(is_own)
-                    && (pod.is_ready() && pod.is_active()) == is_ready
+                pod.key.namespace == *namespace && pod.owner.as_ref().is_some_and(is_own)
             })
         })
     }
@@ -111,6 +128,11 @@ impl Snapshot {
     /// At least the pods whose anti-affinity matches a pod with these labels.
     pub fn pods_with_anti_affinity_to(&self, namespace: &str, labels: &Labels) -> Vec<&Pod> {
         self.pods.selecting(&[namespace, Tag::ANY_NAMESPACE], labels)
+    }
+
+    /// Only a copy that was prepared for planning has them.
+    pub fn tallies(&self) -> Option<&Tallies> {
+        self.pods.tallies().filter(|tallies| tallies.hold_for(&self.nodes))
     }
 
     pub fn budgets_of(&self, pod: &Pod) -> Vec<&Budget> {

@@ -11,6 +11,7 @@ mod rows;
 mod shapes;
 mod snapshot;
 mod table;
+mod tallies;
 
 #[cfg(test)]
 pub mod properties;
@@ -20,3 +21,4 @@ pub use kind::{Fetch, Kind, KindSpec, Need, Query, whole};
 pub use resource::{Resource, ResourceFields};
 pub use snapshot::Snapshot;
 pub use table::{Row, Table, Tag};
+pub use tallies::{Counted, Subject, Tallies, Tally};

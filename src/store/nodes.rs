@@ -51,6 +51,11 @@ impl Nodes {
             .filter(move |node| node.labels.has(key, value))
     }
 
+    /// Whether one is a copy of the other, and no node has since come, gone or been relabelled.
+    pub fn has_same_labels_as(&self, other: &Self) -> bool {
+        self.order.ptr_eq(&other.order)
+    }
+
     pub fn insert(&mut self, node: Node) {
         if self.table.get(&node.key).is_some_and(|old| old.labels == node.labels) {
             return self.table.insert(node);

@@ -3,8 +3,8 @@
 use super::{Row, Tag};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
-    Attachment, Budget, Claim, Extension, Job, Key, Labels, Namespace, Node, Pod, Selector,
-    Service, Volume, Workload,
+    Attachment, Budget, Claim, Extension, Job, Key, Labels, Namespace, Node, Pod, PodTerm,
+    Selector, Service, Volume, Workload,
 };
 
 impl Row for Pod {
@@ -21,6 +21,9 @@ impl Row for Pod {
             if self.is_ready() && self.is_active() { Tag::owner_of_ready } else { Tag::owner };
         let mut tags =
             Vec::from_iter(self.owner.iter().map(|it| tag(&self.key.namespace, it.kind, &it.name)));
+        if let Some(owner) = self.owner.as_ref().filter(|_| !self.is_placed()) {
+            tags.push(Tag::owner_of_unplaced(&self.key.namespace, owner.kind, &owner.name));
+        }
         if let Some(node) = self.node_name() {
             tags.push(Tag::node(node));
             tags.extend(self.spec.host_ports.iter().map(|port| Tag::host_port(node, port.port)));
@@ -29,18 +32,20 @@ impl Row for Pod {
     }
 
     fn selectors(&self) -> Vec<(&str, &Selector)> {
-        let mut selectors = Vec::new();
-        for term in self.spec.anti_affinity.iter() {
-            let Some(selector) = &term.label_selector else { continue };
-            if term.namespace_selector.is_some() {
-                selectors.push((Tag::ANY_NAMESPACE, selector));
-            } else if term.namespaces.is_empty() {
-                selectors.push((self.key.namespace.as_str(), selector));
-            } else {
-                selectors.extend(term.namespaces.iter().map(|name| (name.as_str(), selector)));
-            }
-        }
-        selectors
+        let terms = self.spec.anti_affinity.iter();
+        terms.flat_map(|term| watched_by(term, &self.key.namespace)).collect()
+    }
+}
+
+/// The term's selector, with each namespace that it looks at from a pod in `home`.
+pub(super) fn watched_by<'a>(term: &'a PodTerm, home: &'a str) -> Vec<(&'a str, &'a Selector)> {
+    let Some(selector) = &term.label_selector else { return Vec::new() };
+    if term.namespace_selector.is_some() {
+        vec![(Tag::ANY_NAMESPACE, selector)]
+    } else if term.namespaces.is_empty() {
+        vec![(home, selector)]
+    } else {
+        term.namespaces.iter().map(|name| (name.as_str(), selector)).collect()
     }
 }
 

@@ -17,7 +17,8 @@ use super::load::{self, Failed, Loaded};
 use super::output;
 use super::{Connection, dump, values};
 use crate::api::Mode;
-use crate::engine::{Caller, Forecast, Policy};
+use crate::engine::placement::with_tallies;
+use crate::engine::{Caller, Forecast, Policy, World};
 use crate::model::{Name, Selector};
 use crate::store::Snapshot;
 use crate::text::{plain, quoted};
@@ -122,7 +123,8 @@ impl Args {
         let _progress = output::spinner("Judging")?;
         let mut policy = Policy::of(&loaded.snapshot);
         policy.mode = self.mode.unwrap_or(policy.mode);
-        let world = loaded.world(&policy);
+        let snapshot = with_tallies(&loaded.snapshot, policy.large_group);
+        let world = World { snapshot: &snapshot, ..loaded.world(&policy) };
         let caller =
             Caller { user: self.caller.as_deref().unwrap_or_default().into(), pod_uid: None };
         let nodes = match (self.delete, self.all) {

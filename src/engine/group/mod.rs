@@ -124,14 +124,16 @@ pub struct Group<'a> {
     pub unknown: Option<Unknown>,
     /// Set for a large workload, of which `pods` and `others` may then hold no more than this one.
     witness: Option<&'a Pod>,
+    /// How many replicas they then leave out.
+    pub unlisted: usize,
 }
 
 impl<'a> Group<'a> {
     pub fn observe(case: &Case<'a>, reference: GroupRef<'a>) -> Self {
         let witness = witness::find(case, &reference);
-        let Roster { pods, size, voters, one_at_a_time } = witness
+        let (Roster { pods, size, voters, one_at_a_time }, unlisted) = witness
             .and_then(|witness| witness::roster(case, &reference, witness))
-            .unwrap_or_else(|| Roster::of(case.world, &reference, case.pod));
+            .unwrap_or_else(|| (Roster::of(case.world, &reference, case.pod), 0));
         let member = |pod| Member::of(case, reference.profile, pod);
         let others = pods.iter().copied().filter(|pod| pod.key != case.pod.key);
         let (own, others) = (member(case.pod), others.map(member).collect());
@@ -146,6 +148,7 @@ impl<'a> Group<'a> {
             ill_health: None,
             unknown: None,
             witness,
+            unlisted,
         };
         group.read_resource(case);
         for operator in group.operators() {

@@ -8,7 +8,7 @@ use super::{GroupRef, Member, Roster};
 use crate::api::Rule;
 use crate::engine::Case;
 use crate::engine::rules::availability::floor;
-use crate::model::Pod;
+use crate::model::{Owner, Pod};
 
 /// How many replicas are tried for one on a node that stays.
 const TRIED: usize = 64;
@@ -38,17 +38,45 @@ pub fn find<'a>(case: &Case<'a>, group: &GroupRef<'a>) -> Option<&'a Pod> {
     snapshot.pods.get(&best.or_else(|| candidates().find(is_up))?.key)
 }
 
-/// The pod and its witness alone, unless the others bear on where its successor can go.
-pub fn roster<'a>(case: &Case<'a>, group: &GroupRef, witness: &'a Pod) -> Option<Roster<'a>> {
+/// The pod and its witness, and those others that bear on where its successor can go. It comes
+/// with the number of replicas that it leaves out.
+pub fn roster<'a>(
+    case: &Case<'a>,
+    group: &GroupRef,
+    witness: &'a Pod,
+) -> Option<(Roster<'a>, usize)> {
     let Membership::Workload(owner) = &group.membership else { return None };
     let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
     let workload = snapshot.workload(namespace, owner);
     let spec = workload.map_or(&case.pod.spec, |workload| &workload.template.spec);
     let is_independent = spec.anti_affinity.is_empty() && spec.host_ports.is_empty();
-    let declared = workload.map_or(0, |workload| workload.replicas);
-    let size = declared.max(snapshot.count_under(namespace, owner, true)).max(2);
+    let is_rolling = workload.is_some_and(|workload| workload.rollout.in_progress);
+
     let mut pods = vec![case.pod, witness];
+    if group.rules.contains(&Rule::Replacement) && (is_rolling || !is_independent) {
+        pods.extend(on_the_move(case, owner));
+        // Whether the rollout is stuck depends on all of the old pods.
+        if is_rolling && pods.iter().any(|pod| pod.node.is_none()) {
+            return None;
+        }
+    }
     pods.sort_by_key(|pod| &pod.key);
-    let is_settled = workload.is_none_or(|workload| !workload.rollout.in_progress);
-    (is_independent && is_settled).then_some(Roster { pods, size, voters: size, one_at_a_time: 0 })
+    pods.dedup_by_key(|pod| &pod.key);
+    let count = |is_ready| snapshot.count_under(namespace, owner, is_ready);
+    let unlisted = (count(true) + count(false)).saturating_sub(pods.len());
+    pods.retain(|pod| !pod.is_finished());
+    let size = workload.map_or(0, |workload| workload.replicas).max(count(true)).max(2);
+    Some((Roster { pods, size, voters: size, one_at_a_time: 0 }, unlisted))
+}
+
+/// At least the replicas that have no node, or are leaving theirs.
+fn on_the_move<'a>(case: &Case<'a>, owner: &Owner) -> Vec<&'a Pod> {
+    let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
+    let reserved = case.world.ledgers.values().flat_map(|ledger| &ledger.reservations);
+    let names = reserved
+        .map(|reservation| &reservation.pod)
+        .chain(case.disruption.pods.iter().map(|key| &key.name))
+        .chain(snapshot.unplaced_under(namespace, owner).map(|pod| &pod.key.name));
+    let pods = names.filter_map(|name| snapshot.pods.find(namespace, name));
+    pods.filter(|pod| snapshot.top_owner(pod).as_ref() == Some(owner)).collect()
 }

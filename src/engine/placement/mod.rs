@@ -6,6 +6,7 @@ mod pins;
 mod pod_affinity;
 mod shortcuts;
 mod spread;
+mod tallied;
 #[cfg(test)]
 mod tests;
 
@@ -13,11 +14,12 @@ pub use causes::{Cause, Causes};
 pub use pins::{is_local, is_pinned, without_pins};
 use rustc_hash::FxHashSet;
 pub use shortcuts::Shortcuts;
+pub use tallied::with_tallies;
 
 use self::pod_affinity::Neighbours;
 use self::spread::Skews;
 use crate::model::{Key, Name, Node, OwnerKind, Pod, Shared, Taint, Template, Unmodelled, Volume};
-use crate::store::Snapshot;
+use crate::store::{Snapshot, Subject, Tally};
 
 /// In steps. A failed search of 5,000 nodes takes about a tenth of it.
 const COSTLIEST: u64 = 2_000_000;
@@ -129,7 +131,9 @@ impl<'a> Search<'a> {
         for node in self.snapshot.nodes.around(start.map_or("", Name::as_str)) {
             let fits = self
                 .is_open(node)
-                .and_then(|()| self.is_selected(node).then_some(()).ok_or(Cause::NotSelected))
+                .and_then(|()| {
+                    self.template.spec.selects(node).then_some(()).ok_or(Cause::NotSelected)
+                })
                 .and_then(|()| {
                     volumes
                         .iter()
@@ -147,6 +151,12 @@ impl<'a> Search<'a> {
             }
         }
         Placement { found: Err(causes), unmodelled }
+    }
+
+    /// The snapshot's count of these pods, if it keeps one.
+    fn tally(&self, subject: &Subject) -> Option<Tally> {
+        let gone = self.gone.iter().filter_map(|pod| self.snapshot.pods.get(&pod.key));
+        self.snapshot.tallies()?.without(subject, gone)
     }
 
     /// Where the scheduler would count the pod.
@@ -172,12 +182,6 @@ impl<'a> Search<'a> {
 
     fn repelling_taint<'n>(&self, node: &'n Node) -> Option<&'n Taint> {
         node.taints.iter().find(|taint| taint.repels() && !self.template.spec.tolerates(taint))
-    }
-
-    fn is_selected(&self, node: &Node) -> bool {
-        let spec = &self.template.spec;
-        spec.node_selector.iter().all(|(key, value)| node.labels.has(key, value))
-            && spec.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
     }
 
     fn has_ports(&self, node: &Node) -> Result<(), Cause> {

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{Cause, Search};
-use crate::model::{Labels, Name, Node, Pod, PodTerm, Requirement, Selector};
-use crate::store::Snapshot;
+use crate::model::{Labels, Name, Node, Pod, PodTerm, Requirement, Selector, Template};
+use crate::store::{Counted, Snapshot, Subject, Tally};
 
 /// The topology domains, under one node label, in which certain pods run.
 struct Domains<'a> {
@@ -14,11 +14,13 @@ struct Domains<'a> {
     by_node: bool,
     /// The names of the pods' nodes, or else those nodes' values of the label.
     occupied: FxHashSet<&'a Name>,
+    /// Further pods, which the snapshot has counted already.
+    tallies: Vec<Tally>,
 }
 
 impl<'a> Domains<'a> {
     fn new(key: &'a Name, by_node: bool) -> Self {
-        Self { key, by_node, occupied: FxHashSet::default() }
+        Self { key, by_node, occupied: FxHashSet::default(), tallies: Vec::new() }
     }
 
     fn of<'d>(all: &'d mut Vec<Self>, search: &Search, key: &'a Name) -> &'d mut Self {
@@ -38,12 +40,19 @@ impl<'a> Domains<'a> {
         }));
     }
 
+    fn is_empty(&self) -> bool {
+        self.occupied.is_empty() && self.tallies.iter().all(|tally| tally.occupied() == 0)
+    }
+
     fn hold(&self, snapshot: &Snapshot, node: &Node) -> bool {
-        crate::effort::spend(1);
-        let Some(value) = node.labels.get(self.key).filter(|_| !self.occupied.is_empty()) else {
+        crate::effort::spend(1 + self.tallies.len());
+        let Some(value) = node.labels.get(self.key).filter(|_| !self.is_empty()) else {
             return false;
         };
-        if !self.by_node {
+        if self.tallies.iter().any(|tally| tally.count(value) > 0) {
+            return true;
+        }
+        if !self.by_node || self.occupied.is_empty() {
             return self.occupied.contains(value);
         }
         self.occupied.contains(node.name())
@@ -98,6 +107,23 @@ impl<'a> OwnTerm<'a> {
             && covers(search.snapshot, self.term, search.namespace, namespace)
     }
 
+    /// `None` if it looks beyond the pod's own namespace.
+    fn subject(&self, namespace: &Name) -> Option<Subject> {
+        let is_local = self.term.namespace_selector.is_none()
+            && self.term.namespaces.iter().all(|other| other == namespace);
+        let selector = self.selector.as_ref().filter(|_| is_local)?.clone();
+        let pods = Counted::Matching { selector, topology_key: self.term.topology_key.clone() };
+        Some(Subject { namespace: namespace.clone(), pods })
+    }
+
+    fn add_to(&self, domains: &mut Domains<'a>, search: &Search<'a>) {
+        let subject = search.snapshot.tallies().and_then(|_| self.subject(search.namespace));
+        match subject.and_then(|subject| search.tally(&subject)) {
+            Some(tally) => domains.tallies.push(tally),
+            None => domains.add(search, &self.pods(search)),
+        }
+    }
+
     fn pods(&self, search: &Search<'a>) -> Vec<&'a Pod> {
         let Some(selector) = &self.selector else { return Vec::new() };
         let mut namespaces: Vec<&Name> =
@@ -113,6 +139,43 @@ impl<'a> OwnTerm<'a> {
         let pods = &search.snapshot.pods;
         namespaces.into_iter().flat_map(|namespace| pods.select(namespace, selector)).collect()
     }
+}
+
+/// What a search for this pod would count.
+pub fn subjects(namespace: &Name, template: &Template) -> impl Iterator<Item = Subject> {
+    let terms = template.spec.affinity.iter().chain(template.spec.anti_affinity.iter());
+    terms.filter_map(|term| OwnTerm::new(term, &template.labels).subject(namespace))
+}
+
+/// Where pods run whose anti-affinity matches the new pod.
+fn others_anti_affinity<'a>(search: &Search<'a>) -> Vec<Domains<'a>> {
+    let (snapshot, labels) = (search.snapshot, &*search.template.labels);
+    let is_against_it = |term: &PodTerm, home: &Name| {
+        term.label_selector.as_ref().is_some_and(|selector| selector.matches(labels))
+            && covers(snapshot, term, home, search.namespace)
+    };
+    let mut found = Vec::new();
+    if let Some(tallies) = snapshot.tallies() {
+        for (subject, term) in tallies.terms_against(search.namespace, labels) {
+            if is_against_it(term, &subject.namespace) {
+                let domains = Domains::of(&mut found, search, &term.topology_key);
+                domains.tallies.extend(search.tally(subject));
+            }
+        }
+        return found;
+    }
+    // Replicas share one spec, so their terms are tested once.
+    for alike in snapshot
+        .pods_with_anti_affinity_to(search.namespace, labels)
+        .chunk_by(|a, b| a.spec == b.spec && a.key.namespace == b.key.namespace)
+        .take_while(|alike| crate::effort::spend(alike[0].spec.anti_affinity.len()))
+    {
+        let terms = alike[0].spec.anti_affinity.iter();
+        for term in terms.filter(|term| is_against_it(term, &alike[0].key.namespace)) {
+            Domains::of(&mut found, search, &term.topology_key).add(search, alike);
+        }
+    }
+    found
 }
 
 #[derive(Default)]
@@ -135,36 +198,22 @@ impl<'a> Neighbours<'a> {
         let matches_all = |namespace: &Name, labels: &Labels| {
             terms.iter().all(|term| term.matches(search, namespace, labels))
         };
-        let mut matching = terms.first().map(|term| term.pods(search)).unwrap_or_default();
-        matching.retain(|pod| matches_all(&pod.key.namespace, &pod.labels));
-        for term in spec.affinity.iter() {
-            found.affinity.push_mut(Domains::new(&term.topology_key, false)).add(search, &matching);
+        found.affinity.extend(terms.iter().map(|it| Domains::new(&it.term.topology_key, false)));
+        if let ([only], [domains]) = (&terms[..], &mut found.affinity[..]) {
+            only.add_to(domains, search);
+        } else if let Some(first) = terms.first() {
+            let mut matching = first.pods(search);
+            matching.retain(|pod| matches_all(&pod.key.namespace, &pod.labels));
+            found.affinity.iter_mut().for_each(|domains| domains.add(search, &matching));
         }
-        found.is_first = found.affinity.iter().all(|domains| domains.occupied.is_empty())
-            && matches_all(search.namespace, labels);
+        found.is_first =
+            found.affinity.iter().all(Domains::is_empty) && matches_all(search.namespace, labels);
 
         for term in spec.anti_affinity.iter() {
-            Domains::of(&mut found.own_anti_affinity, search, &term.topology_key)
-                .add(search, &OwnTerm::new(term, labels).pods(search));
+            let domains = Domains::of(&mut found.own_anti_affinity, search, &term.topology_key);
+            OwnTerm::new(term, labels).add_to(domains, search);
         }
-
-        // Replicas share one spec, so their terms are tested once.
-        let with_anti_affinity =
-            search.snapshot.pods_with_anti_affinity_to(search.namespace, labels);
-        for alike in with_anti_affinity
-            .chunk_by(|a, b| a.spec == b.spec && a.key.namespace == b.key.namespace)
-            .take_while(|alike| crate::effort::spend(alike[0].spec.anti_affinity.len()))
-        {
-            let against_it = alike[0].spec.anti_affinity.iter().filter(|term| {
-                term.label_selector.as_ref().is_some_and(|selector| selector.matches(labels))
-                    && covers(search.snapshot, term, &alike[0].key.namespace, search.namespace)
-            });
-            against_it.for_each(|term| {
-                Domains::of(&mut found.others_anti_affinity, search, &term.topology_key)
-                    .add(search, alike)
-            });
-        }
-        found
+        Self { others_anti_affinity: others_anti_affinity(search), ..found }
     }
 
     pub fn admit(&self, snapshot: &Snapshot, node: &Node) -> Result<(), Cause> {

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::{Cause, Causes, Placement, Search};
-use crate::model::{Name, Spec, Taint};
+use crate::model::{HOSTNAME, Name, Spec, Taint, Template};
 
 /// It holds only while pods leave none but cordoned nodes, and no node opens.
 #[derive(Clone, Debug, Default)]
@@ -52,17 +52,19 @@ impl Shortcuts {
 }
 
 impl Search<'_> {
-    /// Set if only the nodes and their loads decide, so that a failure holds for the next such pod.
+    /// Set if each node and the pods on it alone decide, so a failure holds for the next such pod.
     fn failure_key(&self) -> Option<u64> {
         let spec = &self.template.spec;
         let is_shut = |name| self.snapshot.node(name).is_some_and(|it| it.cordoned && !it.deleting);
         let is_plain = self.template.claims.is_empty()
             && spec.affinity.is_empty()
-            && spec.anti_affinity.is_empty()
+            && spec.anti_affinity.iter().all(|term| term.topology_key == HOSTNAME)
             && spec.spread.is_empty()
-            && spec.host_ports.is_empty()
             && !spec.tolerates(&Taint::CORDON)
             && self.gone.iter().filter_map(|pod| pod.node_name()).chain(self.closed).all(is_shut);
-        is_plain.then(|| FxBuildHasher.hash_one((reach(spec), &*spec.requests)))
+        let Template { labels, .. } = self.template;
+        let avoids = (!spec.anti_affinity.is_empty()).then_some((self.namespace, &**labels));
+        let needs = (&*spec.requests, &spec.host_ports, &*spec.anti_affinity, avoids);
+        is_plain.then(|| FxBuildHasher.hash_one((reach(spec), needs)))
     }
 }

@@ -4,12 +4,18 @@ use rustc_hash::FxHashMap;
 
 use super::pod_affinity::from_keys;
 use super::{Cause, Search};
-use crate::model::{Name, Node, Requirement, Spread, Taint};
+use crate::model::{Name, Node, Requirement, Selector, Spread, Taint, Template};
+use crate::store::{Counted, Subject, Tally};
+
+/// Matching pods in each domain.
+enum Counts<'a> {
+    Fresh(FxHashMap<&'a Name, usize>),
+    Kept(Tally),
+}
 
 struct Skew<'a> {
     key: &'a Name,
-    /// Matching pods in each domain.
-    counts: FxHashMap<&'a Name, usize>,
+    counts: Counts<'a>,
     /// A domain with this many matching pods has no room for the new one.
     full: usize,
 }
@@ -23,9 +29,7 @@ impl<'a> Skews<'a> {
 
     pub fn admit(&self, node: &Node) -> Result<(), Cause> {
         let has_room = |skew: &Skew| {
-            node.labels
-                .get(skew.key)
-                .is_some_and(|domain| skew.counts.get(domain).copied().unwrap_or(0) < skew.full)
+            node.labels.get(skew.key).is_some_and(|domain| skew.count(domain) < skew.full)
         };
         if self.0.iter().all(has_room) { Ok(()) } else { Err(Cause::Spread) }
     }
@@ -33,47 +37,82 @@ impl<'a> Skews<'a> {
 
 impl<'a> Skew<'a> {
     fn new(search: &Search<'a>, spread: &'a Spread) -> Self {
-        let (spec, labels) = (&search.template.spec, &search.template.labels);
-        let repels = |node: &Node| {
-            let will_be_cordoned =
-                search.closed == Some(node.name()) && !spec.tolerates(&Taint::CORDON);
-            will_be_cordoned || search.repelling_taint(node).is_some()
-        };
-        let domain = |node: &'a Node| {
-            let eligible =
-                spec.spread.iter().all(|any| node.labels.get(&any.topology_key).is_some())
-                    && (!spread.honours_node_affinity() || search.is_selected(node))
-                    && !(spread.honours_taints() && repels(node));
-            node.labels.get(&spread.topology_key).filter(|_| eligible)
-        };
-        let mut counts: FxHashMap<&Name, usize> = FxHashMap::default();
-
-        let same = from_keys(&spread.match_label_keys, labels, Requirement::equal);
-        let selector = spread.label_selector.as_ref().map(|selector| selector.and(same));
-        // The scheduler counts no pod for an empty selector.
-        if let Some(selector) =
-            selector.as_ref().filter(|selector| !selector.requirements().is_empty())
-        {
-            let pods = search.snapshot.pods.select(search.namespace, selector);
-            for pod in pods.into_iter().filter(|pod| !pod.is_terminating()) {
-                if let Some(domain) = search.host_of(pod).and_then(domain) {
-                    *counts.entry(domain).or_default() += 1;
-                }
-            }
-        }
-
-        // One eligible domain without a matching pod settles it, so few nodes need a look.
-        let (nodes, key) = (&search.snapshot.nodes, &spread.topology_key);
-        let is_empty = |value: &'a Name| {
-            !counts.contains_key(value)
-                && nodes.labelled(key, value).any(|node| domain(node).is_some())
-        };
-        let all_hold_pods =
-            counts.len() >= spread.min_domains.unwrap_or(1) && !nodes.values_of(key).any(is_empty);
-        let least = counts.values().copied().min().filter(|_| all_hold_pods).unwrap_or(0);
-        let counts_itself = selector.is_some_and(|selector| selector.matches(labels));
+        let (counts, least) = kept(search, spread).unwrap_or_else(|| count(search, spread));
+        let counts_itself = selector(search.template, spread)
+            .is_some_and(|selector| selector.matches(&search.template.labels));
         let full =
             least.saturating_add(spread.max_skew).saturating_add(usize::from(!counts_itself));
         Self { key: &spread.topology_key, counts, full }
     }
+
+    fn count(&self, domain: &Name) -> usize {
+        match &self.counts {
+            Counts::Fresh(counts) => counts.get(domain).copied().unwrap_or(0),
+            Counts::Kept(tally) => tally.count(domain),
+        }
+    }
+}
+
+fn selector(template: &Template, spread: &Spread) -> Option<Selector> {
+    let same = from_keys(&spread.match_label_keys, &template.labels, Requirement::equal);
+    spread.label_selector.as_ref().map(|selector| selector.and(same))
+}
+
+/// The scheduler counts no pod for an empty selector.
+fn counting_selector(template: &Template, spread: &Spread) -> Option<Selector> {
+    selector(template, spread).filter(|selector| !selector.requirements().is_empty())
+}
+
+/// `None` if it honours taints, as each cordon then changes what counts.
+fn subject(namespace: &Name, template: &Template, spread: &Spread) -> Option<Subject> {
+    let selector = counting_selector(template, spread).filter(|_| !spread.honours_taints())?;
+    let pods = Counted::Spread { selector, spread: spread.clone(), spec: template.spec.clone() };
+    Some(Subject { namespace: namespace.clone(), pods })
+}
+
+/// What a search for this pod would count.
+pub fn subjects(namespace: &Name, template: &Template) -> impl Iterator<Item = Subject> {
+    template.spec.spread.iter().filter_map(|spread| subject(namespace, template, spread))
+}
+
+/// The same as `count`, from the snapshot's tally.
+fn kept<'a>(search: &Search, spread: &Spread) -> Option<(Counts<'a>, usize)> {
+    let tallies = search.snapshot.tallies()?;
+    let subject = subject(search.namespace, search.template, spread)?;
+    let tally = search.tally(&subject)?;
+    let domains = tallies.domains_of_spread(&subject)?.max(spread.min_domains.unwrap_or(1));
+    let least = tally.least().filter(|_| tally.occupied() >= domains).unwrap_or(0);
+    Some((Counts::Kept(tally), least))
+}
+
+/// With the count that the skew is measured from.
+fn count<'a>(search: &Search<'a>, spread: &'a Spread) -> (Counts<'a>, usize) {
+    let spec = &search.template.spec;
+    let repels = |node: &Node| {
+        let will_be_cordoned =
+            search.closed == Some(node.name()) && !spec.tolerates(&Taint::CORDON);
+        will_be_cordoned || search.repelling_taint(node).is_some()
+    };
+    let domain = |node: &'a Node| {
+        spec.spread_domain(spread, node).filter(|_| !(spread.honours_taints() && repels(node)))
+    };
+    let mut counts: FxHashMap<&Name, usize> = FxHashMap::default();
+    if let Some(selector) = counting_selector(search.template, spread) {
+        let pods = search.snapshot.pods.select(search.namespace, &selector);
+        for pod in pods.into_iter().filter(|pod| !pod.is_terminating()) {
+            if let Some(domain) = search.host_of(pod).and_then(domain) {
+                *counts.entry(domain).or_default() += 1;
+            }
+        }
+    }
+
+    // One eligible domain without a matching pod settles it, so few nodes need a look.
+    let (nodes, key) = (&search.snapshot.nodes, &spread.topology_key);
+    let is_empty = |value: &'a Name| {
+        !counts.contains_key(value) && nodes.labelled(key, value).any(|node| domain(node).is_some())
+    };
+    let all_hold_pods =
+        counts.len() >= spread.min_domains.unwrap_or(1) && !nodes.values_of(key).any(is_empty);
+    let least = counts.values().copied().min().filter(|_| all_hold_pods).unwrap_or(0);
+    (Counts::Fresh(counts), least)
 }

@@ -91,6 +91,7 @@ impl<'a> Plan<'a> {
             let Waiting { step, refusal } = waiting.remove(at);
             done.push(self.evict(Step { fate: Fate::GoesLater, findings: refusal, ..step }));
         }
+        waiting.iter().for_each(|pod| self.remember_lack_of_nodes(pod));
         let blocked = waiting.into_iter().map(|Waiting { step, refusal }| Step {
             fate: Fate::Blocked,
             findings: refusal,
@@ -180,6 +181,15 @@ impl<'a> Plan<'a> {
             .then(|| self.with_case(pod, by_operator).unwrap_or_else(|| successor(snapshot, pod)));
         let room_on = self.cluster.replace(self.world, pod.clone(), template);
         Step { room_on, ..step }
+    }
+
+    /// Or else every replica that is blocked for the same cause would search all nodes again.
+    fn remember_lack_of_nodes(&mut self, blocked: &Waiting) {
+        if blocked.denials().any(|denial| denial.reason == Reason::NowhereToGo)
+            && let Some(pod) = self.cluster.snapshot.pods.get(&blocked.step.pod).cloned()
+        {
+            self.cluster.find_node(&pod, &successor(&self.cluster.snapshot, &pod));
+        }
     }
 
     /// Lets the siblings that these pods wait for come up. `false` if none does.

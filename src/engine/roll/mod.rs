@@ -18,6 +18,7 @@ use serde::Serialize;
 pub use terms::{Consent, Hold, Impact, Note, Terms, WorkloadId};
 pub use wave::Waves;
 
+use super::placement::with_tallies;
 use super::rules::termination;
 use super::{Fate, Finding, NodeChange, NodeRequest, Plan, Role, World, judge_node};
 use crate::api::{Finish, Outlook, Reason};
@@ -71,8 +72,8 @@ impl Schedule {
     /// `world` has the policy `for_a_roll`.
     pub fn new(world: World, terms: &Terms, request: &Request) -> Self {
         let reboots = terms.finish == Finish::Reboot;
-        let snapshot =
-            room::after_return(world.snapshot, if reboots { request.under_way } else { &[] });
+        let snapshot = with_tallies(world.snapshot, world.policy.large_group);
+        let snapshot = room::after_return(&snapshot, if reboots { request.under_way } else { &[] });
         let world = World { snapshot: &snapshot, ..world };
         let (mut names, mut skipped) = (request.nodes.to_vec(), Vec::new());
         let mut nodes = loop {

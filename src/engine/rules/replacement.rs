@@ -148,7 +148,7 @@ fn placement_after_siblings(case: &Case, group: &Group, template: &Template) -> 
         .and_then(|owner| case.world.snapshot.workload(namespace, &owner));
     let is_settled =
         |it: &&Member| !it.is_leaving() && it.pod.is_some_and(|pod| pod.node.is_some());
-    let settled = group.others.iter().filter(is_settled).count();
+    let settled = group.others.iter().filter(is_settled).count() + group.unlisted;
     let unplaced = intended
         .filter(|_| competes)
         .map_or(0, |workload| workload.replicas.saturating_sub(settled + 1));

@@ -42,6 +42,20 @@ impl Spec {
         self.tolerations.iter().any(|toleration| toleration.covers(taint))
     }
 
+    /// By its node selector and node affinity.
+    pub fn selects(&self, node: &Node) -> bool {
+        self.node_selector.iter().all(|(key, value)| node.labels.has(key, value))
+            && self.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
+    }
+
+    /// The domain in which one of its constraints counts the node's pods, taints aside.
+    pub fn spread_domain<'n>(&self, spread: &Spread, node: &'n Node) -> Option<&'n Name> {
+        let is_eligible =
+            self.spread.iter().all(|any| node.labels.get(&any.topology_key).is_some())
+                && (!spread.honours_node_affinity() || self.selects(node));
+        node.labels.get(&spread.topology_key).filter(|_| is_eligible)
+    }
+
     /// The `ExtendedResourceToleration` admission plugin lets a pod tolerate the taint that is named
     /// after a device it asks for. A template does not show that, but the pod before it does.
     pub fn with_device_tolerations_of(&self, predecessor: &Self) -> Option<Self> {

@@ -138,6 +138,49 @@ fn two_drains_do_not_count_on_one_spare_node() {
     ]);
 }
 
+/// Of which the rule sees only a witness, and the replicas that are on the move.
+#[test]
+#[rustfmt::skip]
+fn two_drains_of_a_large_workload_do_not_count_on_one_spare_node() {
+    fn large() -> Scene {
+        let names = Vec::from_iter((1..=20).map(|number| format!("n{number}")));
+        let nodes = Vec::from_iter(names.iter().map(String::as_str));
+        Scene::new(21).built(|s| s.protected(&nodes, apart(json!({"app": "web"}))))
+    }
+    fn leaving(scene: &mut Scene, how: serde_json::Value) -> &mut Scene {
+        scene.patch("n10", cordoned()).patch("web-9", how)
+    }
+    check(large, |s| s.preview("app/web-0"), &[
+        ("alone", |s| s, &[], ""),
+        ("no spare node", |s| s.remove("n21"), NOWHERE, ""),
+        ("a sibling is only cordoned", |s| leaving(s, json!({})), &[], ""),
+        ("a sibling is not Ready", |s| leaving(s, ready(false)), &[], ""),
+        ("a sibling is reserved", |s| leaving(s, json!({})).reserve("web-9"), NOWHERE, ""),
+        ("a sibling is Pending", |s| leaving(s, pending()), NOWHERE, ""),
+        ("a sibling is terminating", |s| leaving(s, terminating()), NOWHERE, ""),
+        ("a sibling failed", |s| leaving(s, json!({"status": {"phase": "Failed"}})), NOWHERE, ""),
+        ("a sibling is missing", |s| leaving(s, json!({})).remove("web-9"), NOWHERE, ""),
+        ("two spare nodes", |s| leaving(s, terminating()).add(node("n22")), &[], ""),
+        (
+            "the rollout is stuck",
+            |s| {
+                let strategy = json!({"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}});
+                let rolling = json!({"spec": {"strategy": strategy}, "status": {"replicas": 21}});
+                let own = json!({"app": "web", "drainguard.dev/protect": "true"});
+                let spec = apart(json!({"app": "web"}));
+                let set = workload("ReplicaSet", "app/web-v2", 1, &own, &spec);
+                let surge = with(pod("app/new", "n1", own), json!({"spec": spec}));
+                s.remove("n21")
+                    .patch("web", rolling)
+                    .add(with(set, owner("Deployment", "web")))
+                    .add(with(with(surge, pending()), owner("ReplicaSet", "web-v2")))
+            },
+            &["action RolloutDeadlocked", "action NowhereToGo"],
+            "",
+        ),
+    ]);
+}
+
 #[test]
 #[rustfmt::skip]
 fn the_last_replica_waits_for_another() {
