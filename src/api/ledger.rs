@@ -190,10 +190,12 @@ impl Ledger {
         }
     }
 
+    pub fn has_attempt(&self, now: Timestamp) -> bool {
+        self.attempt.is_some() || self.unknown_attempt(now).is_some()
+    }
+
     pub fn is_idle(&self, now: Timestamp) -> bool {
-        self.attempt.is_none()
-            && self.unknown_attempt(now).is_none()
-            && self.reservations.iter().all(|held| held.expires <= now)
+        !self.has_attempt(now) && self.reservations.iter().all(|held| held.expires <= now)
     }
 
     /// Who holds this pod. A switchover holds its old primary for as long as it runs.

@@ -28,6 +28,10 @@ impl Memory {
         (now.duration_since(*at) < Reservation::LIFE).then_some(caller)
     }
 
+    pub fn has_approvals(&self) -> bool {
+        !self.approved.is_empty()
+    }
+
     pub fn delay(&mut self, pod: &Pod, since: Timestamp) {
         self.delayed.insert(pod.uid.clone(), (pod.key.clone(), since));
     }

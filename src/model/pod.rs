@@ -126,9 +126,9 @@ impl Pod {
         !self.is_finished() && !self.is_terminating()
     }
 
-    /// It has a node, and is neither finished nor on its way out.
-    pub fn is_placed(&self) -> bool {
-        self.node.is_some() && self.is_active()
+    /// It has no node, is on its way out or has finished.
+    pub fn is_pending_or_ending(&self) -> bool {
+        self.node.is_none() || !self.is_active()
     }
 
     pub fn node_name(&self) -> Option<&Name> {

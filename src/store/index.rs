@@ -64,8 +64,8 @@ impl Tag {
         Self::of(Family::Attribute, (7, namespace, kind, name))
     }
 
-    /// For a pod that is not `Pod::is_placed`, beside `owner`.
-    pub fn owner_of_unplaced(namespace: &str, kind: OwnerKind, name: &str) -> Self {
+    /// Such a pod has `owner` as well.
+    pub fn owner_of_pending_or_ending(namespace: &str, kind: OwnerKind, name: &str) -> Self {
         Self::of(Family::Attribute, (8, namespace, kind, name))
     }
 

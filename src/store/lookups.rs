@@ -66,12 +66,13 @@ impl Snapshot {
     }
 
     /// Only those that have no node, are on their way out or have finished.
-    pub fn unplaced_under<'a>(
+    pub fn pending_or_ending_under<'a>(
         &'a self,
         namespace: &'a Name,
         owner: &'a Owner,
     ) -> impl Iterator<Item = &'a Pod> {
-        self.tagged_under(namespace, owner, Tag::owner_of_unplaced).filter(|pod| !pod.is_placed())
+        self.tagged_under(namespace, owner, Tag::owner_of_pending_or_ending)
+            .filter(|pod| pod.is_pending_or_ending())
     }
 
     fn tagged_under<'a>(

@@ -45,6 +45,11 @@ impl Nodes {
         self.values.get(key).is_some_and(|values| values.len() * 2 > self.order.len())
     }
 
+    /// Whether every node has a value of its own for this label.
+    pub fn is_unique(&self, key: &str) -> bool {
+        self.values.get(key).is_some_and(|values| values.len() == self.order.len())
+    }
+
     pub fn labelled<'a>(&'a self, key: &'a str, value: &'a str) -> impl Iterator<Item = &'a Node> {
         self.table
             .tagged(Tag::label("", key, value))

@@ -68,7 +68,7 @@ impl Pods {
         self.table.remove(key);
     }
 
-    /// From now on, and in every copy.
+    /// Counts these subjects, and keeps the counts up to date here and in every later copy.
     pub fn keep_tallies(&mut self, nodes: &Nodes, subjects: Vec<Subject>) {
         self.tallies = Some(Arc::new(Tallies::new(nodes, &self.table, subjects)));
     }

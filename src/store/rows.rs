@@ -21,8 +21,12 @@ impl Row for Pod {
             if self.is_ready() && self.is_active() { Tag::owner_of_ready } else { Tag::owner };
         let mut tags =
             Vec::from_iter(self.owner.iter().map(|it| tag(&self.key.namespace, it.kind, &it.name)));
-        if let Some(owner) = self.owner.as_ref().filter(|_| !self.is_placed()) {
-            tags.push(Tag::owner_of_unplaced(&self.key.namespace, owner.kind, &owner.name));
+        if let Some(owner) = self.owner.as_ref().filter(|_| self.is_pending_or_ending()) {
+            tags.push(Tag::owner_of_pending_or_ending(
+                &self.key.namespace,
+                owner.kind,
+                &owner.name,
+            ));
         }
         if let Some(node) = self.node_name() {
             tags.push(Tag::node(node));

@@ -108,17 +108,31 @@ impl<T: Row> Table<T> {
         slots.into_iter().filter_map(|slot| self.row(slot)).collect()
     }
 
+    /// The tags of whichever label that the selector requires is on the fewest rows.
+    fn rarest<'s>(
+        &self,
+        namespace: &'s str,
+        selector: &'s Selector,
+    ) -> Option<impl Iterator<Item = Tag> + use<'s, T>> {
+        let tags = move |(key, values): (&'s Name, &'s [Name])| {
+            values.iter().map(move |value| Tag::label(namespace, key, value))
+        };
+        let rows = |label: &_| tags(*label).map(|tag| self.count_tagged(tag)).sum::<usize>();
+        selector.required().min_by_key(rows).map(tags)
+    }
+
+    /// At least as many as `select` gives, without a look at any.
+    pub fn most_selected(&self, namespace: &str, selector: &Selector) -> usize {
+        match self.rarest(namespace, selector) {
+            Some(tags) => tags.map(|tag| self.count_tagged(tag)).sum(),
+            None => self.count_tagged(Tag::namespace(namespace)),
+        }
+    }
+
     /// The rows of a namespace whose labels match, in no set order.
     pub fn select(&self, namespace: &str, selector: &Selector) -> Vec<&T> {
-        let tags = |(key, values)| {
-            let key = Name::as_str(key);
-            <[Name]>::iter(values).map(move |value| Tag::label(namespace, key, value))
-        };
-        let rarest = selector
-            .required()
-            .min_by_key(|label| tags(*label).map(|tag| self.index.get(tag).len()).sum::<usize>());
-        let mut rows = match rarest {
-            Some(label) => self.tagged_any(tags(label)),
+        let mut rows = match self.rarest(namespace, selector) {
+            Some(tags) => self.tagged_any(tags),
             None => self.tagged(Tag::namespace(namespace)).collect(),
         };
         // Replicas share one copy of their labels, so one test speaks for a run of them.

@@ -65,6 +65,11 @@ impl Tally {
         self.counts.get(domain).copied().unwrap_or(0)
     }
 
+    /// Those that hold a pod.
+    pub fn domains(&self) -> impl Iterator<Item = &Name> {
+        self.counts.keys()
+    }
+
     /// How many domains hold a pod.
     pub fn occupied(&self) -> usize {
         self.counts.len()

@@ -122,7 +122,7 @@ pub struct Group<'a> {
     /// Why the group as a whole cannot spare a member now, by its operator's own object.
     pub ill_health: Option<String>,
     pub unknown: Option<Unknown>,
-    /// Set for a large workload, of which `pods` and `others` may then hold no more than this one.
+    /// Set for a large workload, of whose replicas `pods` and `others` may then list only a few.
     witness: Option<&'a Pod>,
     /// How many replicas they then leave out.
     pub unlisted: usize,

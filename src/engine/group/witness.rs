@@ -6,8 +6,8 @@
 use super::reference::Membership;
 use super::{GroupRef, Member, Roster};
 use crate::api::Rule;
-use crate::engine::Case;
 use crate::engine::rules::availability::floor;
+use crate::engine::{Case, World};
 use crate::model::{Owner, Pod};
 
 /// How many replicas are tried for one on a node that stays.
@@ -52,9 +52,15 @@ pub fn roster<'a>(
     let is_independent = spec.anti_affinity.is_empty() && spec.host_ports.is_empty();
     let is_rolling = workload.is_some_and(|workload| workload.rollout.in_progress);
 
+    let count = |is_ready| snapshot.count_under(namespace, owner, is_ready);
+    let replicas = count(true) + count(false);
     let mut pods = vec![case.pod, witness];
     if group.rules.contains(&Rule::Replacement) && (is_rolling || !is_independent) {
-        pods.extend(on_the_move(case, owner));
+        // The owner does not lead to a pod whose ReplicaSet is not cached, or is empty by now.
+        if snapshot.pods.most_selected(namespace, &group.selector) != replicas {
+            return None;
+        }
+        pods.extend(on_the_move(case, owner)?);
         // Whether the rollout is stuck depends on all of the old pods.
         if is_rolling && pods.iter().any(|pod| pod.node.is_none()) {
             return None;
@@ -62,21 +68,26 @@ pub fn roster<'a>(
     }
     pods.sort_by_key(|pod| &pod.key);
     pods.dedup_by_key(|pod| &pod.key);
-    let count = |is_ready| snapshot.count_under(namespace, owner, is_ready);
-    let unlisted = (count(true) + count(false)).saturating_sub(pods.len());
+    // A finished pod is no member, so it is neither listed nor left out.
+    let unlisted = replicas.saturating_sub(pods.len());
     pods.retain(|pod| !pod.is_finished());
     let size = workload.map_or(0, |workload| workload.replicas).max(count(true)).max(2);
     Some((Roster { pods, size, voters: size, one_at_a_time: 0 }, unlisted))
 }
 
-/// At least the replicas that have no node, or are leaving theirs.
-fn on_the_move<'a>(case: &Case<'a>, owner: &Owner) -> Vec<&'a Pod> {
-    let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
-    let reserved = case.world.ledgers.values().flat_map(|ledger| &ledger.reservations);
+/// At least the replicas that have no node, or are leaving theirs. `None` if one may be leaving
+/// that is known only by its UID.
+fn on_the_move<'a>(case: &Case<'a>, owner: &Owner) -> Option<Vec<&'a Pod>> {
+    let World { snapshot, ledgers, memory, now, .. } = case.world;
+    if memory.has_approvals() || ledgers.values().any(|ledger| ledger.has_attempt(now)) {
+        return None;
+    }
+    let namespace = &case.pod.key.namespace;
+    let reserved = ledgers.values().flat_map(|ledger| &ledger.reservations);
     let names = reserved
         .map(|reservation| &reservation.pod)
         .chain(case.disruption.pods.iter().map(|key| &key.name))
-        .chain(snapshot.unplaced_under(namespace, owner).map(|pod| &pod.key.name));
+        .chain(snapshot.pending_or_ending_under(namespace, owner).map(|pod| &pod.key.name));
     let pods = names.filter_map(|name| snapshot.pods.find(namespace, name));
-    pods.filter(|pod| snapshot.top_owner(pod).as_ref() == Some(owner)).collect()
+    Some(pods.filter(|pod| snapshot.top_owner(pod).as_ref() == Some(owner)).collect())
 }

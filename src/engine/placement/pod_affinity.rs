@@ -6,6 +6,9 @@ use super::{Cause, Search};
 use crate::model::{Labels, Name, Node, Pod, PodTerm, Requirement, Selector, Template};
 use crate::store::{Counted, Snapshot, Subject, Tally};
 
+/// How many tallies are asked about each node.
+const TALLIES_ASKED: usize = 2;
+
 /// The topology domains, under one node label, in which certain pods run.
 struct Domains<'a> {
     key: &'a Name,
@@ -16,11 +19,14 @@ struct Domains<'a> {
     occupied: FxHashSet<&'a Name>,
     /// Further pods, which the snapshot has counted already.
     tallies: Vec<Tally>,
+    /// The domains of the tallies that were too many to ask one by one.
+    merged: FxHashSet<Name>,
 }
 
 impl<'a> Domains<'a> {
     fn new(key: &'a Name, by_node: bool) -> Self {
-        Self { key, by_node, occupied: FxHashSet::default(), tallies: Vec::new() }
+        let (occupied, merged) = Default::default();
+        Self { key, by_node, occupied, tallies: Vec::new(), merged }
     }
 
     fn of<'d>(all: &'d mut Vec<Self>, search: &Search, key: &'a Name) -> &'d mut Self {
@@ -40,16 +46,29 @@ impl<'a> Domains<'a> {
         }));
     }
 
+    fn add_tally(&mut self, tally: Tally) {
+        if tally.occupied() == 0 {
+            return;
+        }
+        self.tallies.push(tally);
+        self.tallies.sort_by_key(Tally::occupied);
+        if self.tallies.len() > TALLIES_ASKED {
+            let smallest = self.tallies.remove(0);
+            crate::effort::spend(smallest.occupied());
+            self.merged.extend(smallest.domains().cloned());
+        }
+    }
+
     fn is_empty(&self) -> bool {
-        self.occupied.is_empty() && self.tallies.iter().all(|tally| tally.occupied() == 0)
+        self.occupied.is_empty() && self.tallies.is_empty()
     }
 
     fn hold(&self, snapshot: &Snapshot, node: &Node) -> bool {
-        crate::effort::spend(1 + self.tallies.len());
+        crate::effort::spend(1);
         let Some(value) = node.labels.get(self.key).filter(|_| !self.is_empty()) else {
             return false;
         };
-        if self.tallies.iter().any(|tally| tally.count(value) > 0) {
+        if self.tallies.iter().any(|tally| tally.count(value) > 0) || self.merged.contains(value) {
             return true;
         }
         if !self.by_node || self.occupied.is_empty() {
@@ -119,7 +138,7 @@ impl<'a> OwnTerm<'a> {
     fn add_to(&self, domains: &mut Domains<'a>, search: &Search<'a>) {
         let subject = search.snapshot.tallies().and_then(|_| self.subject(search.namespace));
         match subject.and_then(|subject| search.tally(&subject)) {
-            Some(tally) => domains.tallies.push(tally),
+            Some(tally) => domains.add_tally(tally),
             None => domains.add(search, &self.pods(search)),
         }
     }
@@ -159,7 +178,7 @@ fn others_anti_affinity<'a>(search: &Search<'a>) -> Vec<Domains<'a>> {
         for (subject, term) in tallies.terms_against(search.namespace, labels) {
             if is_against_it(term, &subject.namespace) {
                 let domains = Domains::of(&mut found, search, &term.topology_key);
-                domains.tallies.extend(search.tally(subject));
+                search.tally(subject).into_iter().for_each(|tally| domains.add_tally(tally));
             }
         }
         return found;

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::{Cause, Causes, Placement, Search};
-use crate::model::{HOSTNAME, Name, Spec, Taint, Template};
+use crate::model::{Name, Spec, Taint, Template};
 
 /// It holds only while pods leave none but cordoned nodes, and no node opens.
 #[derive(Clone, Debug, Default)]
@@ -22,17 +22,32 @@ fn reach(spec: &Spec) -> u64 {
 
 impl Shortcuts {
     pub fn learn(&mut self, search: &Search, placement: &Placement) {
-        // This cause depends on the pod's labels.
-        let is_general =
-            |causes: &Causes| causes.iter().all(|(cause, _)| *cause != Cause::ExistingAntiAffinity);
+        // Another pod's anti-affinity depends on this one's labels. And a node that only lacks room
+        // may yet get a pod that rules this one out for good.
+        let spec = &search.template.spec;
+        let competes = !(spec.anti_affinity.is_empty() && spec.host_ports.is_empty());
+        let is_general = |causes: &Causes| {
+            causes.iter().all(|(cause, _)| *cause != Cause::ExistingAntiAffinity)
+                && !(competes && causes.only_lacks_room())
+        };
         match (&placement.found, search.failure_key().zip(search.closed)) {
-            (Ok(node), _) => drop(self.starts.insert(reach(&search.template.spec), node.clone())),
+            (Ok(node), _) => drop(self.starts.insert(reach(spec), node.clone())),
             (Err(causes), Some((key, closed)))
                 if placement.unmodelled.is_none() && is_general(causes) =>
             {
                 self.failures.insert(key, (causes.clone(), closed.clone()));
             }
             _ => {}
+        }
+    }
+
+    /// Runs the search only if its failure would spare later ones, and learns nothing else.
+    pub fn learn_failure(&mut self, search: Search) {
+        if search.failure_key().is_some_and(|key| !self.failures.contains_key(&key)) {
+            let placement = search.run();
+            if placement.found.is_err() {
+                self.learn(&search, &placement);
+            }
         }
     }
 
@@ -58,7 +73,10 @@ impl Search<'_> {
         let is_shut = |name| self.snapshot.node(name).is_some_and(|it| it.cordoned && !it.deleting);
         let is_plain = self.template.claims.is_empty()
             && spec.affinity.is_empty()
-            && spec.anti_affinity.iter().all(|term| term.topology_key == HOSTNAME)
+            && spec
+                .anti_affinity
+                .iter()
+                .all(|term| self.snapshot.nodes.is_unique(&term.topology_key))
             && spec.spread.is_empty()
             && !spec.tolerates(&Taint::CORDON)
             && self.gone.iter().filter_map(|pod| pod.node_name()).chain(self.closed).all(is_shut);

@@ -41,7 +41,12 @@ impl Controllers {
             self.snapshot.pods.remove(&pod.key);
             return None;
         };
-        let node = self.find_node(&pod, &template);
+        let search = Search::new(&self.snapshot, &pod.key.namespace, &template);
+        let known = self.shortcuts.clone();
+        let search = search.without([&pod]).closing(pod.node_name()).using(Some(&known));
+        let placement = search.run();
+        self.shortcuts.learn(&search, &placement);
+        let node = placement.found.ok();
         let since = pod.down_since().filter(|_| is_broken).unwrap_or(world.now);
         let mut successor = Pod {
             // The ledgers know the old pod by its UID.
@@ -60,16 +65,6 @@ impl Controllers {
         }
         self.snapshot.pods.insert(successor);
         node
-    }
-
-    /// A node for the pod's successor. What the search finds speeds up later ones.
-    pub fn find_node(&mut self, pod: &Pod, successor: &Template) -> Option<Name> {
-        let search = Search::new(&self.snapshot, &pod.key.namespace, successor);
-        let known = self.shortcuts.clone();
-        let search = search.without([pod]).closing(pod.node_name()).using(Some(&known));
-        let placement = search.run();
-        self.shortcuts.learn(&search, &placement);
-        placement.found.ok()
     }
 
     fn turn_ready(&mut self, mut pod: Pod) {

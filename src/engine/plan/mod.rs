@@ -9,7 +9,7 @@ mod tests;
 pub use step::{Fate, Forecast, Step};
 
 use self::controllers::Controllers;
-use super::placement::successor;
+use super::placement::{Search, successor};
 use super::rules::{budget, termination};
 use super::{
     Caller, Case, Disruption, Eviction, Finding, Memory, Verdict, Via, World, groups_of,
@@ -183,12 +183,15 @@ impl<'a> Plan<'a> {
         Step { room_on, ..step }
     }
 
-    /// Or else every replica that is blocked for the same cause would search all nodes again.
+    /// Notes that no node takes this pod's successor, so that its siblings need not search again.
     fn remember_lack_of_nodes(&mut self, blocked: &Waiting) {
+        let Controllers { snapshot, shortcuts, .. } = &mut self.cluster;
         if blocked.denials().any(|denial| denial.reason == Reason::NowhereToGo)
-            && let Some(pod) = self.cluster.snapshot.pods.get(&blocked.step.pod).cloned()
+            && let Some(pod) = snapshot.pods.get(&blocked.step.pod)
         {
-            self.cluster.find_node(&pod, &successor(&self.cluster.snapshot, &pod));
+            let template = successor(snapshot, pod);
+            let search = Search::new(snapshot, &pod.key.namespace, &template);
+            shortcuts.learn_failure(search.without([pod]).closing(pod.node_name()));
         }
     }
 

@@ -181,3 +181,18 @@ fn a_nodes_verdict_is_the_worst_of_its_pods() {
         );
     }
 }
+
+#[test]
+fn a_node_that_only_lacked_room_is_judged_again_once_another_pod_has_taken_its_port() {
+    let on_port_80 = |cpu: &str| {
+        let container =
+            json!({"ports": [{"hostPort": 80}], "resources": {"requests": {"cpu": cpu}}});
+        json!({"containers": [container]})
+    };
+    let scene = Scene::new(5).built(|s| {
+        s.patch("n4", json!({"status": {"allocatable": {"cpu": "1"}}}))
+            .protected(&["n1", "n3", "n5"], on_port_80("2"))
+            .deployment("small", &["n2"], json!({}), on_port_80("1"))
+    });
+    assert_eq!(drain(&scene, &["n1", "n2", "n3"]), ["web-0 Goes", "small-0 Goes", "web-1 Blocked"]);
+}

@@ -160,6 +160,26 @@ fn two_drains_of_a_large_workload_do_not_count_on_one_spare_node() {
         ("a sibling is terminating", |s| leaving(s, terminating()), NOWHERE, ""),
         ("a sibling failed", |s| leaving(s, json!({"status": {"phase": "Failed"}})), NOWHERE, ""),
         ("a sibling is missing", |s| leaving(s, json!({})).remove("web-9"), NOWHERE, ""),
+        (
+            "the last pod of an emptied ReplicaSet leaves the spare node",
+            |s| {
+                let own = json!({"app": "web", "drainguard.dev/protect": "true", "pod-template-hash": "v0"});
+                let old = with(pod("app/old", "n21", own), owner("ReplicaSet", "web-v0"));
+                s.add(with(old, terminating()))
+            },
+            &[],
+            "",
+        ),
+        (
+            "a sibling was approved as an ordinary pod",
+            |s| {
+                let sibling = serde_json::from_value(pod("app/web-9", "n10", json!({}))).unwrap();
+                s.memory.approve(&sibling, &"kured".into(), NOW.parse().unwrap());
+                leaving(s, json!({}))
+            },
+            NOWHERE,
+            "",
+        ),
         ("two spare nodes", |s| leaving(s, terminating()).add(node("n22")), &[], ""),
         (
             "the rollout is stuck",
