@@ -22,6 +22,8 @@ const CAPACITY: usize = 5_000;
 /// The rest is kept for denials.
 const ADVISORY_CAPACITY: usize = CAPACITY / 2;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
+/// How long a request about an open node waits, as the cache may not show its cordon yet.
+pub const CORDON_LAG: Duration = Duration::from_secs(2);
 /// Events live for an hour, so one about a drain that still waits is always there.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
 const BETWEEN_EVENTS: Duration = Duration::from_secs(5 * 60);
@@ -56,6 +58,8 @@ impl Slot {
         self.close = None;
         if note.urgent {
             self.due = Instant::now();
+        } else if !note.draining && self.notes.is_empty() {
+            self.due = self.due.max(Instant::now() + CORDON_LAG);
         }
         match self.notes.last_mut() {
             Some(last) if !last.urgent && !note.urgent => last.absorb(note),
@@ -101,7 +105,8 @@ impl Queue {
             slot.add(note);
             Pushed::Merged
         } else if slots.len() < room {
-            let slot = Slot { effect: Some(note.effect), notes: vec![note], ..Slot::new() };
+            let mut slot = Slot { effect: Some(note.effect), ..Slot::new() };
+            slot.add(note);
             slots.insert(Arc::new(key), slot);
             Pushed::New
         } else {

@@ -13,7 +13,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
 use super::note::{self, Note, RecordKey};
-use super::queue::{LONGEST_WAIT, Write};
+use super::queue::{CORDON_LAG, LONGEST_WAIT, Write};
 use super::{Audit, Sink};
 use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
@@ -48,6 +48,12 @@ fn is_gone(snapshot: &Snapshot, key: &RecordKey) -> bool {
         }),
         SubjectKind::Node => snapshot.nodes.get(object).is_none_or(|node| node.uid != *uid),
     }
+}
+
+/// Whether the last request belongs to a drain whose cordon reached the cache after it.
+fn missed_its_cordon(snapshot: &Snapshot, record: &DrainRecordSpec, now: Timestamp) -> bool {
+    now.duration_since(record.last_time).unsigned_abs() <= CORDON_LAG * 3
+        && snapshot.node(&record.node.as_str().into()).is_some_and(|node| node.is_draining())
 }
 
 /// How a blocked drain has ended, if the cluster shows that it has.
@@ -200,6 +206,7 @@ impl Writer {
         else {
             return Ok(());
         };
+        spec.draining |= missed_its_cordon(&self.cache.view().snapshot, &spec, Timestamp::now());
         let was_holding = stored.as_ref().is_some_and(|DrainRecord { spec: before, .. }| {
             let reopens = before.outcome != Outcome::Blocked && spec.outcome == Outcome::Blocked;
             before.has_blocked() && !reopens

@@ -38,6 +38,23 @@ async fn a_day_of_retries_makes_one_record_and_few_writes() {
     assert!(writes < 60 && (24..writes).contains(&events), "{writes} writes, {events} events");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_request_about_an_open_node_waits_for_its_cordon_but_retries_do_not_prolong_that() {
+    let queue = Queue::default();
+    let deny = || {
+        let mut note = denial("no");
+        note.draining = false;
+        queue.push(key("pg-0"), note);
+        queue.take(Instant::now(), 1).len()
+    };
+    for drain in ["first", "second"] {
+        assert_eq!(deny(), 0, "{drain}");
+        tokio::time::advance(CORDON_LAG).await;
+        assert_eq!(deny(), 1, "{drain}");
+        tokio::time::advance(Duration::from_secs(60)).await;
+    }
+}
+
 #[test]
 fn a_full_queue_refuses_new_records_but_still_counts_retries() {
     let queue = Queue::default();

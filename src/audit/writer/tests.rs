@@ -37,6 +37,27 @@ fn a_record_ends_when_the_cluster_shows_that_its_drain_has() {
 }
 
 #[test]
+fn only_a_request_just_before_a_cordon_showed_belongs_to_its_drain() {
+    let table = [
+        ("2030-01-01T11:59:58Z", true, true),
+        ("2030-01-01T11:59:58Z", false, false),
+        ("2030-01-01T11:59:00Z", true, false),
+    ];
+    for (asked, is_cordoned, expected) in table {
+        let mut scene = Scene::new(1);
+        scene.add(record("r", json!({"draining": false, "lastTime": asked})));
+        if is_cordoned {
+            scene.patch("n1", cordoned());
+        }
+        let found = scene.with_world(|world| {
+            let record = world.snapshot.blocked_records().next().unwrap();
+            missed_its_cordon(world.snapshot, &record.spec, world.now)
+        });
+        assert_eq!(found, expected, "asked at {asked}, cordoned: {is_cordoned}");
+    }
+}
+
+#[test]
 fn records_are_pruned_by_age_and_then_by_cap_ended_ones_first() {
     let mut scene = Scene::new(0);
     scene.add(record("expired", json!({"lastTime": "2029-12-02T11:59:59Z"})));

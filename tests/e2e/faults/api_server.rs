@@ -31,6 +31,21 @@ pub fn wait_for_staleness(guard: &Drainguard, is_stale: bool) {
 }
 
 #[test]
+fn a_denial_that_overtakes_its_cordon_is_recorded_as_part_of_the_drain() {
+    let (cluster, _guard, link) = start();
+    cluster.expect_eviction(SOLE_PRIMARY, DENIED);
+
+    link.set(Condition::Stalled);
+    cluster.cordon("node-1");
+    assert_eq!(cluster.api.evict(SOLE_PRIMARY).code, 429);
+    link.set(Condition::Up);
+
+    cluster.expect_record(SOLE_PRIMARY, &json!({"outcome": "Blocked", "draining": true}));
+    cluster.uncordon("node-1");
+    cluster.expect_record(SOLE_PRIMARY, &json!({"outcome": "Uncordoned"}));
+}
+
+#[test]
 fn a_restart_and_an_expired_watch_leave_no_ghosts() {
     let (cluster, mut guard, link) = start();
     stage::add_pod(&cluster, &stage::instance("db/ghost-1", "node-2", "primary"));
