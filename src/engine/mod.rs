@@ -9,6 +9,7 @@ mod deletion;
 mod eviction;
 mod finding;
 mod group;
+pub mod kubectl;
 mod memory;
 mod modes;
 mod node;

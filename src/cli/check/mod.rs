@@ -1,6 +1,5 @@
 //! `drainguard check`: what a drain or a delete would meet, by the webhook's own engine and policy.
 
-mod kubectl;
 mod report;
 mod text;
 

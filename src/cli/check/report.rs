@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::kubectl::Flag;
 use crate::api::{Effect, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
+use crate::engine::kubectl::Flag;
 use crate::engine::{
     Caller, Eviction, Fate, Finding, Forecast, NodeChange, NodeRequest, Plan, Policy, Step,
     Verdict, Via, World, groups_of, judge_eviction, judge_node,

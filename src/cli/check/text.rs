@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use console::{StyledObject, style};
 
-use super::kubectl::Flag;
 use super::report::{FindingReport, NodeReport, PodReport, Report};
 use crate::api::{Mode, Reason};
 use crate::cli::output::{WORKLOADS_NAMED, first_of};
+use crate::engine::kubectl::Flag;
 use crate::engine::{Fate, Forecast};
 use crate::model::Name;
 use crate::text::{abridged, plain};

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::api::{Effect, Finish, Outlook, Reason};
 use crate::engine::group::serving;
+use crate::engine::kubectl::Flag;
 use crate::engine::rules::{availability, budget};
 use crate::engine::{Caller, Case, Decision, Disruption, Exemption, Fate, Finding, Step, World};
 use crate::model::{Key, Name, Pod};
@@ -61,7 +62,7 @@ pub struct Note {
     pub workload: Option<WorkloadId>,
     pub reason: Option<Reason>,
     /// The flag that it is about, where kubectl would object too.
-    pub flag: Option<&'static str>,
+    pub flag: Option<Flag>,
     pub message: String,
 }
 
@@ -141,12 +142,12 @@ impl Terms {
     fn flag_notes(&self, snapshot: &Snapshot, pod: &Pod) -> impl Iterator<Item = Note> {
         let Consent { ownerless_pods, empty_dirs, .. } = self.consent;
         let cases = [
-            (pod.owner.is_none(), ownerless_pods, "no owner, so it is gone for good", "--force"),
+            (pod.owner.is_none(), ownerless_pods, "no owner, so it is gone for good", Flag::Force),
             (
                 pod.spec.has_empty_dir,
                 empty_dirs,
                 "an emptyDir, whose contents are lost",
-                "--delete-emptydir-data",
+                Flag::DeleteEmptyDirData,
             ),
         ];
         let cases = cases.into_iter().filter(|case| case.0 && pod.is_active());
