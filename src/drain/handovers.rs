@@ -25,7 +25,7 @@ impl Handovers {
     pub fn failure(&self, pod: &Pod) -> Option<Hold> {
         let ledgers = self.0.lock();
         let mut attempts = ledgers.values().filter_map(|ledger| ledger.attempt.as_ref());
-        let message = || format!("{} stays, as its hand-over has failed", pod.key);
+        let message = || format!("{}, whose hand-over has failed", pod.key);
         let has_failed = attempts.any(|attempt| attempt.failed && pod.uid.is(&attempt.uid));
         has_failed.then(|| Hold { outlook: Outlook::Action, message: message() })
     }

@@ -39,11 +39,15 @@ fn run(cluster: &Cluster, user: &Kubectl, arguments: &str) -> Output {
     cluster.sandbox.run(&mut user.drainguard(&format!("drain {arguments}")))
 }
 
-/// Waits for a roll, which may take longer than any one step of a test.
-fn finish(mut roll: Process) -> String {
+/// A roll may take longer than any one step of a test.
+fn wait_for_the_end(roll: &mut Process) {
     eventually_within(Duration::from_secs(360), "the roll to end", || {
         if roll.is_running() { Err(roll.tail()) } else { Ok(()) }
     });
+}
+
+fn finish(mut roll: Process) -> String {
+    wait_for_the_end(&mut roll);
     roll.wait_for_success()
 }
 

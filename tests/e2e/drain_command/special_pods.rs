@@ -1,10 +1,13 @@
 //! Pods and nodes that take more than an eviction.
 
 use std::slice::from_ref;
+use std::time::Duration;
 
 use serde_json::json;
 
-use super::{ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user};
+use super::{
+    ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user, wait_for_the_end,
+};
 use crate::harness::fixtures::App;
 use crate::harness::{Cluster, Machines, Outages, pod_path, wait_until};
 
@@ -51,6 +54,30 @@ fn a_pod_whose_surge_is_refused_stays_until_the_cause_is_mended() {
 
     cluster.kubectl.run("delete validatingadmissionpolicybinding freeze").expect_success();
     wait_until("the freeze to end", || !is_frozen());
+    assert_ends(&run(&cluster, &sre, "node-1 --yes"), 0, &["No workload was down"]);
+    assert_eq!(cluster.node_of(&admin.wait_until_whole(&cluster)[0]), "node-2");
+    assert!(outages.so_far().is_empty(), "{:?}", outages.so_far());
+}
+
+#[test]
+#[ignore = "waits for five minutes"]
+fn a_pod_whose_surge_never_turns_ready_stays_and_the_same_command_goes_on() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&["node-1", "node-2"]);
+    let admin = App::deployment("shop/admin", 1).preferring(["node-1", "node-2"]);
+    let pod = admin.start(&cluster).remove(0);
+    let (sre, outages) =
+        (user(&cluster, "drainguard-drain"), Outages::watch(&cluster, from_ref(&admin)));
+
+    cluster.kubelet.delay_ready(&admin.pods(), Duration::from_secs(3600));
+    let mut roll = spawn(&cluster, &sre, "node-1 --yes --accept-downtime");
+    wait_for_the_end(&mut roll);
+    let (code, said) = (roll.wait().code(), roll.output());
+    let needles = ["became Ready in five minutes", "kubectl rollout undo", "To go on, run: "];
+    assert!(code == Some(1) && needles.iter().all(|it| said.contains(it)), "{code:?}: {said}");
+    assert!(cluster.living_uid(&pod).is_some());
+
+    cluster.kubelet.delay_ready(&admin.pods(), Duration::ZERO);
     assert_ends(&run(&cluster, &sre, "node-1 --yes"), 0, &["No workload was down"]);
     assert_eq!(cluster.node_of(&admin.wait_until_whole(&cluster)[0]), "node-2");
     assert!(outages.so_far().is_empty(), "{:?}", outages.so_far());
