@@ -22,7 +22,7 @@ const CAPACITY: usize = 5_000;
 /// The rest is kept for denials.
 const ADVISORY_CAPACITY: usize = CAPACITY / 2;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
-/// How long a request about an open node waits, as the cache may not show its cordon yet.
+/// How long a write about a node that is not draining waits, as the cache may lack its cordon.
 pub const CORDON_LAG: Duration = Duration::from_secs(2);
 /// Events live for an hour, so one about a drain that still waits is always there.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);

@@ -9,16 +9,41 @@ use super::{
     ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user, wait_for_the_end,
 };
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, Machines, Outages, pod_path, wait_until};
+use crate::harness::{Cluster, Kubectl, Machines, Outages, pod_path, wait_until};
+
+/// A Deployment's only pod on node-1, with room for a surge on node-2.
+struct SingleReplica {
+    admin: App,
+    pod: String,
+    sre: Kubectl,
+    outages: Outages,
+    cluster: Cluster,
+}
+
+impl SingleReplica {
+    fn start() -> Self {
+        let cluster = Cluster::start();
+        cluster.add_nodes(&["node-1", "node-2"]);
+        let admin = App::deployment("shop/admin", 1).preferring(["node-1", "node-2"]);
+        let pod = admin.start(&cluster).remove(0);
+        let (sre, outages) =
+            (user(&cluster, "drainguard-drain"), Outages::watch(&cluster, from_ref(&admin)));
+        Self { admin, pod, sre, outages, cluster }
+    }
+
+    #[track_caller]
+    fn expect_a_drain_with_no_outage(&self) {
+        let Self { cluster, admin, sre, outages, .. } = self;
+        assert_ends(&run(cluster, sre, "node-1 --yes"), 0, &["No workload was down"]);
+        assert_eq!(cluster.node_of(&admin.wait_until_whole(cluster)[0]), "node-2");
+        assert!(outages.so_far().is_empty(), "{:?}", outages.so_far());
+    }
+}
 
 #[test]
 fn a_pod_whose_surge_is_refused_stays_until_the_cause_is_mended() {
-    let cluster = Cluster::start();
-    cluster.add_nodes(&["node-1", "node-2"]);
-    let admin = App::deployment("shop/admin", 1).preferring(["node-1", "node-2"]);
-    let pod = admin.start(&cluster).remove(0);
-    let (sre, outages) =
-        (user(&cluster, "drainguard-drain"), Outages::watch(&cluster, from_ref(&admin)));
+    let stage = SingleReplica::start();
+    let SingleReplica { cluster, pod, sre, .. } = &stage;
 
     // A change freeze, which a review of the user's rights does not show.
     let freeze = |kind: &str, spec| {
@@ -48,39 +73,31 @@ fn a_pod_whose_surge_is_refused_stays_until_the_cause_is_mended() {
     };
     wait_until("the freeze to begin", is_frozen);
 
-    let stopped = run(&cluster, &sre, "node-1 --yes");
+    let stopped = run(cluster, sre, "node-1 --yes");
     assert_ends(&stopped, 1, &["cannot be handed over", "changes are frozen", "To go on, run: "]);
-    assert!(cluster.living_uid(&pod).is_some());
+    assert!(cluster.living_uid(pod).is_some());
 
     cluster.kubectl.run("delete validatingadmissionpolicybinding freeze").expect_success();
     wait_until("the freeze to end", || !is_frozen());
-    assert_ends(&run(&cluster, &sre, "node-1 --yes"), 0, &["No workload was down"]);
-    assert_eq!(cluster.node_of(&admin.wait_until_whole(&cluster)[0]), "node-2");
-    assert!(outages.so_far().is_empty(), "{:?}", outages.so_far());
+    stage.expect_a_drain_with_no_outage();
 }
 
 #[test]
 #[ignore = "waits for five minutes"]
-fn a_pod_whose_surge_never_turns_ready_stays_and_the_same_command_goes_on() {
-    let cluster = Cluster::start();
-    cluster.add_nodes(&["node-1", "node-2"]);
-    let admin = App::deployment("shop/admin", 1).preferring(["node-1", "node-2"]);
-    let pod = admin.start(&cluster).remove(0);
-    let (sre, outages) =
-        (user(&cluster, "drainguard-drain"), Outages::watch(&cluster, from_ref(&admin)));
+fn a_pod_whose_surge_never_turns_ready_stays_until_a_later_run() {
+    let stage = SingleReplica::start();
+    let SingleReplica { cluster, admin, pod, sre, .. } = &stage;
 
     cluster.kubelet.delay_ready(&admin.pods(), Duration::from_secs(3600));
-    let mut roll = spawn(&cluster, &sre, "node-1 --yes --accept-downtime");
+    let mut roll = spawn(cluster, sre, "node-1 --yes --accept-downtime");
     wait_for_the_end(&mut roll);
     let (code, said) = (roll.wait().code(), roll.output());
     let needles = ["became Ready in five minutes", "kubectl rollout undo", "To go on, run: "];
     assert!(code == Some(1) && needles.iter().all(|it| said.contains(it)), "{code:?}: {said}");
-    assert!(cluster.living_uid(&pod).is_some());
+    assert!(cluster.living_uid(pod).is_some());
 
     cluster.kubelet.delay_ready(&admin.pods(), Duration::ZERO);
-    assert_ends(&run(&cluster, &sre, "node-1 --yes"), 0, &["No workload was down"]);
-    assert_eq!(cluster.node_of(&admin.wait_until_whole(&cluster)[0]), "node-2");
-    assert!(outages.so_far().is_empty(), "{:?}", outages.so_far());
+    stage.expect_a_drain_with_no_outage();
 }
 
 #[test]
