@@ -8,15 +8,21 @@ mod audit;
 mod cli;
 mod cluster;
 mod drain;
-mod effort;
-mod engine;
+mod groups;
 mod handover;
 mod model;
 mod operators;
+mod placement;
+mod plan;
+mod policy;
+mod rules;
+#[cfg(test)]
+mod scene;
 mod store;
 #[doc(hidden)]
 pub mod testing;
 mod text;
 mod webhook;
+mod work;
 
 pub use cli::main;

@@ -1,12 +1,12 @@
 //! A way in for the tests under `tests/`. It is not part of the public interface.
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::engine::Policy;
-use crate::engine::placement::Search;
 use crate::model::Pod;
+use crate::placement::Search;
+use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
+use crate::work::UNLIMITED;
 
 #[derive(Debug)]
 pub struct Placed {
@@ -19,8 +19,9 @@ pub struct Placed {
 /// Where placement would put `pod` in a cluster of these objects.
 pub fn place(cluster: &[Value], pod: &Value) -> Result<Placed, String> {
     let snapshot = snapshot(cluster).map_err(|error| error.to_string())?;
-    let pod = Pod::deserialize(pod).map_err(|error| error.to_string())?;
-    let placement = Search::new(&snapshot, &pod.key.namespace, &pod.template()).run();
+    let pod = Pod::decode(&pod.to_string(), crate::operators::pod_keys())
+        .map_err(|error| error.to_string())?;
+    let placement = Search::new(&snapshot, &pod.key.namespace, &pod.template(), &UNLIMITED).run();
     let causes = placement.found.as_ref().err().into_iter().flat_map(|causes| causes.iter());
     Ok(Placed {
         causes: causes.map(|(cause, nodes)| (cause.into(), nodes)).collect(),
@@ -34,7 +35,9 @@ pub(crate) fn snapshot(objects: &[Value]) -> serde_json::Result<Snapshot> {
         for object in objects {
             let name = |key: &str| object[key].as_str().unwrap_or_default();
             for kind in kinds.iter().filter(|kind| kind.reads(name("apiVersion"), name("kind"))) {
-                kind.decode(&object.to_string())?.into_iter().for_each(|it| snapshot.insert(it));
+                kind.decode(&object.to_string(), crate::operators::pod_keys())?
+                    .into_iter()
+                    .for_each(|it| snapshot.insert(it));
             }
         }
         serde_json::Result::Ok(())
@@ -42,7 +45,7 @@ pub(crate) fn snapshot(objects: &[Value]) -> serde_json::Result<Snapshot> {
     // The policy says which other kinds there are.
     let mut snapshot = Snapshot::default();
     read(&mut snapshot, &[Kind::POLICY])?;
-    let kinds = Policy::of(&snapshot).kinds();
+    let kinds = Policy::of(&snapshot, crate::operators::catalog()).kinds();
     read(&mut snapshot, &kinds)?;
     Ok(snapshot)
 }

@@ -1,20 +1,23 @@
-//! The formats that drainguard stores. Later releases read them all, so a field is never removed
-//! or given a new meaning.
+//! What users see and keep: reasons, findings, suggested commands, and the stored formats. Later
+//! releases read all that is stored, so a field is never removed or given a new meaning.
 
+mod checkpoint;
+pub mod command;
 #[cfg(test)]
 mod crds;
+mod finding;
 mod ledger;
-mod mark;
 mod policy;
 mod profile;
 mod reason;
 mod record;
 
+pub use checkpoint::{Checkpoint, Finish, Stage};
+pub use finding::Finding;
 pub use ledger::{Action, Attempt, GroupId, Ledger, Ledgers, Reservation};
-pub use mark::{Finish, Mark, Stage};
 pub use policy::{
     DrainPolicy, DrainPolicySpec, ExceptionSpec, Handover, Mode, PolicyStatus, StoredPolicy,
 };
 pub use profile::{HealthReader, OperatorName, ProfileSpec, ResourceSpec};
-pub use reason::{Outlook, Reason, Rule};
+pub use reason::{Outlook, Reason, Rule, Trait};
 pub use record::{DrainRecord, DrainRecordSpec, Effect, Outcome, Record, Subject, SubjectKind};

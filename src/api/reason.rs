@@ -40,19 +40,30 @@ pub enum Rule {
     Internal,
 }
 
-/// What the engine must know of a reason, beside its rule.
+/// How a reason's findings are treated, beside what its rule's mode says.
 #[derive(Clone, Copy, PartialEq)]
-enum Trait {
+pub enum Trait {
+    /// It stops an outage, so it is what live reads and reservations are for.
     GuardsSafety,
+    /// Something is down or lost once a pod has gone in spite of it. `GuardsSafety` implies this.
+    MeansDowntime,
+    /// As a warning it tells what follows the eviction, so it is not sent while the pod stays.
     PresumesPodGoes,
-    IsAboutPlacement,
-    IsHandover,
-    IsAdvisory,
+    /// As a warning it leaves a record, and a policy can make it deny.
+    Advisory,
+    /// It is left out while a finding of another rule holds the pod.
+    YieldsToDenials,
+    /// The pod is held until another replica is up, so its workload will not go down after all.
+    PreventsDowntime,
+    Handover,
 }
 
-/// Declares each reason once, with its rule and its traits.
+/// Declares each reason once: its rule, its traits, and the reasons that it outranks. A finding
+/// is left out when one that outranks it says the same better.
 macro_rules! reasons {
-    ($($rule:ident { $($reason:ident $(: $($trait:ident)|+)?,)* })*) => {
+    ($($rule:ident {
+        $($reason:ident $(: $($trait:ident)|+)? $(; outranks $($lesser:ident)|+)?,)*
+    })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(EnumIter, IntoStaticStr, Serialize, Deserialize)]
         #[serde(into = "String", try_from = "String")]
@@ -67,10 +78,18 @@ macro_rules! reasons {
                 }
             }
 
-            fn traits(self) -> &'static [Trait] {
-                match self {
+            pub fn is(self, wanted: Trait) -> bool {
+                let traits: &[Trait] = match self {
                     $($(Self::$reason => &[$($(Trait::$trait),+)?],)*)*
-                }
+                };
+                traits.contains(&wanted)
+            }
+
+            pub fn outranks(self, other: Self) -> bool {
+                let lesser: &[Self] = match self {
+                    $($(Self::$reason => &[$($(Self::$lesser),+)?],)*)*
+                };
+                lesser.contains(&other)
             }
         }
     };
@@ -78,20 +97,21 @@ macro_rules! reasons {
 
 reasons! {
     Primary {
-        SolePrimary: GuardsSafety,
-        NoReadyStandby: GuardsSafety,
-        LastStandby: GuardsSafety,
-        SwitchoverInProgress: IsHandover,
+        SolePrimary: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
+        NoReadyStandby: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
+        LastStandby: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
+        SwitchoverInProgress: Handover;
+            outranks ReplacementNotReady | BlocksItself | LastReplica | Downtime,
         PrimaryNotReady: PresumesPodGoes,
         StandbyUnverified: PresumesPodGoes,
     }
     Quorum {
-        QuorumAtRisk: GuardsSafety,
+        QuorumAtRisk: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
     }
     MonFailover {
-        NoFailoverTarget: IsAboutPlacement,
-        FailoverDisabled: IsAboutPlacement,
-        PinnedMon: IsAboutPlacement | PresumesPodGoes,
+        NoFailoverTarget,
+        FailoverDisabled,
+        PinnedMon: PresumesPodGoes,
     }
     Controller {
         SkippedOwnPod,
@@ -100,23 +120,25 @@ reasons! {
         ClusterUnguarded: PresumesPodGoes,
     }
     Replacement {
-        ReplacementNotReady: GuardsSafety,
+        ReplacementNotReady: GuardsSafety | PreventsDowntime;
+            outranks BlocksItself | LastReplica | MajorityAtRisk,
         RolloutDeadlocked,
-        NowhereToGo: IsAboutPlacement | PresumesPodGoes | IsAdvisory,
+        NowhereToGo: PresumesPodGoes | Advisory,
         BlocksItself: GuardsSafety,
-        SurgeInProgress: IsHandover,
-        PlacementUnknown: IsAboutPlacement,
+        SurgeInProgress: Handover;
+            outranks ReplacementNotReady | BlocksItself | LastReplica | Downtime,
+        PlacementUnknown,
         NoOwner,
     }
     Availability {
-        LastReplica,
-        MajorityAtRisk: PresumesPodGoes,
-        Downtime: PresumesPodGoes | IsAdvisory,
-        WorkLost: PresumesPodGoes | IsAdvisory,
-        ComesBack: PresumesPodGoes | IsAdvisory,
+        LastReplica: YieldsToDenials | PreventsDowntime,
+        MajorityAtRisk: YieldsToDenials | PreventsDowntime | PresumesPodGoes | MeansDowntime,
+        Downtime: PresumesPodGoes | Advisory | MeansDowntime,
+        WorkLost: PresumesPodGoes | Advisory | MeansDowntime,
+        ComesBack: PresumesPodGoes | Advisory,
     }
     Termination {
-        Stuck: IsAdvisory,
+        Stuck: Advisory,
     }
     Teardown {
         VolumesAttached,
@@ -140,34 +162,8 @@ reasons! {
 }
 
 impl Reason {
-    /// It stops an outage, so it is what live reads and reservations are for.
-    pub fn guards_safety(self) -> bool {
-        self.traits().contains(&Trait::GuardsSafety)
-    }
-
-    /// As a warning it tells what follows the eviction, so it is left out when the pod stays.
-    pub fn presumes_pod_goes(self) -> bool {
-        self.traits().contains(&Trait::PresumesPodGoes)
-    }
-
-    /// It says whether the pod's successor will find a node.
-    pub fn is_about_placement(self) -> bool {
-        self.traits().contains(&Trait::IsAboutPlacement)
-    }
-
-    /// As a warning it leaves a record, and a policy can make it deny.
-    pub fn is_advisory(self) -> bool {
-        self.traits().contains(&Trait::IsAdvisory)
-    }
-
-    /// Whether something is down or lost, once a pod has gone in spite of it.
     pub fn means_downtime(self) -> bool {
-        self.guards_safety()
-            || matches!(self, Self::Downtime | Self::MajorityAtRisk | Self::WorkLost)
-    }
-
-    pub fn is_handover(self) -> bool {
-        self.traits().contains(&Trait::IsHandover)
+        self.is(Trait::GuardsSafety) || self.is(Trait::MeansDowntime)
     }
 
     /// The name without the rule, such as `SolePrimary`.

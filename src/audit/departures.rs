@@ -60,7 +60,7 @@ impl Departures {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::scene::*;
+    use crate::scene::*;
 
     #[test]
     fn a_departure_counts_only_if_the_pod_goes_in_time() {

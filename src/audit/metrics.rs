@@ -11,9 +11,10 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
+use crate::api::Finding;
 use crate::api::{Effect, Reason, SubjectKind};
 use crate::cluster::Cache;
-use crate::engine::{Finding, Verdict};
+use crate::rules::Verdict;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 

@@ -18,8 +18,10 @@ use self::note::{Note, RecordKey};
 use self::queue::{Pushed, Queue};
 use crate::api::{Attempt, Outcome, Reason, SubjectKind};
 use crate::cluster::NAME;
-use crate::engine::{Decision, Settles, Verdict, World, stuck_pods};
+use crate::groups::World;
 use crate::model::{Key, Name};
+use crate::rules::termination::stuck_pods;
+use crate::rules::{Decision, Settles, Verdict};
 use crate::text::clipped;
 
 /// A request that has been answered.

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
+use crate::api::Finding;
 use crate::api::{
     Attempt, DrainRecordSpec, Effect, Outcome, Outlook, Reason, Subject, SubjectKind,
 };
-use crate::engine::{Finding, Verdict};
 use crate::model::{Key, Name};
+use crate::rules::Verdict;
 use crate::text::{clipped, digest};
 
 /// The registration's timeout, in seconds.

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 
 use super::note::{Note, RecordKey};
 use crate::api::{Effect, Outcome};
-use crate::engine::Settles;
 use crate::model::{Key, Name};
+use crate::rules::Settles;
 
 const CAPACITY: usize = 5_000;
 /// The rest is kept for denials.

@@ -17,7 +17,8 @@ use super::queue::{CORDON_LAG, LONGEST_WAIT, Write};
 use super::{Audit, Sink};
 use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
-use crate::engine::{World, delay_is_over};
+use crate::groups::World;
+use crate::rules::availability::delay_is_over;
 use crate::store::Snapshot;
 use crate::text::clipped;
 
@@ -124,7 +125,7 @@ impl Writer {
 
     fn with_world(&self, act: impl FnOnce(World)) {
         let view = self.cache.view();
-        act(World::new(&view.snapshot, &view.policy, Timestamp::now()));
+        act(view.world(Timestamp::now()));
     }
 
     /// Resets the clock of each pod whose workload has recovered, for its next drain.

@@ -9,8 +9,8 @@ use kube::{Api, Client};
 
 use super::{ApiError, bounded};
 use crate::api::Handover;
-use crate::engine::Policy;
-use crate::store::{Fetch, Kind, Need};
+use crate::policy::Policy;
+use crate::store::{Fetch, Kind};
 
 pub const LEASES: &str = "leases.coordination.k8s.io";
 
@@ -45,10 +45,10 @@ pub fn to_guard(namespace: &str) -> Vec<Right> {
 
 /// To keep a cache, and to read a pod and its node live.
 pub fn to_judge() -> Vec<Right> {
-    let mut rights: Vec<Right> = Policy::default()
+    let mut rights: Vec<Right> = Policy::built_in(crate::operators::catalog())
         .kinds()
         .into_iter()
-        .filter(|kind| kind.need == Need::Always && !matches!(kind.fetch, Fetch::Named(_)))
+        .filter(|kind| !kind.is_optional && !matches!(kind.fetch, Fetch::Named(_)))
         .map(|kind| Right::new(&["list", "watch"], kind))
         .collect();
     rights.extend([Kind::POD, Kind::NODE].map(|kind| Right::new(&["get"], kind)));
@@ -63,12 +63,11 @@ pub fn to_audit() -> Vec<Right> {
     ]
 }
 
-pub fn to_hand_over(policy: &Policy, action: Handover) -> Vec<Right> {
+pub fn to_hand_over(action: Handover) -> Vec<Right> {
     match action {
-        Handover::Switchover => policy
-            .operators
+        Handover::Switchover => crate::operators::ALL
             .iter()
-            .filter_map(|operator| operator.switchover())
+            .filter_map(|operator| operator.about().switchover)
             .flat_map(|switchover| switchover.kinds())
             .map(|kind| Right::new(&["get", "create", "patch"], kind))
             .collect(),

@@ -7,6 +7,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -17,12 +19,11 @@ use super::live::Live;
 use super::memory::SharedMemory;
 use super::{ApiError, Stale, Staleness, View, judging};
 use crate::api::{GroupId, Ledgers};
-use crate::engine::{
-    Decision, Eviction, Exemption, GroupReads, NodeRequest, Verdict, Via, World, judge_eviction,
-    judge_node, may_be_guarded,
-};
-use crate::model::Key;
+use crate::groups::{Eviction, GroupReads, NodeRequest, Via, World};
+use crate::model::{Key, Name};
+use crate::rules::{Decision, Exemption, Verdict, judge_eviction, judge_node, may_be_guarded};
 use crate::store::{Kind, Object, Query, Snapshot};
+use crate::work::Work;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unverified {
@@ -46,48 +47,66 @@ pub enum LiveRead {
 }
 
 /// The cache's answer, and what is left to verify.
-pub fn from_cache(
-    view: &View,
+pub async fn from_cache(
+    view: &Arc<View>,
     memory: &SharedMemory,
-    now: Timestamp,
+    (now, deadline): (Timestamp, Instant),
     eviction: &Eviction,
     stale: Option<Stale>,
     pods_are_silent: bool,
-) -> (Decision, Option<LiveRead>) {
+) -> Result<(Decision, Option<LiveRead>), Unverified> {
     loop {
-        let recalled = memory.recall();
-        let world = World { memory: &recalled, ..World::new(&view.snapshot, &view.policy, now) };
-        let mut decision = judge_eviction(world, eviction);
-        let is_stale_delay = stale.is_some() && decision.is_delay();
-        // A hand-over depends on the ledger, and on a cordon that may be only milliseconds old.
-        let may_hand_over = !view.policy.handover.is_empty() && !decision.reads.is_empty();
-        let live_read = match (decision.exemption, decision.verdict()) {
-            // An operator deletes within milliseconds of a cordon.
-            _ if eviction.via == Via::Delete => Some(LiveRead::PodFirst),
-            (Some(_), _) => {
-                (pods_are_silent || may_be_guarded(world, eviction)).then_some(LiveRead::PodFirst)
-            }
-            (None, Verdict::Skip) => Some(LiveRead::PodFirst),
-            (None, _) if may_hand_over => Some(LiveRead::PodFirst),
-            // The cache may have missed an override, or the node's death.
-            (None, Verdict::Deny) if !is_stale_delay => stale.map(|_| LiveRead::PodFirst),
-            // A cordon may be only milliseconds old.
-            (None, Verdict::Allow) if decision.assumes_no_drain => Some(LiveRead::PodFirst),
-            (None, Verdict::Allow) if !decision.reads.is_empty() => Some(LiveRead::Groups),
-            (None, _) => pods_are_silent.then_some(LiveRead::PodFirst),
+        let (shared, recalled, own) = (view.clone(), memory.recall(), eviction.clone());
+        let decide = move |work: &Work| {
+            let world = World { memory: &recalled, work, ..shared.world(now) };
+            let decision = judge_eviction(world, &own);
+            let live_read = live_read(world, &own, &decision, stale.is_some(), pods_are_silent);
+            (decision, live_read)
         };
+        let is_light = view.snapshot.is_light(&eviction.pod.namespace);
+        let (mut decision, live_read) = judging::run(deadline, is_light, decide).await?;
         if live_read.is_some() {
-            return (decision, live_read);
+            return Ok((decision, live_read));
         }
         // An ordinary pod never waits on a stale cache's word.
-        if let Some(stale) = stale.filter(|_| is_stale_delay) {
+        if let Some(stale) = stale.filter(|_| decision.is_delay()) {
             decision = decision.unverified(&eviction.pod, stale);
         }
         if memory.remember(&view.snapshot, eviction, &decision, now) {
-            return (decision, None);
+            return Ok((decision, None));
         }
     }
 }
+
+fn live_read(
+    world: World,
+    eviction: &Eviction,
+    decision: &Decision,
+    is_stale: bool,
+    pods_are_silent: bool,
+) -> Option<LiveRead> {
+    // A hand-over depends on the ledger, and on a cordon that may be only milliseconds old.
+    let may_hand_over = !world.policy.handover.is_empty() && !decision.reads.is_empty();
+    match (decision.exemption, decision.verdict()) {
+        // An operator deletes within milliseconds of a cordon.
+        _ if eviction.via == Via::Delete => Some(LiveRead::PodFirst),
+        (Some(_), _) => {
+            (pods_are_silent || may_be_guarded(world, eviction)).then_some(LiveRead::PodFirst)
+        }
+        (None, Verdict::Skip) => Some(LiveRead::PodFirst),
+        (None, _) if may_hand_over => Some(LiveRead::PodFirst),
+        // The cache may have missed an override, or the node's death.
+        (None, Verdict::Deny) if !(is_stale && decision.is_delay()) => {
+            is_stale.then_some(LiveRead::PodFirst)
+        }
+        // A cordon may be only milliseconds old.
+        (None, Verdict::Allow) if decision.assumes_no_drain => Some(LiveRead::PodFirst),
+        (None, Verdict::Allow) if !decision.reads.is_empty() => Some(LiveRead::Groups),
+        (None, _) => pods_are_silent.then_some(LiveRead::PodFirst),
+    }
+}
+
+type Judge = Arc<dyn Fn(World) -> Decision + Send + Sync>;
 
 /// One request's own copy of the cluster, which it corrects with live reads.
 pub struct Verifier<'a, L> {
@@ -125,8 +144,9 @@ impl<'a, L: Live> Verifier<'a, L> {
                     refreshed => refreshed?,
                 }
             }
-            let (mut decision, listed) =
-                self.settle(|world| judge_eviction(world, eviction), eviction.dry_run).await?;
+            let (namespace, own) = (Some(&eviction.pod.namespace), eviction.clone());
+            let judge: Judge = Arc::new(move |world| judge_eviction(world, &own));
+            let (mut decision, listed) = self.settle(namespace, judge, eviction.dry_run).await?;
             // A pod that a list lacks may only have changed its labels.
             let unconfirmed = match decision.exemption {
                 Some(Exemption::Missing) => listed,
@@ -151,8 +171,9 @@ impl<'a, L: Live> Verifier<'a, L> {
     /// Verifies several evictions with one round of reads and one write. Each is judged with those
     /// before it reserved. One that is not simply approved gets `None`, and must be asked alone.
     pub async fn approvals(&mut self, evictions: &[Eviction]) -> Vec<Option<Decision>> {
-        let latest = Mutex::new(Vec::new());
-        let judge_all = |world: World| {
+        let latest = Arc::new(Mutex::new(Vec::new()));
+        let (own, answers) = (evictions.to_vec(), latest.clone());
+        let judge_all = move |world: World| {
             let (mut ledgers, mut all) = (world.ledgers.clone(), Decision::default());
             let approve = |eviction| {
                 let decision = judge_eviction(World { ledgers: &ledgers, ..world }, eviction);
@@ -171,10 +192,11 @@ impl<'a, L: Live> Verifier<'a, L> {
                 all.reservations.extend_from_slice(&decision.reservations);
                 Some(decision)
             };
-            *latest.lock() = evictions.iter().map(approve).collect();
+            *answers.lock() = own.iter().map(approve).collect();
             all
         };
-        match self.settle(judge_all, false).await {
+        let namespace = evictions.first().map(|eviction| &eviction.pod.namespace);
+        match self.settle(namespace, Arc::new(judge_all), false).await {
             Ok((all, _)) if self.stale_for(&all).is_none() => {}
             _ => return Vec::new(),
         }
@@ -182,7 +204,8 @@ impl<'a, L: Live> Verifier<'a, L> {
             let (snapshot, now) = (&self.view.snapshot, self.live.now());
             decision.filter(|decision| self.memory.remember(snapshot, eviction, decision, now))
         };
-        evictions.iter().zip(latest.into_inner()).map(remember).collect()
+        let answers = std::mem::take(&mut *latest.lock());
+        evictions.iter().zip(answers).map(remember).collect()
     }
 
     /// Verifies an approval that takes the node or its pods away. `cached` is the cache's answer.
@@ -194,8 +217,9 @@ impl<'a, L: Live> Verifier<'a, L> {
         if cached.reads.is_empty() {
             return self.staleness.of(&[]).map_or_else(|| Ok(cached.clone()), |it| Err(it.into()));
         }
-        let (decision, _) =
-            self.settle(|world| judge_node(world, request), request.dry_run).await?;
+        let own = request.clone();
+        let judge: Judge = Arc::new(move |world| judge_node(world, &own));
+        let (decision, _) = self.settle(None, judge, request.dry_run).await?;
         self.stale_for(&decision).map_or(Ok(decision), |stale| Err(stale.into()))
     }
 
@@ -222,23 +246,30 @@ impl<'a, L: Live> Verifier<'a, L> {
         Ok(())
     }
 
+    /// `namespace` is where it looks, if that is only one.
     async fn judge(
         &self,
-        judge: impl Fn(World) -> Decision,
-        ledgers: &Ledgers,
+        namespace: Option<&Name>,
+        judge: &Judge,
+        ledgers: Ledgers,
     ) -> Result<Decision, Unverified> {
-        let (View { snapshot, policy }, memory) = (&self.view, &self.memory.recall());
-        let world = || World { ledgers, memory, ..World::new(snapshot, policy, self.live.now()) };
-        judging::run(self.deadline, || judge(world())).await
+        let (view, memory, now) = (self.view.clone(), self.memory.recall(), self.live.now());
+        let (is_light, judge) =
+            (namespace.is_some_and(|it| view.snapshot.is_light(it)), judge.clone());
+        let decide = move |work: &Work| {
+            judge(World { ledgers: &ledgers, memory: &memory, work, ..view.world(now) })
+        };
+        judging::run(self.deadline, is_light, decide).await
     }
 
     /// Also tells whether it read any group.
     async fn settle(
         &mut self,
-        judge: impl Fn(World) -> Decision,
+        namespace: Option<&Name>,
+        judge: Judge,
         dry_run: bool,
     ) -> Result<(Decision, bool), Unverified> {
-        let mut decision = self.judge(&judge, &Ledgers::new()).await?;
+        let mut decision = self.judge(namespace, &judge, Ledgers::new()).await?;
         if decision.reads.is_empty() {
             return Ok((decision, false));
         }
@@ -249,7 +280,7 @@ impl<'a, L: Live> Verifier<'a, L> {
                 .iter()
                 .map(|(group, stored)| (group.clone(), stored.ledger.clone()))
                 .collect();
-            decision = self.judge(&judge, &ledgers).await?;
+            decision = self.judge(namespace, &judge, ledgers).await?;
             if !decision.reads.iter().all(|group| reads.contains(group)) {
                 continue;
             }

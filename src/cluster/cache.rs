@@ -10,8 +10,9 @@ use tokio::sync::{Notify, Semaphore};
 
 use super::reader::{Change, WATCH_SECONDS};
 use crate::api::{Handover, Mode};
-use crate::engine::{GroupReads, Policy};
-use crate::store::{Kind, Need, Snapshot};
+use crate::groups::GroupReads;
+use crate::policy::Policy;
+use crate::store::{Kind, Snapshot};
 
 /// Longer than a watch lasts, so a healthy one never gets here.
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
@@ -22,10 +23,16 @@ pub struct Stale {
     pub kind: Kind,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct View {
     pub snapshot: Snapshot,
     pub policy: Arc<Policy>,
+}
+
+impl View {
+    pub fn world(&self, now: jiff::Timestamp) -> crate::groups::World<'_> {
+        crate::operators::world(&self.snapshot, &self.policy, now)
+    }
 }
 
 /// The kinds that may have missed changes.
@@ -37,7 +44,7 @@ impl Staleness {
     pub fn of(&self, reads: &[GroupReads]) -> Option<Stale> {
         let is_read =
             |kind: Kind| reads.iter().flat_map(|it| &it.queries).any(|it| it.kind == kind);
-        let kind = self.0.iter().find(|kind| kind.need == Need::Always || is_read(**kind))?;
+        let kind = self.0.iter().find(|kind| !kind.is_optional || is_read(**kind))?;
         Some(Stale { kind: *kind })
     }
 }
@@ -80,7 +87,10 @@ impl Default for Cache {
 impl Cache {
     pub fn new(default_mode: Mode) -> Self {
         let snapshot = Snapshot::default();
-        let view = View { policy: Arc::new(Policy::of_or(&snapshot, default_mode)), snapshot };
+        let view = View {
+            policy: Arc::new(Policy::of_or(&snapshot, crate::operators::catalog(), default_mode)),
+            snapshot,
+        };
         let health = view.policy.kinds().into_iter().map(|kind| (kind, Health::new(false)));
         Self {
             health: Mutex::new(health.collect()),
@@ -111,7 +121,8 @@ impl Cache {
             }
         }
         if kind == Kind::POLICY {
-            let mut policy = Policy::of_or(&view.snapshot, self.default_mode);
+            let mut policy =
+                Policy::of_or(&view.snapshot, crate::operators::catalog(), self.default_mode);
             policy.handover_without_access =
                 policy.handover.iter().copied().filter(|action| refused.contains(action)).collect();
             self.set_kinds(&policy.kinds(), &mut view.snapshot);
@@ -171,7 +182,7 @@ impl Cache {
 
     pub(super) fn fell_behind(&self, kind: Kind) {
         self.update(kind, |health| {
-            (health.following, health.synced) = (false, health.synced || kind.need != Need::Always)
+            (health.following, health.synced) = (false, health.synced || kind.is_optional)
         });
     }
 
@@ -208,12 +219,16 @@ mod tests {
 
     #[test]
     fn only_a_kind_that_approvals_rest_on_holds_them_or_the_start_up() {
-        let resource = *Policy::default().kinds().iter().rfind(|kind| kind.is_custom).unwrap();
+        let resource = *Policy::built_in(crate::operators::catalog())
+            .kinds()
+            .iter()
+            .rfind(|kind| kind.is_custom)
+            .unwrap();
         for (broken, holds) in
             [(resource, false), (Kind::RECORD, false), (Kind::POLICY, true), (Kind::NODE, true)]
         {
             let cache = Cache::default();
-            Policy::default()
+            Policy::built_in(crate::operators::catalog())
                 .kinds()
                 .into_iter()
                 .filter(|kind| *kind != broken)

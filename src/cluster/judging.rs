@@ -4,23 +4,30 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::admission::Unverified;
-use crate::effort;
+use crate::work::Work;
 
 /// In steps: about half a millisecond. Nearly every decision takes a hundredth of that, which is
 /// less than a change of threads would.
-pub const BRIEF: u64 = 20_000;
+const BRIEF: u64 = 10_000;
+/// Some seconds. It ends a decision that nobody waits for any more.
+const LONGEST: u64 = 50_000_000;
 
 /// More at once would take the CPU from the threads that serve.
 static LONG_DECISIONS: Semaphore = Semaphore::const_new(4);
 
-/// `work` may run twice, and so must change nothing unless it runs to its end.
-pub async fn run<T>(deadline: Instant, work: impl Fn() -> T) -> Result<T, Unverified> {
-    if let Some(done) = effort::within(BRIEF, &work) {
+/// Decides on this thread if `is_light` and the decision stays brief, and else again on another.
+pub async fn run<T: Send + 'static>(
+    deadline: Instant,
+    is_light: bool,
+    decide: impl Fn(&Work) -> T + Send + 'static,
+) -> Result<T, Unverified> {
+    if let Some(done) = is_light.then(|| Work::within(BRIEF, &decide)).flatten() {
         return Ok(done);
     }
-    let _place =
-        timeout_at(deadline, LONG_DECISIONS.acquire()).await.map_err(|_| Unverified::TooSlow)?;
-    // This hands the thread's other requests over to a new one.
-    tokio::task::block_in_place(|| effort::until(deadline.into_std(), work))
-        .ok_or(Unverified::TooSlow)
+    let elsewhere = async {
+        let place = LONG_DECISIONS.acquire().await.ok()?;
+        let task = move || (Work::within(LONGEST, decide), place).0;
+        tokio::task::spawn_blocking(task).await.ok()?
+    };
+    timeout_at(deadline, elsewhere).await.ok().flatten().ok_or(Unverified::TooSlow)
 }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::Cache;
-use crate::engine::{Decision, Eviction, Memory, World};
+use crate::groups::{Eviction, Memory, World};
+use crate::rules::Decision;
+use crate::rules::availability::delay_is_over;
 use crate::store::Snapshot;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(2);
@@ -46,7 +48,7 @@ impl SharedMemory {
     }
 
     pub fn prune(&self, world: World) {
-        let outdated = self.recall().outdated(world);
+        let outdated = self.recall().outdated(world, delay_is_over);
         self.0.lock().forget(outdated, world.now);
     }
 
@@ -54,7 +56,7 @@ impl SharedMemory {
         loop {
             tokio::time::sleep(PRUNE_EVERY).await;
             let view = cache.view();
-            self.prune(World::new(&view.snapshot, &view.policy, Timestamp::now()));
+            self.prune(view.world(Timestamp::now()));
         }
     }
 }

@@ -31,8 +31,7 @@ async fn report(
     let view = cache.view();
     let mut refused = Vec::new();
     for action in &view.policy.handover {
-        if !access::missing(client, &access::to_hand_over(&view.policy, *action)).await?.is_empty()
-        {
+        if !access::missing(client, &access::to_hand_over(*action)).await?.is_empty() {
             refused.push(*action);
         }
     }

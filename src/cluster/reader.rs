@@ -13,7 +13,8 @@ use serde_json::value::RawValue;
 use super::api::root_cause;
 use super::{ApiError, bounded};
 use crate::model::Key;
-use crate::store::{Fetch, Kind, Need, Object, Query};
+use crate::operators;
+use crate::store::{Fetch, Kind, Object, Query};
 use crate::text::{clipped, is_name};
 
 /// A watch ends this often, which shows that a quiet connection is still alive.
@@ -78,7 +79,7 @@ fn key_of(json: &str) -> serde_json::Result<Key> {
 }
 
 fn change(kind: Kind, json: &str) -> serde_json::Result<Change> {
-    Ok(match kind.decode(json) {
+    Ok(match kind.decode(json, operators::pod_keys()) {
         Ok(Some(object)) => Change::Put(object),
         Ok(None) => Change::Remove(key_of(json)?),
         Err(error) => Change::Unreadable(key_of(json)?, clipped(&error.to_string(), 256).into()),
@@ -176,10 +177,10 @@ impl Reader {
                 Ok(served) => served.resources.iter().any(|it| it.name == kind.plural),
                 Err(error) => !error.is_not_found(),
             };
-        match (is_served, kind.need) {
+        match (is_served, kind.is_optional) {
             (false, _) => Ok(Listed::Absent),
-            (true, Need::Optional) => Ok(Listed::Forbidden),
-            (true, Need::Always) => Err(refusal),
+            (true, true) => Ok(Listed::Forbidden),
+            (true, false) => Err(refusal),
         }
     }
 
@@ -191,10 +192,12 @@ impl Reader {
         let call = request(kind, &key.namespace).get(&key.name, &GetParams::default())?;
         match bounded(self.0.request_text(call)).await {
             Err(error) if error.is_not_found() => Ok(None),
-            text => kind.decode(&text?).map_err(|error| ApiError::Undecodable {
-                object: format!("{} {key}", kind.kind),
-                cause: clipped(&error.to_string(), 256).into(),
-            }),
+            text => {
+                kind.decode(&text?, operators::pod_keys()).map_err(|error| ApiError::Undecodable {
+                    object: format!("{} {key}", kind.kind),
+                    cause: clipped(&error.to_string(), 256).into(),
+                })
+            }
         }
     }
 

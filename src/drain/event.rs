@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::engine::roll::WorkloadId;
 use crate::model::{Key, Name};
+use crate::plan::roll::WorkloadId;
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "camelCase")]

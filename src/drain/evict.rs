@@ -1,6 +1,5 @@
 //! One try at moving one pod: decided from the cache, verified live, and then asked for.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{DeleteParams, EvictParams, Preconditions};
@@ -10,10 +9,11 @@ use tokio::time::Instant;
 use super::{Run, world};
 use crate::api::{Outlook, Reason};
 use crate::cluster::admission::{LiveRead, Verifier};
-use crate::cluster::{ApiError, View, bounded};
-use crate::engine::roll::Hold;
-use crate::engine::{Eviction, Policy, Verdict, Via, World, judge_eviction};
+use crate::cluster::{ApiError, bounded};
+use crate::groups::{Eviction, Via, World};
 use crate::model::Pod;
+use crate::plan::roll::Concern;
+use crate::rules::{Verdict, judge_eviction};
 
 const VERIFY_WITHIN: Duration = Duration::from_secs(20);
 
@@ -22,8 +22,8 @@ pub enum Try {
     /// It has gone by other means, or is to stay.
     Passed,
     /// The cache's answer, which costs nothing to ask for again.
-    Held(Hold),
-    Refused(Hold),
+    Held(Concern),
+    Refused(Concern),
 }
 
 async fn request(client: &Client, pod: &Pod) -> Result<(), ApiError> {
@@ -52,40 +52,39 @@ impl Run<'_> {
         let world = World { ledgers: &ledgers, memory: &memory, ..world(&view) };
         let mut decision = judge_eviction(world, &eviction);
         if let Some(attempt) = decision.attempt.take() {
-            if let Some(hold) = terms.handover_hold(world, pod) {
-                return Try::Held(hold);
+            if let Some(concern) = terms.before_handover(world, pod) {
+                return Try::Held(concern);
             }
             if let Err(error) = self.handovers.begin(self, world, pod, attempt).await {
-                return Try::Refused(Hold::wait(error));
+                return Try::Refused(Concern::wait(error));
             }
         }
         if decision.verdict() == Verdict::Skip {
             return Try::Passed;
         }
-        if let Some(hold) = terms.hold(world, pod, &decision) {
+        if let Some(concern) = terms.before_eviction(world, pod, &decision) {
             if terms.is_awaited_by_an_operator(world, pod, &decision) {
                 // Whatever the answer, the cache shows what became of the pod.
                 _ = request(&self.client, pod).await;
-                return Try::Refused(hold);
+                return Try::Refused(concern);
             }
             if decision.is_delay() {
                 self.memory.remember(&view.snapshot, &eviction, &decision, world.now);
             }
-            return Try::Held(hold);
+            return Try::Held(concern);
         }
 
         // The verifier would write a hand-over to the shared Lease.
-        let mut policy = Policy::clone(&view.policy);
-        policy.handover.clear();
-        let plain = View { snapshot: view.snapshot.clone(), policy: Arc::new(policy) };
+        let mut eviction = eviction;
+        (eviction.caller.can.switch_over, eviction.caller.can.surge) = (false, false);
         let (staleness, deadline) = (self.cache.staleness(), Instant::now() + VERIFY_WITHIN);
-        let mut verifier = Verifier::new(&self.ledgers, &self.memory, &plain, staleness, deadline);
+        let mut verifier = Verifier::new(&self.ledgers, &self.memory, &view, staleness, deadline);
         let decision = match verifier.eviction(&eviction, LiveRead::Groups).await {
             Ok(decision) => decision,
-            Err(cause) => return Try::Refused(Hold::wait(format!("{}: {cause}", pod.key))),
+            Err(cause) => return Try::Refused(Concern::wait(format!("{}: {cause}", pod.key))),
         };
-        if let Some(hold) = terms.hold(super::world(&verifier.view), pod, &decision) {
-            return Try::Refused(hold);
+        if let Some(concern) = terms.before_eviction(super::world(&verifier.view), pod, &decision) {
+            return Try::Refused(concern);
         }
         match request(&self.client, pod).await {
             Ok(()) => {
@@ -94,10 +93,10 @@ impl Run<'_> {
                 Try::Evicted
             }
             Err(error) if error.is_not_found() => Try::Passed,
-            Err(error) => Try::Refused(Hold {
-                outlook: if error.is_transient() { Outlook::Wait } else { Outlook::Action },
-                message: format!("the eviction of {}: {error}", pod.key),
-            }),
+            Err(error) => {
+                let outlook = if error.is_transient() { Outlook::Wait } else { Outlook::Action };
+                Try::Refused(Concern::new(outlook, format!("the eviction of {}: {error}", pod.key)))
+            }
         }
     }
 }

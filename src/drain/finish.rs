@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::node::Task;
 use super::{GRACE, TICK, world};
 use crate::api::{Finish, Stage};
-use crate::engine::roll::{Hold, delete_hold};
 use crate::model::Node;
+use crate::plan::roll::{Concern, before_deletion};
 
 /// Without a timeout. Some machines spend many minutes in their firmware.
 const LONGEST_REBOOT: Duration = Duration::from_secs(30 * 60);
@@ -18,40 +18,45 @@ const LONGEST_REBOOT: Duration = Duration::from_secs(30 * 60);
 impl Task<'_> {
     /// Whether an earlier run's command is known to have set the reboot off.
     pub(super) fn is_rebooting(&self) -> bool {
-        let mark = self.run.marks.get(&self.name).filter(|mark| mark.finish == Finish::Reboot);
-        mark.is_some_and(|mark| {
+        let checkpoint = self
+            .run
+            .checkpoints
+            .get(&self.name)
+            .filter(|checkpoint| checkpoint.finish == Finish::Reboot);
+        checkpoint.is_some_and(|checkpoint| {
             let has_changed =
-                |it: Node| (mark.was_ready && !it.ready) || it.boot_id != mark.boot_id;
-            mark.stage == Stage::Executed
-                || (mark.stage == Stage::Executing && self.node().is_some_and(has_changed))
+                |it: Node| (checkpoint.was_ready && !it.ready) || it.boot_id != checkpoint.boot_id;
+            checkpoint.stage == Stage::Executed
+                || (checkpoint.stage == Stage::Executing && self.node().is_some_and(has_changed))
         })
     }
 
     pub(super) async fn finish(&mut self) -> anyhow::Result<()> {
-        let (run, marks, finish) = (self.run, self.run.marks, self.run.options.terms.finish);
+        let (run, checkpoints, finish) =
+            (self.run, self.run.checkpoints, self.run.options.terms.finish);
         if finish == Finish::Delete {
             self.wait_if_last().await?;
             self.wait_for_teardown().await?;
         }
-        if marks.stage(&self.name) != Stage::Executed && !self.is_rebooting() {
+        if checkpoints.stage(&self.name) != Stage::Executed && !self.is_rebooting() {
             ensure!(
                 !run.state.lock().has_lost_a_node,
                 "it is not rebooted, as another node has not come back"
             );
-            marks.before_command(&self.name, run.options.command.is_some()).await?;
+            checkpoints.before_command(&self.name, run.options.command.is_some()).await?;
             // Someone else, such as an autoscaler, has removed it.
-            let Some(mark) = marks.get(&self.name) else { return Ok(()) };
-            self.old_boot_id = mark.boot_id;
+            let Some(checkpoint) = checkpoints.get(&self.name) else { return Ok(()) };
+            self.old_boot_id = checkpoint.boot_id;
             if let Some(command) = &run.options.command {
                 self.execute(command).await?;
             }
-            marks.set_stage(&self.name, Stage::Executed).await?;
+            checkpoints.set_stage(&self.name, Stage::Executed).await?;
         }
         match finish {
-            Finish::Cordon => marks.set_stage(&self.name, Stage::Done).await,
+            Finish::Cordon => checkpoints.set_stage(&self.name, Stage::Done).await,
             Finish::Delete => {
                 self.wait_for_teardown().await?;
-                marks.delete(&self.name).await
+                checkpoints.delete(&self.name).await
             }
             Finish::Reboot => {
                 let returned = self.wait_for_return().await;
@@ -62,7 +67,7 @@ impl Task<'_> {
         }
     }
 
-    /// The marks go with the nodes, and without any the same command would begin a new roll. So the
+    /// The checkpoints go with the nodes, and without any the same command would begin a new roll. So the
     /// last node stays until nothing is left to wait for.
     async fn wait_if_last(&mut self) -> anyhow::Result<()> {
         self.run.state.lock().full.remove(&self.name);
@@ -73,7 +78,7 @@ impl Task<'_> {
             let view = self.run.view();
             let awaited = self.run.state.lock().recovery.awaited(world(&view));
             let Some(awaited) = awaited else { break };
-            self.wait(Hold::wait(awaited), Duration::ZERO).await?;
+            self.wait(Concern::wait(awaited), Duration::ZERO).await?;
         }
         ensure!(self.run.state.lock().failures.is_empty(), "it is kept, as the roll is not over");
         Ok(())
@@ -83,16 +88,17 @@ impl Task<'_> {
         loop {
             let (view, terms) = (self.run.view(), &self.run.options.terms);
             let node = view.snapshot.node(&self.name);
-            let denial = || delete_hold(world(&view), terms, node?);
+            let denial = || before_deletion(world(&view), terms, node?);
             match self.run.pause().or_else(denial) {
-                Some(hold) => self.wait(hold, GRACE).await?,
+                Some(concern) => self.wait(concern, GRACE).await?,
                 None => return Ok(()),
             }
         }
     }
 
     async fn reopen(&mut self) -> anyhow::Result<()> {
-        let (has_uncordoned, began) = (self.run.marks.reopen(&self.name).await?, Instant::now());
+        let (has_uncordoned, began) =
+            (self.run.checkpoints.reopen(&self.name).await?, Instant::now());
         // The next node is chosen from the cache.
         while has_uncordoned
             && began.elapsed() < GRACE
@@ -109,7 +115,7 @@ impl Task<'_> {
             if self.run.options.deadline.is_none() && began.elapsed() > LONGEST_REBOOT {
                 bail!("it has not come back with a new boot ID in 30 minutes");
             }
-            self.wait(Hold::wait("it to come back with a new boot ID"), GRACE).await?;
+            self.wait(Concern::wait("it to come back with a new boot ID"), GRACE).await?;
         }
         Ok(())
     }
@@ -124,7 +130,7 @@ impl Task<'_> {
             match timeout(Duration::ZERO, child.wait()).await {
                 Ok(Ok(status)) if status.success() => return Ok(()),
                 Ok(status) => bail!("the command failed: {}", status?),
-                Err(_) => self.wait(Hold::wait("the command to end"), GRACE).await?,
+                Err(_) => self.wait(Concern::wait("the command to end"), GRACE).await?,
             }
         }
     }

@@ -8,10 +8,11 @@ use super::{Event, Run, TICK, world};
 use crate::api::{Action, Attempt, GroupId, Ledgers, Outlook, Reservation};
 use crate::cluster::ApiError;
 use crate::cluster::live::Live;
-use crate::engine::roll::Hold;
-use crate::engine::{Progress, World, progress};
+use crate::groups::World;
 use crate::handover::{self, Start};
 use crate::model::Pod;
+use crate::plan::roll::Concern;
+use crate::rules::handover::{Progress, progress};
 
 #[derive(Default)]
 pub struct Handovers(Mutex<Ledgers>);
@@ -22,12 +23,12 @@ impl Handovers {
     }
 
     /// The plan has promised a hand-over, so the pod stays if that fails.
-    pub fn failure(&self, pod: &Pod) -> Option<Hold> {
+    pub fn failure(&self, pod: &Pod) -> Option<Concern> {
         let ledgers = self.0.lock();
         let mut attempts = ledgers.values().filter_map(|ledger| ledger.attempt.as_ref());
         let message = || format!("{}, whose hand-over has failed", pod.key);
         let has_failed = attempts.any(|attempt| attempt.failed && pod.uid.is(&attempt.uid));
-        has_failed.then(|| Hold { outlook: Outlook::Action, message: message() })
+        has_failed.then(|| Concern::new(Outlook::Action, message()))
     }
 
     /// A switchover first reserves the old primary, so that no other drain counts on it.
@@ -67,7 +68,7 @@ impl Handovers {
         let view = run.view();
         let world = world(&view);
         let tell = |message| (run.tell)(Event::Handover { node: attempt.node.clone(), message });
-        let failure = match progress(world, &attempt) {
+        let failure = match progress(world, &attempt, run.options.terms.caller.can) {
             Progress::Succeeded | Progress::PodLeft | Progress::Unwanted(_) => {
                 self.0.lock().retain(|other, ledger| {
                     other != group || ledger.attempt.as_ref() != Some(&attempt)

@@ -1,35 +1,36 @@
 //! Carries out `drainguard drain`. The engine's `roll` decides each step, from the live cluster.
 
+mod checkpoints;
 mod event;
 mod evict;
 mod finish;
 mod handovers;
 mod ledgers;
-mod marks;
 mod node;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use checkpoints::{Checkpoints, Found};
 pub use event::{Event, Outcome, Report};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use kube::Client;
 pub use ledgers::{RollLedgers, webhook_namespace};
-pub use marks::{Found, Marks};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use self::event::{NodeReport, OutageReport};
 use self::handovers::Handovers;
-use crate::api::{Finish, Outlook, Stage};
+use crate::api::{Finish, Stage};
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{Cache, View};
-use crate::engine::roll::{Hold, Recovery, Terms, Waves, start_hold};
-use crate::engine::{Policy, World};
+use crate::groups::World;
 use crate::model::Name;
+use crate::plan::roll::{Concern, Recovery, Terms, Waves, before_start};
+use crate::policy::Policy;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long something that needs a person must last, as a cluster passes through odd states.
@@ -50,7 +51,7 @@ pub struct Options {
 #[derive(Default)]
 struct State {
     /// The nodes under way, and what each is waiting for.
-    out: BTreeMap<Name, Option<Hold>>,
+    out: BTreeMap<Name, Option<Concern>>,
     /// The nodes that still have pods to move.
     full: BTreeSet<Name>,
     reports: Vec<NodeReport>,
@@ -67,7 +68,7 @@ pub struct Run<'a> {
     client: Client,
     cache: &'a Cache,
     options: Options,
-    marks: &'a Marks,
+    checkpoints: &'a Checkpoints,
     ledgers: RollLedgers,
     handovers: Handovers,
     memory: SharedMemory,
@@ -88,21 +89,21 @@ impl Confirmation {
 }
 
 fn world(view: &View) -> World<'_> {
-    World::new(&view.snapshot, &view.policy, Timestamp::now())
+    view.world(Timestamp::now())
 }
 
 impl<'a> Run<'a> {
     pub fn new(
         client: Client,
         cache: &'a Cache,
-        marks: &'a Marks,
+        checkpoints: &'a Checkpoints,
         ledgers: RollLedgers,
         options: Options,
         tell: &'a dyn Fn(Event),
     ) -> Self {
         let (handovers, memory, state) = Default::default();
         let began = Timestamp::now();
-        Self { client, cache, options, marks, ledgers, handovers, memory, tell, began, state }
+        Self { client, cache, options, checkpoints, ledgers, handovers, memory, tell, began, state }
     }
 
     fn view(&self) -> View {
@@ -118,10 +119,11 @@ impl<'a> Run<'a> {
     }
 
     /// Why nothing may be changed at this moment.
-    fn pause(&self) -> Option<Hold> {
+    fn pause(&self) -> Option<Concern> {
         let stale = self.cache.stale().map(|it| format!("the cache of {} to catch up", it.kind));
-        let unsure = || (!self.marks.is_held()).then(|| "the API server to answer".to_owned());
-        stale.or_else(unsure).map(Hold::wait)
+        let unsure =
+            || (!self.checkpoints.is_held()).then(|| "the API server to answer".to_owned());
+        stale.or_else(unsure).map(Concern::wait)
     }
 
     pub fn fail(&self, cause: String) {
@@ -133,7 +135,7 @@ impl<'a> Run<'a> {
     pub async fn roll(&self, queue: Vec<Name>) {
         tokio::select! {
             () = self.schedule(queue) => {}
-            cause = self.marks.keep() => self.fail(cause.to_string()),
+            cause = self.checkpoints.keep() => self.fail(cause.to_string()),
             () = self.follow_workloads() => {}
             () = self.handovers.carry_out(self) => {}
         }
@@ -159,11 +161,11 @@ impl<'a> Run<'a> {
         self.state.lock().full = queue.iter().cloned().collect();
         // So that no pod moves twice.
         if self.options.terms.finish == Finish::Delete
-            && let Err(cause) = self.marks.cordon_all(&queue).await
+            && let Err(cause) = self.checkpoints.cordon_all(&queue).await
         {
             return self.fail(format!("{cause:#}"));
         }
-        let is_under_way = |node: &mut Name| self.marks.stage(node).is_under_way();
+        let is_under_way = |node: &mut Name| self.checkpoints.stage(node).is_under_way();
         let mut starting: Vec<Name> = queue.extract_if(.., is_under_way).collect();
         let (mut tasks, mut idle_since) = (FuturesUnordered::new(), Instant::now());
         let (mut confirmation, mut rest) = (Confirmation::default(), TICK);
@@ -179,10 +181,10 @@ impl<'a> Run<'a> {
                 idle_since = Instant::now();
             }
             let (began, has_failed) = (Instant::now(), !self.state.lock().failures.is_empty());
-            let mut hold = self.pause();
-            if hold.is_none() && !has_failed && !self.is_late(Duration::ZERO) {
-                let is_patient = !tasks.is_empty() || idle_since.elapsed() < SETTLE_FOR;
-                (starting, hold) = self.next_nodes(&mut queue, is_patient);
+            let mut concern = self.pause();
+            if concern.is_none() && !has_failed && !self.is_late(Duration::ZERO) {
+                let expects_missing = !tasks.is_empty() || idle_since.elapsed() < SETTLE_FOR;
+                (starting, concern) = self.next_nodes(&mut queue, expects_missing);
             }
             // Looking takes a while in a large cluster, and the nodes' tasks need their turn.
             rest = TICK.max(began.elapsed() * 2);
@@ -194,38 +196,44 @@ impl<'a> Run<'a> {
                 return;
             }
             let view = self.view();
-            let recovery = || self.state.lock().recovery.awaited(world(&view)).map(Hold::wait);
-            let next = || queue.first().map(|node| Hold::wait(format!("the turn of {node}")));
-            let Some(hold) = hold.or_else(recovery).or_else(next) else { return };
+            let recovery = || self.state.lock().recovery.awaited(world(&view)).map(Concern::wait);
+            let next = || queue.first().map(|node| Concern::wait(format!("the turn of {node}")));
+            let Some(concern) = concern.or_else(recovery).or_else(next) else { return };
             if self.is_late(Duration::ZERO) {
-                return self.fail(format!("the timeout passed while waiting for {}", hold.message));
+                return self
+                    .fail(format!("the timeout passed while waiting for {}", concern.message));
             }
-            if confirmation.has_lasted(hold.outlook == Outlook::Action) {
-                return self.fail(hold.message);
+            if confirmation.has_lasted(concern.needs_a_person()) {
+                return self.fail(concern.message);
             }
-            let before = self.state.lock().awaited.replace(event::gist(&hold.message));
-            if before != Some(event::gist(&hold.message)) {
-                (self.tell)(Event::Waiting { node: None, message: hold.message });
+            let before = self.state.lock().awaited.replace(event::gist(&concern.message));
+            if before != Some(event::gist(&concern.message)) {
+                (self.tell)(Event::Waiting { node: None, message: concern.message });
             }
         }
     }
 
     /// The nodes to start now, and what holds up the others.
-    fn next_nodes(&self, queue: &mut Vec<Name>, is_patient: bool) -> (Vec<Name>, Option<Hold>) {
+    fn next_nodes(
+        &self,
+        queue: &mut Vec<Name>,
+        expects_missing: bool,
+    ) -> (Vec<Name>, Option<Concern>) {
         let out: Vec<Name> = self.state.lock().out.keys().cloned().collect();
         let (view, terms) = (self.view(), &self.options.terms);
-        let (world, mut holds) = (world(&view), Vec::new());
-        let mut waves = Waves::new(world, terms.finish, self.began).patient(is_patient);
+        let (world, mut concerns) = (world(&view), Vec::new());
+        let mut waves =
+            Waves::new(world, terms.finish, self.began).expecting_missing(expects_missing);
         let slots = self.options.max_parallel.saturating_sub(out.len());
         let starting = waves.fill(&out, queue, slots, |node| {
-            let hold = start_hold(world, terms, node);
-            let named = |it: Hold| Hold { message: format!("{node}: {}", it.message), ..it };
-            hold.map(|hold| holds.push(named(hold))).is_none()
+            let concern = before_start(world, terms, node);
+            let named = |it: Concern| Concern { message: format!("{node}: {}", it.message), ..it };
+            concern.map(|concern| concerns.push(named(concern))).is_none()
         });
         let is_idle = out.is_empty() && starting.is_empty();
         let group = queue.iter().filter(|_| is_idle).find_map(|node| waves.awaited_group(node));
-        let group = group.map(|group| Hold::wait(format!("{group} to be healthy")));
-        (starting, group.or_else(|| holds.into_iter().min_by_key(|hold| hold.outlook)))
+        let group = group.map(|group| Concern::wait(format!("{group} to be healthy")));
+        (starting, group.or_else(|| concerns.into_iter().min_by_key(Concern::needs_a_person)))
     }
 
     /// `nodes` are all that the run was to do.
@@ -238,7 +246,7 @@ impl<'a> Run<'a> {
             }
         }
         for report in &mut reports {
-            report.outcome = match self.marks.stage(&report.name) {
+            report.outcome = match self.checkpoints.stage(&report.name) {
                 Stage::Queued => Outcome::NotStarted,
                 Stage::Done | Stage::Closing => Outcome::Done,
                 _ => Outcome::Unfinished,

@@ -1,4 +1,4 @@
-//! Takes one node on from where its mark says that it is, and empties it.
+//! Takes one node on from where its checkpoint says that it is, and empties it.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -14,8 +14,8 @@ use super::evict::Try;
 use super::{Confirmation, Event, Run, TICK, world};
 use crate::api::Outlook;
 use crate::cluster::{View, bounded};
-use crate::engine::roll::{Hold, termination_hold};
 use crate::model::{Name, Node, Pod, Taint, Uid};
+use crate::plan::roll::{Concern, while_terminating};
 
 const EVICTIONS_AT_ONCE: usize = 16;
 const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
@@ -23,7 +23,7 @@ const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
 pub(super) struct Task<'a> {
     pub run: &'a Run<'a>,
     pub name: Name,
-    /// Kept here, as a machine that is rebuilt loses its Node and its mark.
+    /// Kept here, as a machine that is rebuilt loses its Node and its checkpoint.
     pub old_boot_id: Name,
     report: NodeReport,
     confirmation: Confirmation,
@@ -33,7 +33,7 @@ pub(super) struct Task<'a> {
     asked: HashSet<Uid>,
     /// The pods that have gone by other means, or are to stay.
     passed: HashSet<Uid>,
-    refused: HashMap<Uid, (Instant, Hold)>,
+    refused: HashMap<Uid, (Instant, Concern)>,
 }
 
 impl Run<'_> {
@@ -41,7 +41,8 @@ impl Run<'_> {
         (self.tell)(Event::Started { node: name.clone() });
         let (confirmation, told, asked, passed, refused) = Default::default();
         let report = NodeReport::new(&name);
-        let old_boot_id = self.marks.get(&name).map(|mark| mark.boot_id).unwrap_or_default();
+        let old_boot_id =
+            self.checkpoints.get(&name).map(|checkpoint| checkpoint.boot_id).unwrap_or_default();
         let mut task = Task {
             run: self,
             name,
@@ -65,10 +66,10 @@ impl Run<'_> {
 
 impl Task<'_> {
     async fn carry_out(&mut self) -> anyhow::Result<()> {
-        let (marks, began) = (self.run.marks, Instant::now());
+        let (checkpoints, began) = (self.run.checkpoints, Instant::now());
         // Since an earlier run emptied the node, someone may have opened it again.
         if !self.is_rebooting() {
-            marks.begin(&self.name).await?;
+            checkpoints.begin(&self.name).await?;
             let emptied = self.empty().await;
             self.report.drain_seconds = seconds(began.elapsed());
             emptied?;
@@ -85,23 +86,23 @@ impl Task<'_> {
     }
 
     /// Waits a moment. Fails after the timeout, or once every node that is out needs a person.
-    pub async fn wait(&mut self, hold: Hold, grace: Duration) -> anyhow::Result<()> {
+    pub async fn wait(&mut self, concern: Concern, grace: Duration) -> anyhow::Result<()> {
         let is_hopeless = {
             let mut state = self.run.state.lock();
-            state.out.insert(self.name.clone(), Some(hold.clone()));
-            state.out.values().all(|it| it.as_ref().is_some_and(|it| it.outlook == Outlook::Action))
+            state.out.insert(self.name.clone(), Some(concern.clone()));
+            state.out.values().all(|it| it.as_ref().is_some_and(|it| it.needs_a_person()))
         };
         if self.confirmation.has_lasted(is_hopeless) {
-            bail!("{}", hold.message);
+            bail!("{}", concern.message);
         }
         if self.run.is_late(grace) {
-            bail!("the timeout passed while waiting for {}", hold.message);
+            bail!("the timeout passed while waiting for {}", concern.message);
         }
         let began = Instant::now();
         sleep(TICK).await;
-        let (waits, gist_now) = (&mut self.report.waits, gist(&hold.message));
+        let (waits, gist_now) = (&mut self.report.waits, gist(&concern.message));
         let at = waits.iter().position(|it| gist(&it.message) == gist_now).unwrap_or_else(|| {
-            waits.push(Wait { message: hold.message.clone(), seconds: 0.0 });
+            waits.push(Wait { message: concern.message.clone(), seconds: 0.0 });
             waits.len() - 1
         });
         waits[at].seconds = seconds(Duration::from_secs_f64(waits[at].seconds) + began.elapsed());
@@ -110,7 +111,7 @@ impl Task<'_> {
             self.told = gist_now;
             (self.run.tell)(Event::Waiting {
                 node: Some(self.name.clone()),
-                message: hold.message,
+                message: concern.message,
             });
         }
         Ok(())
@@ -121,10 +122,10 @@ impl Task<'_> {
         loop {
             let view = self.run.view();
             let Some(node) = view.snapshot.node(&self.name) else { return Ok(()) };
-            let hold = match (self.run.pause(), node.cordoned, first_seen.is_some()) {
+            let concern = match (self.run.pause(), node.cordoned, first_seen.is_some()) {
                 (Some(pause), ..) => Some(pause),
                 (_, false, true) => bail!("someone has uncordoned it"),
-                (_, false, false) => Some(Hold::wait("the cordon to show")),
+                (_, false, false) => Some(Concern::wait("the cordon to show")),
                 (_, true, _) => {
                     let pods = view.snapshot.pods_on(&self.name);
                     let uids = || pods.iter().map(|pod| pod.uid.clone()).collect();
@@ -138,25 +139,25 @@ impl Task<'_> {
                     };
                     let (going, staying): (Vec<&Pod>, Vec<&Pod>) =
                         pods.iter().copied().partition(must_go);
-                    let hold = self.move_pods(&view, node, &going).await;
-                    match hold.or_else(|| self.leave_behind(&view, &staying)) {
+                    let concern = self.move_pods(&view, node, &going).await;
+                    match concern.or_else(|| self.leave_behind(&view, &staying)) {
                         None => self.unseen_pod(&view).await,
-                        hold => hold,
+                        concern => concern,
                     }
                 }
             };
-            match hold {
-                Some(hold) => self.wait(hold, Duration::ZERO).await?,
+            match concern {
+                Some(concern) => self.wait(concern, Duration::ZERO).await?,
                 None => return Ok(()),
             }
         }
     }
 
-    async fn move_pods(&mut self, view: &View, node: &Node, pods: &[&Pod]) -> Option<Hold> {
+    async fn move_pods(&mut self, view: &View, node: &Node, pods: &[&Pod]) -> Option<Concern> {
         self.refused.retain(|_, (at, _)| at.elapsed() < AFTER_A_REFUSAL);
         let is_leaving = |pod: &&Pod| pod.is_terminating() || self.asked.contains(&pod.uid);
         let (leaving, staying): (Vec<&Pod>, Vec<&Pod>) = pods.iter().copied().partition(is_leaving);
-        let mut holds: Vec<Hold> = self.refused.values().map(|it| it.1.clone()).collect();
+        let mut concerns: Vec<Concern> = self.refused.values().map(|it| it.1.clone()).collect();
         let (run, due) =
             (self.run, staying.iter().filter(|it| !self.refused.contains_key(&it.uid)));
         let tries = stream::iter(due).map(async |pod| (*pod, run.try_to_move(pod).await));
@@ -170,44 +171,44 @@ impl Task<'_> {
                     (run.tell)(Event::Evicted { node: self.name.clone(), pod: pod.key.clone() });
                 }
                 Try::Passed => _ = self.passed.insert(pod.uid.clone()),
-                Try::Held(hold) => holds.push(hold),
-                Try::Refused(hold) => {
-                    self.refused.insert(pod.uid.clone(), (Instant::now(), hold.clone()));
-                    holds.push(hold);
+                Try::Held(concern) => concerns.push(concern),
+                Try::Refused(concern) => {
+                    self.refused.insert(pod.uid.clone(), (Instant::now(), concern.clone()));
+                    concerns.push(concern);
                 }
             }
         }
         // Nothing ends the pods of a node that is not Ready.
         let leaving = leaving.into_iter().filter(|_| node.ready);
-        holds.extend(leaving.map(|pod| termination_hold(world(view), pod)));
-        holds.extend(has_evicted.then(|| Hold::wait("its pods to stop")));
-        Hold::worst(holds)
+        concerns.extend(leaving.map(|pod| while_terminating(world(view), pod)));
+        concerns.extend(has_evicted.then(|| Concern::wait("its pods to stop")));
+        Concern::worst(concerns)
     }
 
     /// Holds the node if these pods, which stay on it, would take a workload down with it.
-    fn leave_behind(&self, view: &View, pods: &[&Pod]) -> Option<Hold> {
+    fn leave_behind(&self, view: &View, pods: &[&Pod]) -> Option<Concern> {
         let (world, terms) = (world(view), &self.run.options.terms);
         let pods = || pods.iter().filter(|pod| pod.is_active());
-        let hold = Hold::worst(pods().filter_map(|pod| terms.return_hold(world, pod)));
-        if hold.is_none() {
+        let concern = Concern::worst(pods().filter_map(|pod| terms.before_finish(world, pod)));
+        if concern.is_none() {
             pods().for_each(|pod| self.run.state.lock().recovery.left_behind(world, pod));
         }
-        hold
+        concern
     }
 
     /// The scheduler may have bound a pod just before the cordon, which the cache does not show yet.
-    async fn unseen_pod(&self, view: &View) -> Option<Hold> {
+    async fn unseen_pod(&self, view: &View) -> Option<Concern> {
         let api = Api::<k8s_openapi::api::core::v1::Pod>::all(self.run.client.clone());
         let on_node = ListParams::default().fields(&format!("spec.nodeName={}", self.name));
         let listed = match bounded(api.list_metadata(&on_node)).await {
             Ok(listed) => listed.items,
-            Err(error) => return Some(Hold::wait(format!("a list of its pods: {error}"))),
+            Err(error) => return Some(Concern::wait(format!("a list of its pods: {error}"))),
         };
         let known = view.snapshot.pods_on(&self.name);
         let is_known = |uid: &String| known.iter().any(|pod| pod.uid.is(uid));
         let mut unseen = listed.into_iter().filter(|it| !it.metadata.uid.iter().any(is_known));
         let name = unseen.next()?.metadata.name?;
         let message = format!("the pod {name}, which is new or cannot be read");
-        Some(Hold { outlook: Outlook::Action, message })
+        Some(Concern::new(Outlook::Action, message))
     }
 }

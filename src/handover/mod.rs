@@ -16,7 +16,8 @@ use crate::api::{Action, Attempt, GroupId, Outcome};
 use crate::audit::Audit;
 use crate::cluster::leases::{Leases, Stored};
 use crate::cluster::{ApiError, Cache};
-use crate::engine::{Progress, World, progress};
+use crate::groups::{Abilities, World};
+use crate::rules::handover::{Progress, progress};
 
 const WHILE_BUSY: Duration = Duration::from_secs(1);
 /// To find the attempts of a replica that has died.
@@ -121,11 +122,11 @@ impl Worker {
             return Ok(());
         }
         let (view, now) = (self.cache.view(), jiff::Timestamp::now());
-        let world = World::new(&view.snapshot, &view.policy, now);
+        let world = view.world(now);
         let young = now.duration_since(attempt.started) < CACHE_LAG;
         let ledger = &mut stored.ledger;
 
-        let (outcome, message) = match progress(world, attempt) {
+        let (outcome, message) = match progress(world, attempt, Abilities::default()) {
             Progress::PodLeft | Progress::Unwanted(_) if young => return Ok(()),
             Progress::UnderWay => return Ok(()),
             Progress::Wanted if attempt.failed => return Ok(()),

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::Start;
 use crate::api::{Action, Attempt};
 use crate::cluster::{ApiError, NAME, bounded};
-use crate::engine::{SwitchoverRequest, World, switchover_request};
+use crate::groups::{SwitchoverRequest, World};
+use crate::rules::handover::switchover_request;
 
 /// The operator clears only its own annotations, so this one shows that an attempt has been made.
 const MARK: &str = "drainguard.dev/attempt";

@@ -1,4 +1,4 @@
-//! The autoscalers that remove nodes: how each marks a node, and how a pod asks it not to.
+//! The autoscalers that remove nodes: how each taints a node, and how a pod asks it not to.
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Autoscaler {
@@ -18,7 +18,7 @@ impl Autoscaler {
     }
 
     /// The annotation, and its value, with which a pod asks to be left running.
-    pub fn mark(self) -> (&'static str, &'static str) {
+    pub fn opt_out(self) -> (&'static str, &'static str) {
         match self {
             Self::Karpenter => ("karpenter.sh/do-not-disrupt", "true"),
             Self::Cluster => ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),

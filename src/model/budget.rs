@@ -1,10 +1,10 @@
-//! A PodDisruptionBudget.
+//! A PodDisruptionBudget, and all the arithmetic on one.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 
 use super::meta::{Meta, or_default};
-use super::{Key, Labels, Name, Owner, OwnerKind, Selector, Shared};
+use super::{Key, Labels, Name, Owner, OwnerKind, Pod, Selector, Shared};
 use crate::text::clipped;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -23,10 +23,43 @@ pub struct Budget {
     pub always_allows_unready: bool,
     /// Its controller has seen the present spec. Until then the API server refuses.
     pub observed: bool,
-    pub allowed: i32,
-    pub healthy: i32,
-    pub desired: i32,
-    pub expected: i32,
+    allowed: usize,
+    pub healthy: usize,
+    pub desired: usize,
+    pub expected: usize,
+}
+
+impl Budget {
+    pub fn covers(&self, labels: &Labels) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+
+    /// The API server's own test.
+    pub fn refuses(&self, pod: &Pod) -> bool {
+        let spares_unready =
+            self.always_allows_unready || (self.healthy >= self.desired && self.desired > 0);
+        (pod.is_ready() || !spares_unready) && (!self.observed || self.allowed == 0)
+    }
+
+    /// It allows no eviction even when all its pods are healthy.
+    pub fn spares_none(&self) -> bool {
+        self.desired >= self.expected
+    }
+
+    /// Whether it keeps a pod up of a workload that it covers. One that spans several workloads
+    /// may be met by the others alone.
+    pub fn keeps_one_of(&self, replicas: Option<usize>) -> bool {
+        self.desired > replicas.map_or(0, |replicas| self.expected.saturating_sub(replicas))
+    }
+
+    /// What its controller would make of it, once so many more pods are healthy.
+    pub fn recounted(&self, more: isize) -> Self {
+        if self.sync_failure.is_some() {
+            return self.clone();
+        }
+        let healthy = self.healthy.saturating_add_signed(more);
+        Self { healthy, allowed: healthy.saturating_sub(self.desired), ..self.clone() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -81,6 +114,7 @@ impl From<Wire> for Budget {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let owner = metadata.owner().or_else(|| metadata.other_owners()?.first().cloned());
         let failure = status.conditions.iter().find(|condition| condition.reason == "SyncFailed");
+        let count = |number: i32| usize::try_from(number).unwrap_or(0);
         Self {
             key: metadata.key(),
             owner: owner.filter(|owner| owner.kind == OwnerKind::Other).map(Shared::new),
@@ -89,10 +123,10 @@ impl From<Wire> for Budget {
             selector: spec.selector.filter(super::is_small),
             always_allows_unready: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
             observed: status.observed_generation >= metadata.generation,
-            allowed: status.disruptions_allowed,
-            healthy: status.current_healthy,
-            desired: status.desired_healthy,
-            expected: status.expected_pods,
+            allowed: count(status.disruptions_allowed),
+            healthy: count(status.current_healthy),
+            desired: count(status.desired_healthy),
+            expected: count(status.expected_pods),
             labels: Shared::new(metadata.labels),
         }
     }

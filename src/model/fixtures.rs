@@ -144,3 +144,7 @@ pub fn record(name: &str, patch: Value) -> Value {
     });
     object("drainguard.dev/v1alpha1", "DrainRecord", name, json!({"spec": with(spec, patch)}))
 }
+
+pub fn decoded_pod(pod: Value) -> super::Pod {
+    super::Pod::decode(&pod.to_string(), &Default::default()).unwrap()
+}

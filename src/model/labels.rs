@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::Name;
+use super::{HOSTNAME, Name, PROTECT};
 
 /// How many are kept, beside those that drainguard itself reads. A node may have 300.
 const MOST: usize = 512;
@@ -16,6 +16,22 @@ const MOST: usize = 512;
 pub struct Labels(Box<[(Name, Name)]>);
 
 impl Labels {
+    /// Past the bound, only the labels that drainguard reads are kept.
+    pub(super) fn keeping(
+        mut labels: BTreeMap<Name, Name>,
+        is_read: impl Fn(&str) -> bool,
+    ) -> Self {
+        if labels.len() > MOST {
+            let mut room = MOST;
+            labels.retain(|key, _| {
+                [PROTECT, HOSTNAME].contains(&key.as_str())
+                    || is_read(key)
+                    || room.checked_sub(1).map(|left| room = left).is_some()
+            });
+        }
+        Self(labels.into_iter().map(|(key, value)| (pooled(key), value)).collect())
+    }
+
     pub fn get(&self, key: &str) -> Option<&Name> {
         // Most keys differ in length, which makes a short scan quicker than a search.
         if self.0.len() <= 32 {
@@ -52,15 +68,8 @@ pub(super) fn pooled(key: Name) -> Name {
 }
 
 impl From<BTreeMap<Name, Name>> for Labels {
-    fn from(mut labels: BTreeMap<Name, Name>) -> Self {
-        if labels.len() > MOST {
-            let mut room = MOST;
-            labels.retain(|key, _| {
-                crate::operators::reads_label(key)
-                    || room.checked_sub(1).map(|left| room = left).is_some()
-            });
-        }
-        Self(labels.into_iter().map(|(key, value)| (pooled(key), value)).collect())
+    fn from(labels: BTreeMap<Name, Name>) -> Self {
+        Self::keeping(labels, |_| false)
     }
 }
 

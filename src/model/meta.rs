@@ -97,8 +97,9 @@ impl From<&OwnerReference> for Owner {
 
 /// `metadata` as the API server sends it, with the annotations that `A` picks out.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound = "A: Default + Deserialize<'de>")]
-pub struct Meta<A = IgnoredAny> {
+#[serde(rename_all = "camelCase")]
+#[serde(bound = "A: Default + Deserialize<'de>, L: Default + Deserialize<'de>")]
+pub struct Meta<A = IgnoredAny, L = Labels> {
     pub name: Name,
     #[serde(default)]
     pub namespace: Name,
@@ -107,7 +108,7 @@ pub struct Meta<A = IgnoredAny> {
     #[serde(default)]
     pub generation: i64,
     #[serde(default, deserialize_with = "or_default")]
-    pub labels: Labels,
+    pub labels: L,
     #[serde(default, deserialize_with = "or_default")]
     pub annotations: A,
     #[serde(default, deserialize_with = "or_default")]
@@ -122,7 +123,7 @@ pub struct Meta<A = IgnoredAny> {
     pub deletion_grace_period_seconds: Option<i64>,
 }
 
-impl<A> Meta<A> {
+impl<A, L> Meta<A, L> {
     pub fn key(&self) -> Key {
         Key::new(self.namespace.clone(), self.name.clone())
     }

@@ -29,7 +29,7 @@ pub use labels::Labels;
 pub use meta::{Key, Meta, Name, Namespace, OnlyMeta, Owner, OwnerKind, Shared, or_default};
 pub use node::{HOLD_PREFIX, HOSTNAME, INTENT, Node, Taint, TaintEffect};
 pub use overrides::{ALLOW, ALLOW_UNTIL, Override};
-pub use pod::{Phase, Pod};
+pub use pod::{PROTECT, Phase, Pod, PodKeys, Protection};
 pub use quantity::Resources;
 pub use selector::{Requirement, Selector, SelectorSpec};
 pub use service::{Backend, Extension, Service};

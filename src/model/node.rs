@@ -26,7 +26,7 @@ pub enum TaintEffect {
     Unset,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub struct Taint {
     pub key: Name,
@@ -103,6 +103,17 @@ impl Node {
 
     pub fn is_draining(&self) -> bool {
         self.cordoned || self.deleting || self.is_scaling_down()
+    }
+
+    pub fn add_taint(&mut self, taint: Taint) {
+        if !self.taints.contains(&taint) {
+            self.taints = self.taints.iter().cloned().chain([taint]).collect();
+        }
+    }
+
+    /// It is cordoned for a reboot, and will take pods again.
+    pub fn is_rebooting(&self) -> bool {
+        self.reboot_intent && self.cordoned
     }
 
     pub fn is_scaling_down(&self) -> bool {

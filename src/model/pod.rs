@@ -1,11 +1,11 @@
 //! A pod.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroU32;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::meta::{Condition, Meta, or_default};
 use super::spec::PodSpec;
@@ -15,6 +15,7 @@ use super::{
 };
 use crate::text::clipped;
 
+pub const PROTECT: &str = "drainguard.dev/protect";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 /// In bytes. The JSON in a longer one is cut short, and so counts as unreadable.
 const LONGEST_ANNOTATION: usize = 8 << 10;
@@ -30,8 +31,7 @@ pub enum Phase {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Wire")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
     pub key: Key,
     pub uid: Uid,
@@ -54,6 +54,14 @@ pub struct Pod {
     pub override_annotation: Option<Box<Override>>,
     /// Only those that a rule or an operator reads.
     pub annotations: Option<Box<Labels>>,
+}
+
+/// What the protect label asks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Protection {
+    Plain,
+    /// Advisory findings deny as well.
+    Strict,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,9 +104,9 @@ impl Pod {
     }
 
     /// The autoscalers that it asks to leave it running.
-    pub fn marks(&self) -> impl Iterator<Item = Autoscaler> {
+    pub fn opt_outs(&self) -> impl Iterator<Item = Autoscaler> {
         Autoscaler::ALL.into_iter().filter(|autoscaler| {
-            let (key, value) = autoscaler.mark();
+            let (key, value) = autoscaler.opt_out();
             self.annotation(key).is_some_and(|found| found == value)
         })
     }
@@ -106,6 +114,19 @@ impl Pod {
     /// It does a piece of work and ends, as a Job's pod does, and serves nobody.
     pub fn is_task(&self) -> bool {
         self.spec.runs_to_completion || self.is_owned_by(OwnerKind::Job)
+    }
+
+    /// Whether it is one of a workload's replicas, which serve someone.
+    pub fn is_replica(&self) -> bool {
+        self.owner.is_some() && !self.stays_on_node && !self.is_task()
+    }
+
+    pub fn protection(&self) -> Option<Protection> {
+        match self.labels.get(PROTECT)?.as_str() {
+            "true" => Some(Protection::Plain),
+            "strict" => Some(Protection::Strict),
+            _ => None,
+        }
     }
 
     /// Karpenter neither evicts it nor waits for it, before it ends the machine.
@@ -157,45 +178,23 @@ impl Pod {
     }
 }
 
+/// The keys that the systems read on a pod, beside drainguard's own.
+#[derive(Debug, Default)]
+pub struct PodKeys {
+    /// These are kept however many labels a pod has.
+    pub labels: HashSet<Name>,
+    pub annotations: Vec<&'static str>,
+}
+
 #[derive(Deserialize)]
-struct Wire {
-    metadata: Meta<Annotations>,
+struct Wire<'a> {
+    /// Annotations can be large, so each stays unread until it is known to be wanted.
+    #[serde(borrow)]
+    metadata: Meta<BTreeMap<Name, &'a RawValue>, BTreeMap<Name, Name>>,
     #[serde(default)]
     spec: PodSpec,
     #[serde(default)]
     status: Status,
-}
-
-/// The annotations that are kept. The others, which can be large, are skipped unread.
-#[derive(Default)]
-struct Annotations(BTreeMap<Name, String>);
-
-impl<'de> Deserialize<'de> for Annotations {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Annotations {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a map of annotations")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(key) = map.next_key::<Name>()? {
-            let is_kept = [ALLOW, ALLOW_UNTIL, MIRROR].contains(&key.as_str())
-                || Autoscaler::ALL.iter().any(|autoscaler| autoscaler.mark().0 == key)
-                || crate::operators::reads_pod_annotation(&key);
-            if !is_kept {
-                map.next_value::<IgnoredAny>()?;
-            } else if let Some(value) = map.next_value()? {
-                self.0.insert(key, value);
-            }
-        }
-        Ok(self)
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -236,8 +235,9 @@ impl Status {
     }
 }
 
-impl From<Wire> for Pod {
-    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+impl Pod {
+    pub fn decode(json: &str, keys: &PodKeys) -> serde_json::Result<Self> {
+        let Wire { metadata, spec, status } = serde_json::from_str(json)?;
         let (key, owner) = (metadata.key(), metadata.owner());
         let other_owners = metadata.other_owners();
         let termination = metadata.deletion_timestamp.map(|deadline| {
@@ -252,7 +252,15 @@ impl From<Wire> for Pod {
         let (changed, made) =
             (condition.and_then(|it| it.last_transition_time), metadata.creation_timestamp);
         let down = if status.is_in_crash_loop() { made.or(changed) } else { changed.or(made) };
-        let Annotations(mut annotations) = metadata.annotations;
+        let is_read = |key: &str| {
+            [ALLOW, ALLOW_UNTIL, MIRROR].contains(&key)
+                || Autoscaler::ALL.iter().any(|autoscaler| autoscaler.opt_out().0 == key)
+                || keys.annotations.contains(&key)
+        };
+        let mut annotations = BTreeMap::<Name, String>::new();
+        for (key, value) in metadata.annotations.into_iter().filter(|(key, _)| is_read(key)) {
+            annotations.extend(serde_json::from_str::<Option<_>>(value.get())?.map(|it| (key, it)));
+        }
         let mut take = |key: &str| annotations.remove(key);
         let is_mirror = take(MIRROR).is_some();
         let override_annotation = Override::new(take(ALLOW), take(ALLOW_UNTIL)).map(Box::new);
@@ -260,10 +268,10 @@ impl From<Wire> for Pod {
             .into_iter()
             .map(|(key, value)| (key, clipped(&value, LONGEST_ANNOTATION).into()));
         let daemon = owner.as_ref().is_some_and(|owner| owner.kind == OwnerKind::DaemonSet);
-        Self {
+        Ok(Self {
             key,
             uid: metadata.uid.as_str().into(),
-            labels: Shared::new(metadata.labels),
+            labels: Shared::new(Labels::keeping(metadata.labels, |key| keys.labels.contains(key))),
             owner: owner.map(Shared::new),
             other_owners,
             node: (!spec.node_name.is_empty()).then(|| Shared::new(spec.node_name.clone())),
@@ -277,6 +285,6 @@ impl From<Wire> for Pod {
             is_successor: false,
             override_annotation,
             annotations: (kept.len() > 0).then(|| Box::new(kept.collect())),
-        }
+        })
     }
 }

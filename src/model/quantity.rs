@@ -91,7 +91,6 @@ impl TryFrom<BTreeMap<Name, Amount>> for Resources {
 
 impl Resources {
     pub fn get(&self, name: &str) -> i128 {
-        crate::effort::spend(self.0.len() / 4);
         self.iter().find(|(found, _)| *found == name).map_or(0, |(_, amount)| amount)
     }
 

@@ -62,10 +62,12 @@ impl Requirement {
         self.operator != Operator::Unknown
     }
 
+    /// What one test of it costs, in steps.
+    pub fn cost(&self) -> usize {
+        1 + self.values.len() / 4
+    }
+
     pub fn accepts(&self, value: Option<&Name>) -> bool {
-        if !crate::effort::spend(1 + self.values.len() / 4) {
-            return false;
-        }
         let number = |text: Option<&Name>| text.and_then(|text| text.parse::<i64>().ok());
         let numbers = || number(value).zip(number(self.values.first()));
         match self.operator {
@@ -149,6 +151,11 @@ impl FromIterator<Requirement> for Selector {
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| requirement.accepts(labels.get(&requirement.key)))
+    }
+
+    /// What one test of it costs, in steps.
+    pub fn cost(&self) -> usize {
+        1 + self.0.iter().map(Requirement::cost).sum::<usize>()
     }
 
     pub fn requirements(&self) -> &[Requirement] {

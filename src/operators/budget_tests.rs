@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::{Outlook, Reason};
-use crate::engine::scene::*;
+use crate::scene::*;
 
 /// One pod with these labels, under a budget of this name that allows nothing.
 fn held(labels: Value, budget: &str) -> Scene {

@@ -7,9 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Catalog, FILES};
+use super::FILES;
 use crate::api::Effect;
-use crate::engine::scene::*;
+use crate::policy::Catalog;
+use crate::scene::*;
 
 const NAMESPACE: &str = "db";
 const NODES: usize = 6;
@@ -154,7 +155,7 @@ impl Case {
         let scene = Given::deserialize(given).expect(title).scene();
         let profile = scene.with_world(|world| {
             let pod = world.snapshot.pods.find(NAMESPACE, &self.evict).expect(title);
-            world.policy.profile_of(world.snapshot, pod).map(|profile| profile.name().to_owned())
+            world.profile_of(pod).map(|profile| profile.name().to_owned())
         });
         if let Some(expected) = &self.profile {
             assert_eq!(profile.as_deref().unwrap_or("none"), expected, "{title}");

@@ -1,7 +1,8 @@
 //! The systems that drainguard knows, each in one home. docs/add-a-system.md tells how to add one.
 //!
 //! A system that a profile can describe is a YAML file in `catalog/`. One that needs code has a
-//! folder, and implements [`Operator`]. The rest of drainguard reaches both only through this file.
+//! folder, and implements [`Operator`]. The modules below this one never import it: they are
+//! handed the catalog and the operators as values.
 
 mod bitnami;
 mod cnpg;
@@ -24,14 +25,14 @@ mod tests;
 #[cfg(test)]
 pub use patroni::fixtures;
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use jiff::Timestamp;
 
-use crate::api::ProfileSpec;
-use crate::engine::Operator;
-use crate::model::{HOSTNAME, Name, Selector, SelectorSpec};
+use crate::groups::{Operator, World};
+use crate::model::{Name, PodKeys, Selector};
+use crate::policy::{Catalog, Policy};
+use crate::store::Snapshot;
 
 pub const ALL: &[&dyn Operator] = &[
     &bitnami::Bitnami,
@@ -51,16 +52,6 @@ pub const ALL: &[&dyn Operator] = &[
 /// The path and the text of each system's file.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/systems.rs"));
 
-/// What one system's file holds, or all of them together.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct Catalog {
-    pub profiles: Vec<ProfileSpec>,
-    pub drain_controllers: Vec<SelectorSpec>,
-    pub trusted_users: Vec<String>,
-    pub rebooters: Vec<String>,
-}
-
 pub fn catalog() -> &'static Catalog {
     static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
         let mut all = Catalog::default();
@@ -76,31 +67,36 @@ pub fn catalog() -> &'static Catalog {
         all.profiles.sort_by_key(|profile| {
             (!profile.images.is_empty() || !profile.ports.is_empty(), profile.require_status)
         });
+        all.kinds = ALL.iter().flat_map(|operator| operator.about().kinds).copied().collect();
+        all.prepare = Some(|profile| ALL.iter().try_for_each(|operator| operator.prepare(profile)));
         all
     });
     &CATALOG
 }
 
-/// Whether the cache must keep this annotation of a pod.
-pub fn reads_pod_annotation(key: &str) -> bool {
-    ALL.iter().any(|operator| operator.pod_annotations().contains(&key))
+/// A world with every operator in it.
+pub fn world<'a>(snapshot: &'a Snapshot, policy: &'a Policy, now: Timestamp) -> World<'a> {
+    World::new(snapshot, policy, ALL, now)
 }
 
-/// Whether the cache must keep this label, however many an object has.
-pub fn reads_label(key: &str) -> bool {
-    static KEYS: LazyLock<HashSet<Name>> = LazyLock::new(|| {
-        let Catalog { profiles, drain_controllers, .. } = catalog();
+/// What the cache must keep of a pod for these systems.
+pub fn pod_keys() -> &'static PodKeys {
+    static KEYS: LazyLock<PodKeys> = LazyLock::new(|| {
+        let (Catalog { profiles, drain_controllers, .. }, mut keys) =
+            (catalog(), PodKeys::default());
         let selectors = profiles
             .iter()
             .flat_map(|it| [&it.selector, &it.primary, &it.standby, &it.voters, &it.up_when]);
         let selectors = selectors.flatten().chain(profiles.iter().flat_map(|it| &it.one_at_a_time));
-        let mut keys: HashSet<Name> = ["drainguard.dev/protect", HOSTNAME].map(Name::from).into();
         for selector in selectors.chain(drain_controllers).cloned().map(Selector::from) {
-            keys.extend(selector.requirements().iter().map(|it| it.key.clone()));
+            keys.labels.extend(selector.requirements().iter().map(|it| it.key.clone()));
         }
-        keys.extend(profiles.iter().flat_map(|it| &it.group_by).map(Name::from));
-        keys.extend(ALL.iter().filter_map(|it| it.shard_label()).map(Name::from));
+        keys.labels.extend(profiles.iter().flat_map(|it| &it.group_by).map(Name::from));
+        for about in ALL.iter().map(|operator| operator.about()) {
+            keys.labels.extend(about.pod_labels.iter().copied().map(Name::from));
+            keys.annotations.extend(about.pod_annotations);
+        }
         keys
     });
-    KEYS.contains(key)
+    &KEYS
 }

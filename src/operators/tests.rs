@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::engine::Policy;
+use crate::policy::Policy;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -25,7 +25,7 @@ fn the_shipped_rbac_lets_drainguard_watch_the_registered_kinds_and_no_others() {
         }
         granted
     };
-    let kinds = Policy::default().kinds().into_iter();
+    let kinds = Policy::built_in(crate::operators::catalog()).kinds().into_iter();
     let registered: BTreeSet<_> = kinds.map(|it| (it.group().into(), it.plural.into())).collect();
     assert_eq!(granted("list"), registered);
     assert_eq!(granted("watch"), registered);
@@ -33,8 +33,7 @@ fn the_shipped_rbac_lets_drainguard_watch_the_registered_kinds_and_no_others() {
 
 #[test]
 fn every_kind_has_an_id_of_its_own() {
-    let policy = Policy::default();
-    let of_operators = policy.operators.iter().flat_map(|operator| operator.kinds());
+    let of_operators = &super::catalog().kinds;
     let kinds: Vec<_> = crate::store::Kind::CORE.iter().chain(of_operators).collect();
     assert_eq!(BTreeSet::from_iter(&kinds).len(), kinds.len(), "{kinds:?}");
 }
@@ -46,19 +45,43 @@ fn files_below(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// Each file's path below `src`, and its code without its tests.
+fn sources() -> Vec<(String, String)> {
+    let source = Path::new(PROJECT).join("src");
+    let read = |file: PathBuf| {
+        let name = file.strip_prefix(&source).unwrap().display().to_string();
+        let tests =
+            ["tests", "properties", "fixtures", "scene", "cases", "simulation", "agreement"];
+        let text = std::fs::read_to_string(&file).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned();
+        (!tests.iter().any(|it| name.contains(it))).then_some((name, code))
+    };
+    files_below(&source).into_iter().filter_map(read).collect()
+}
+
 #[test]
 fn only_an_operators_home_and_the_stored_formats_name_it() {
     const NAMES: [&str; 8] =
         ["patroni", "zalando", "spilo", "cloudnative", "cnpg", "rook", "ceph", "longhorn"];
-    let source = Path::new(PROJECT).join("src");
-    for file in files_below(&source) {
-        let name = file.strip_prefix(&source).unwrap().display().to_string();
-        let is_test = ["tests", "properties", "fixtures"].iter().any(|it| name.contains(it));
-        if is_test || name.starts_with("operators/") || name.starts_with("api/") {
+    for (name, code) in sources() {
+        if !name.starts_with("operators/") && !name.starts_with("api/") {
+            assert_eq!(NAMES.iter().find(|it| code.to_lowercase().contains(*it)), None, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_module_imports_only_those_above_it_in_the_architecture_page() {
+    let page = std::fs::read_to_string(format!("{PROJECT}/docs/architecture.md")).unwrap();
+    let rows = page.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
+    let modules: Vec<&str> = rows.map(|(module, _)| module).collect();
+    for (name, code) in sources() {
+        let own = name.split(['/', '.']).next().unwrap();
+        if ["lib", "main", "bin", "testing"].contains(&own) {
             continue;
         }
-        let text = std::fs::read_to_string(&file).unwrap().to_lowercase();
-        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        assert_eq!(NAMES.iter().find(|it| code.contains(*it)), None, "{name}");
+        let place = modules.iter().position(|it| *it == own).expect(own);
+        let imports = |module: &&&str| code.contains(&format!("crate::{module}::"));
+        assert_eq!(modules[place + 1..].iter().find(imports), None, "{name}");
     }
 }

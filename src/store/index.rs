@@ -1,17 +1,16 @@
 //! Finds a table's rows by what they have in common.
 
-use std::array::repeat;
 use std::hash::{BuildHasher, Hash};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use strum::EnumCount;
 
 use crate::model::{Labels, Name, OwnerKind};
 
-/// Each has its own tree. Every decision looks up keys and selectors, and in a tree that they
-/// shared with the far more numerous labels, each lookup would wait for memory several times.
+/// Each part has its own buckets. Every decision looks up keys and selectors, and in buckets that
+/// they shared with the far more numerous labels, each lookup would wait for memory several times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
-enum Family {
+enum Part {
     Key,
     Selector,
     Attribute,
@@ -20,53 +19,63 @@ enum Family {
 /// A hash of something that rows have in common. Hashes collide, so a lookup by tag gives
 /// candidates, which the caller must still test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tag(Family, u32);
+pub struct Tag(Part, u32);
 
 impl Tag {
     pub const ANY_NAMESPACE: &str = "";
-    pub const BLOCKED: Self = Self(Family::Attribute, 0);
-    pub const DELAYING: Self = Self(Family::Attribute, 1);
+    pub const BLOCKED: Self = Self(Part::Attribute, 0);
+    pub const DELAYING: Self = Self(Part::Attribute, 1);
+    pub const REBOOTING: Self = Self(Part::Attribute, 2);
 
-    fn of(family: Family, parts: impl Hash) -> Self {
-        Self(family, rustc_hash::FxBuildHasher.hash_one(parts) as u32)
+    fn bucket(self) -> usize {
+        self.0 as usize * BUCKETS + self.1 as usize % BUCKETS
+    }
+
+    fn of(part: Part, parts: impl Hash) -> Self {
+        Self(part, rustc_hash::FxBuildHasher.hash_one(parts) as u32)
     }
 
     pub(super) fn key(namespace: &str, name: &str) -> Self {
-        Self::of(Family::Key, (namespace, name))
+        Self::of(Part::Key, (namespace, name))
     }
 
     pub(super) fn namespace(namespace: &str) -> Self {
-        Self::of(Family::Attribute, (1, namespace))
+        Self::of(Part::Attribute, (1, namespace))
     }
 
     pub fn node(name: &str) -> Self {
-        Self::of(Family::Attribute, (2, name))
+        Self::of(Part::Attribute, (2, name))
     }
 
     pub fn host_port(node: &str, port: u16) -> Self {
-        Self::of(Family::Attribute, (3, node, port))
+        Self::of(Part::Attribute, (3, node, port))
     }
 
     pub fn about(namespace: &str, name: &str) -> Self {
-        Self::of(Family::Attribute, (4, namespace, name))
+        Self::of(Part::Attribute, (4, namespace, name))
     }
 
     pub fn label(namespace: &str, key: &str, value: &str) -> Self {
-        Self::of(Family::Attribute, (5, namespace, key, value))
+        Self::of(Part::Attribute, (5, namespace, key, value))
     }
 
     pub fn owner(namespace: &str, kind: OwnerKind, name: &str) -> Self {
-        Self::of(Family::Attribute, (6, namespace, kind, name))
+        Self::of(Part::Attribute, (6, namespace, kind, name))
     }
 
     /// For a pod that is Ready and not on its way out, in the place of `owner`.
     pub fn owner_of_ready(namespace: &str, kind: OwnerKind, name: &str) -> Self {
-        Self::of(Family::Attribute, (7, namespace, kind, name))
+        Self::of(Part::Attribute, (7, namespace, kind, name))
     }
 
     /// Such a pod has `owner` as well.
     pub fn owner_of_pending_or_ending(namespace: &str, kind: OwnerKind, name: &str) -> Self {
-        Self::of(Family::Attribute, (8, namespace, kind, name))
+        Self::of(Part::Attribute, (8, namespace, kind, name))
+    }
+
+    /// For a row with a selector that takes unusually long to test.
+    pub(super) fn costly(namespace: &str) -> Self {
+        Self::of(Part::Attribute, (9, namespace))
     }
 
     pub fn labels(namespace: &str, labels: &Labels) -> Vec<Self> {
@@ -74,32 +83,35 @@ impl Tag {
     }
 
     pub(super) fn selector(namespace: &str, fixed: &[(&Name, &Name)]) -> Self {
-        Self::of(Family::Selector, (namespace, fixed))
+        Self::of(Part::Selector, (namespace, fixed))
     }
 }
 
 /// A row's place in its table.
 pub type Slot = u32;
 
-const FAN: usize = 64;
-type Branch<T> = Arc<[T; FAN]>;
+/// In each part of an index. A change copies one bucket, and the path to it.
+const BUCKETS: usize = 4096;
+
 /// Hashes and their slots, sorted.
 type Bucket = Arc<Vec<(u32, Slot)>>;
 
-/// Fixed trees of buckets, in which a change copies only its own path. A general persistent set
-/// takes several times the memory, and allocates for every range that it reads.
+/// Sorted buckets take a fraction of the memory of a persistent set, and give a count at once.
 #[derive(Clone, Debug)]
-pub struct Index([Branch<Branch<Bucket>>; Family::COUNT]);
+pub struct Index(imbl::Vector<Bucket>);
 
 impl Default for Index {
     fn default() -> Self {
-        Self(repeat(Arc::new(repeat(Arc::new(repeat(Bucket::default()))))))
+        static EMPTY: LazyLock<Index> = LazyLock::new(|| {
+            Index(std::iter::repeat_n(Bucket::default(), Part::COUNT * BUCKETS).collect())
+        });
+        EMPTY.clone()
     }
 }
 
 impl Index {
-    pub fn get(&self, Tag(family, hash): Tag) -> &[(u32, Slot)] {
-        let bucket = &self.0[family as usize][hash as usize % FAN][hash as usize / FAN % FAN];
+    pub fn get(&self, tag @ Tag(_, hash): Tag) -> &[(u32, Slot)] {
+        let bucket = &self.0[tag.bucket()];
         let from = &bucket[bucket.partition_point(|(found, _)| *found < hash)..];
         match from {
             [(first, _), ..] if *first != hash => &[],
@@ -107,10 +119,8 @@ impl Index {
         }
     }
 
-    fn bucket(&mut self, Tag(family, hash): Tag) -> &mut Vec<(u32, Slot)> {
-        let tree = Arc::make_mut(&mut self.0[family as usize]);
-        let branch = Arc::make_mut(&mut tree[hash as usize % FAN]);
-        Arc::make_mut(&mut branch[hash as usize / FAN % FAN])
+    fn bucket(&mut self, tag: Tag) -> &mut Vec<(u32, Slot)> {
+        Arc::make_mut(&mut self.0[tag.bucket()])
     }
 
     pub fn insert(&mut self, tag: Tag, slot: Slot) {

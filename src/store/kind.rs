@@ -6,16 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::Row;
 use super::any::{AnyRow, Object};
-use crate::model::{Name, Selector};
-
-/// What rests on a kind, and so what happens when it cannot be read.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Need {
-    /// Every decision. drainguard does not start without it.
-    Always,
-    /// Only the groups that re-read it. Where RBAC forbids it, the rules do without.
-    Optional,
-}
+use crate::model::{Name, Pod, PodKeys, Selector};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fetch {
@@ -28,12 +19,20 @@ pub enum Fetch {
 
 /// Any function from an object's JSON to its row, or to `None` if no rule reads that object.
 pub trait Decode: Sync {
-    fn row(&self, json: &str) -> serde_json::Result<Option<Box<dyn AnyRow>>>;
+    fn row(&self, json: &str, keys: &PodKeys) -> serde_json::Result<Option<Box<dyn AnyRow>>>;
 }
 
 impl<T: Row, F: Fn(&str) -> serde_json::Result<Option<T>> + Sync> Decode for F {
-    fn row(&self, json: &str) -> serde_json::Result<Option<Box<dyn AnyRow>>> {
+    fn row(&self, json: &str, _: &PodKeys) -> serde_json::Result<Option<Box<dyn AnyRow>>> {
         Ok(self(json)?.map(|row| Box::new(row) as Box<dyn AnyRow>))
+    }
+}
+
+pub(super) struct DecodePod;
+
+impl Decode for DecodePod {
+    fn row(&self, json: &str, keys: &PodKeys) -> serde_json::Result<Option<Box<dyn AnyRow>>> {
+        Ok(Some(Box::new(Pod::decode(json, keys)?)))
     }
 }
 
@@ -52,7 +51,9 @@ pub struct KindSpec {
     pub plural: &'static str,
     /// A custom resource, whose definition may be absent.
     pub is_custom: bool,
-    pub need: Need,
+    /// Only the groups that read it rest on it, and where RBAC forbids it, the rules do without.
+    /// Every decision rests on the other kinds, and drainguard does not start without them.
+    pub is_optional: bool,
     pub fetch: Fetch,
     decoder: &'static dyn Decode,
 }
@@ -64,9 +65,9 @@ impl KindSpec {
         plural: &'static str,
         decoder: &'static dyn Decode,
     ) -> Self {
-        let (need, fetch) = (Need::Always, Fetch::Whole);
+        let (is_custom, is_optional, fetch) = (false, false, Fetch::Whole);
         let (id, label) = (plural, plural);
-        Self { id, label, api_version, kind, plural, is_custom: false, need, fetch, decoder }
+        Self { id, label, api_version, kind, plural, is_custom, is_optional, fetch, decoder }
     }
 
     pub const fn custom(self) -> Self {
@@ -74,7 +75,7 @@ impl KindSpec {
     }
 
     pub const fn optional(self) -> Self {
-        Self { need: Need::Optional, ..self }
+        Self { is_optional: true, ..self }
     }
 
     pub const fn fetching(self, fetch: Fetch) -> Self {
@@ -103,8 +104,8 @@ impl Kind {
     }
 
     /// `None` for an object that no rule reads.
-    pub fn decode(self, json: &str) -> serde_json::Result<Option<Object>> {
-        Ok(self.decoder.row(json)?.map(|row| Object { kind: self, row }))
+    pub fn decode(self, json: &str, keys: &PodKeys) -> serde_json::Result<Option<Object>> {
+        Ok(self.decoder.row(json, keys)?.map(|row| Object { kind: self, row }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The questions that the rules ask of a snapshot.
 
+use super::Snapshot;
 use super::table::{Tag, sorted};
-use super::{Snapshot, Tallies};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
     Attachment, Budget, Claim, HOSTNAME, Key, Labels, Name, Node, Owner, OwnerKind, Pod, Selector,
@@ -15,6 +15,10 @@ impl Snapshot {
 
     pub fn node_of(&self, pod: &Pod) -> Option<&Node> {
         self.node(pod.node_name()?)
+    }
+
+    pub fn rebooting_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.tagged(Tag::REBOOTING).filter(|node| node.is_rebooting())
     }
 
     pub fn namespace_labels(&self, name: &Name) -> Option<&Labels> {
@@ -131,16 +135,19 @@ impl Snapshot {
         self.pods.selecting(&[namespace, Tag::ANY_NAMESPACE], labels)
     }
 
-    /// Only a copy that was prepared for planning has them.
-    pub fn tallies(&self) -> Option<&Tallies> {
-        self.pods.tallies().filter(|tallies| tallies.hold_for(&self.nodes))
+    /// Whether no lookup about a pod of this namespace can take long.
+    pub fn is_light(&self, namespace: &str) -> bool {
+        self.pods.is_light(namespace)
+            && self.budgets.is_light(namespace)
+            && self.services.is_light(namespace)
+            && self.deployments.is_light(namespace)
+            && self.stateful_sets.is_light(namespace)
     }
 
     pub fn budgets_of(&self, pod: &Pod) -> Vec<&Budget> {
         let candidates = self.budgets.selecting(&[&pod.key.namespace], &pod.labels).into_iter();
         sorted(candidates.filter(|budget| {
-            budget.key.namespace == pod.key.namespace
-                && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+            budget.key.namespace == pod.key.namespace && budget.covers(&pod.labels)
         }))
     }
 
@@ -184,6 +191,22 @@ impl Snapshot {
             }),
         };
         above.or_else(|| Some(owner.clone()))
+    }
+
+    /// The workload that is the pod's top owner.
+    pub fn top_workload(&self, pod: &Pod) -> Option<&Workload> {
+        self.workload(&pod.key.namespace, &self.top_owner(pod)?)
+    }
+
+    /// The StatefulSets whose pods get their names from this Service.
+    pub fn stateful_sets_under<'a>(
+        &'a self,
+        service: &'a Key,
+    ) -> impl Iterator<Item = &'a Workload> {
+        let sets = self.stateful_sets.tagged(Tag::about(&service.namespace, &service.name));
+        sets.filter(|set| {
+            set.key.namespace == service.namespace && set.service_name == service.name
+        })
     }
 
     /// Every owner of the pod, of its workload, and of that workload's own workload.

@@ -1,6 +1,7 @@
 //! The indexed [`Snapshot`] of the cluster, and the [`Kind`]s that fill it. No I/O.
 
 mod any;
+mod census;
 mod index;
 mod kind;
 mod lookups;
@@ -11,14 +12,14 @@ mod rows;
 mod shapes;
 mod snapshot;
 mod table;
-mod tallies;
 
 #[cfg(test)]
 pub mod properties;
 
 pub use any::Object;
-pub use kind::{Fetch, Kind, KindSpec, Need, Query, whole};
+pub use census::{Census, Class, Counted, Subject, Tally};
+pub use kind::{Fetch, Kind, KindSpec, Query, whole};
+pub use nodes::Nodes;
 pub use resource::{Resource, ResourceFields};
 pub use snapshot::Snapshot;
 pub use table::{Row, Table, Tag};
-pub use tallies::{Counted, Subject, Tallies, Tally};

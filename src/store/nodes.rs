@@ -45,6 +45,15 @@ impl Nodes {
         self.values.get(key).is_some_and(|values| values.len() * 2 > self.order.len())
     }
 
+    pub fn count(&self) -> usize {
+        self.order.len()
+    }
+
+    /// Whether this label sorts the nodes into a few large sets, as a zone or a pool does.
+    pub fn is_broad(&self, key: &str) -> bool {
+        self.values.get(key).is_none_or(|values| values.len() <= 16 && !self.is_narrow(key))
+    }
+
     /// Whether every node has a value of its own for this label.
     pub fn is_unique(&self, key: &str) -> bool {
         self.values.get(key).is_some_and(|values| values.len() == self.order.len())
@@ -56,12 +65,7 @@ impl Nodes {
             .filter(move |node| node.labels.has(key, value))
     }
 
-    /// Whether one is a copy of the other, and no node has since come, gone or been relabelled.
-    pub fn has_same_labels_as(&self, other: &Self) -> bool {
-        self.order.ptr_eq(&other.order)
-    }
-
-    pub fn insert(&mut self, node: Node) {
+    pub(super) fn insert(&mut self, node: Node) {
         if self.table.get(&node.key).is_some_and(|old| old.labels == node.labels) {
             return self.table.insert(node);
         }
@@ -76,7 +80,7 @@ impl Nodes {
         }
     }
 
-    pub fn remove(&mut self, key: &Key) {
+    pub(super) fn remove(&mut self, key: &Key) {
         let Some(node) = self.table.get(key) else { return };
         for (label, value) in node.labels.iter() {
             let Some(values) = self.values.get_mut(label) else { continue };

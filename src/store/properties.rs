@@ -27,7 +27,7 @@ fn assert_indexed(snapshot: &Snapshot, pods: &BTreeMap<Key, Pod>) {
     assert!(pods.iter().all(|(key, pod)| snapshot.pods.get(key) == Some(pod)));
 
     let mut rebuilt = Snapshot::default();
-    pods.values().for_each(|pod| rebuilt.pods.insert(pod.clone()));
+    pods.values().for_each(|pod| rebuilt.put_pod(pod.clone()));
     for node in ["n0", "n1", "n2"].map(Name::from) {
         assert_eq!(snapshot.pods.load(&node), rebuilt.pods.load(&node));
         assert_eq!(names(snapshot.pods_on(&node)), scan(&|pod| pod.node_name() == Some(&node)));
@@ -105,11 +105,7 @@ fn random_pod(id: &str, [node, app, cpu, port, shuns, state]: [u8; 6]) -> Pod {
     let state = [json!({}), pending(), json!({"status": {"phase": "Succeeded"}})]
         [usize::from(state)]
     .clone();
-    serde_json::from_value(with(
-        with(pod(id, &format!("n{node}"), labels), json!({"spec": spec})),
-        state,
-    ))
-    .unwrap()
+    decoded_pod(with(with(pod(id, &format!("n{node}"), labels), json!({"spec": spec})), state))
 }
 
 proptest! {
@@ -156,10 +152,10 @@ proptest! {
         for (index, (id, shape)) in events.into_iter().enumerate() {
             let pod = random_pod(&id, shape.unwrap_or_default());
             if shape.is_some() {
-                snapshot.pods.insert(pod.clone());
+                snapshot.put_pod(pod.clone());
                 pods.insert(pod.key.clone(), pod);
             } else {
-                snapshot.pods.remove(&pod.key);
+                snapshot.remove_pod(&pod.key);
                 pods.remove(&pod.key);
             }
             if index % 50 == 25 {
@@ -219,7 +215,7 @@ proptest! {
     #[test]
     fn any_object_is_decoded_under_its_name_or_refused(spec in json_value(), status in json_value()) {
         let object = json!({"metadata": {"name": "x"}, "spec": spec, "status": status}).to_string();
-        for object in crate::engine::Policy::default().kinds().into_iter().filter_map(|kind| kind.decode(&object).ok().flatten()) {
+        for object in crate::policy::Policy::built_in(crate::operators::catalog()).kinds().into_iter().filter_map(|kind| kind.decode(&object, crate::operators::pod_keys()).ok().flatten()) {
             prop_assert_eq!(&object.key().name, "x");
         }
     }

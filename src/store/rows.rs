@@ -61,6 +61,10 @@ impl Row for Node {
     fn labels(&self) -> &Labels {
         &self.labels
     }
+
+    fn tags(&self) -> Vec<Tag> {
+        Vec::from_iter(self.is_rebooting().then_some(Tag::REBOOTING))
+    }
 }
 
 /// Found by the labels of its pods.
@@ -74,10 +78,14 @@ impl Row for Workload {
     }
 
     fn tags(&self) -> Vec<Tag> {
-        self.owner
-            .iter()
-            .map(|owner| Tag::owner(&self.key.namespace, owner.kind, &owner.name))
-            .collect()
+        let namespace = &self.key.namespace;
+        let owner = self.owner.iter().map(|owner| Tag::owner(namespace, owner.kind, &owner.name));
+        let service = Some(&self.service_name).filter(|name| !name.is_empty());
+        owner.chain(service.map(|name| Tag::about(namespace, name))).collect()
+    }
+
+    fn selector_cost(&self) -> usize {
+        self.selector.cost()
     }
 }
 

@@ -6,7 +6,6 @@
 
 use imbl::OrdMap;
 
-use crate::effort::spend;
 use crate::model::{Labels, Name, Selector};
 
 /// How many selectors fix each list of keys.
@@ -33,12 +32,16 @@ impl Shapes {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// For each shape that these labels fit, what a matching selector of that shape would fix.
     pub fn fitting<'a>(
         &'a self,
         labels: &'a Labels,
     ) -> impl Iterator<Item = Vec<(&'a Name, &'a Name)>> {
-        self.0.keys().take_while(|Shape(keys)| spend(1 + keys.len())).filter_map(|Shape(keys)| {
+        self.0.keys().filter_map(|Shape(keys)| {
             keys.iter().map(|key| Some((key, labels.get(key)?))).collect()
         })
     }

@@ -4,6 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::any::{AnyTable, Object};
+use super::census::{Census, Subject};
+use super::kind::DecodePod;
 use super::nodes::Nodes;
 use super::pods::Pods;
 use super::{Fetch, Kind, KindSpec, Query, Row, Table, whole};
@@ -25,6 +27,7 @@ macro_rules! core_kinds {
             $(pub $table: $type,)*
             /// The kinds that operators and profiles register.
             others: imbl::OrdMap<Kind, Arc<dyn AnyTable>>,
+            census: Option<Census>,
         }
 
         impl Snapshot {
@@ -50,7 +53,7 @@ core_kinds! {
     NAMESPACE, namespaces: Table<Namespace> =
         KindSpec::new("v1", "Namespace", "namespaces", &whole::<Namespace>)
             .fetching(Fetch::Metadata);
-    POD, pods: Pods = KindSpec::new("v1", "Pod", "pods", &whole::<Pod>);
+    POD, pods: Pods = KindSpec::new("v1", "Pod", "pods", &DecodePod);
     DEPLOYMENT, deployments: Table<Workload> =
         KindSpec::new("apps/v1", "Deployment", "deployments", &whole::<Workload>);
     REPLICA_SET, replica_sets: Table<Workload> =
@@ -97,6 +100,7 @@ fn replica_set_in_use(json: &str) -> serde_json::Result<Option<Workload>> {
 
 impl Snapshot {
     pub fn insert(&mut self, Object { kind, row }: Object) {
+        self.census = None;
         if self.any_table(kind).is_none() {
             self.others.insert(kind, row.empty_table());
         }
@@ -106,9 +110,46 @@ impl Snapshot {
     }
 
     pub fn remove(&mut self, kind: Kind, key: &Key) {
+        self.census = None;
         if let Some(table) = self.any_table_mut(kind) {
             table.remove_any(key);
         }
+    }
+
+    /// Counts the nodes and these pods. The three methods below keep the counts up to date, here
+    /// and in every later copy. Any other change to the nodes or the pods ends them.
+    pub fn take_census(&mut self, subjects: Vec<(Subject, usize)>) {
+        self.census = Some(Census::new(&self.nodes, &self.pods, subjects));
+    }
+
+    pub fn census(&self) -> Option<&Census> {
+        self.census.as_ref()
+    }
+
+    pub fn put_node(&mut self, node: Node) {
+        // The census goes by the nodes' labels.
+        let has_same_labels = self.nodes.get(&node.key).is_some_and(|it| it.labels == node.labels);
+        self.census.take_if(|_| !has_same_labels);
+        if let Some(census) = &mut self.census {
+            census.recount_node(&self.nodes, &self.pods, &node);
+        }
+        self.nodes.insert(node);
+    }
+
+    pub fn put_pod(&mut self, pod: Pod) {
+        let key = pod.key.clone();
+        self.change_pod(&key, |pods| pods.insert(pod));
+    }
+
+    pub fn remove_pod(&mut self, key: &Key) {
+        self.change_pod(key, |pods| pods.remove(key));
+    }
+
+    fn change_pod(&mut self, key: &Key, change: impl FnOnce(&mut Pods)) {
+        let Some(census) = &mut self.census else { return change(&mut self.pods) };
+        let old = self.pods.get(key).cloned();
+        change(&mut self.pods);
+        census.recount_pod(&self.nodes, &self.pods, old.as_ref(), self.pods.get(key));
     }
 
     /// Drops a kind that is no longer watched.

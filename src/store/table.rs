@@ -8,7 +8,6 @@ use imbl::Vector;
 pub use super::index::Tag;
 use super::index::{Index, Slot};
 use super::shapes::{Shape, Shapes};
-use crate::effort::spend;
 use crate::model::{Key, Labels, Name, Selector};
 
 pub trait Row: Clone + Debug + PartialEq + Send + Sync + 'static {
@@ -27,6 +26,11 @@ pub trait Row: Clone + Debug + PartialEq + Send + Sync + 'static {
     /// Each with a namespace that it looks at, or [`Tag::ANY_NAMESPACE`].
     fn selectors(&self) -> Vec<(&str, &Selector)> {
         Vec::new()
+    }
+
+    /// What one test of all its selectors costs, in steps.
+    fn selector_cost(&self) -> usize {
+        self.selectors().iter().map(|(_, selector)| selector.cost()).sum()
     }
 }
 
@@ -59,7 +63,7 @@ impl<T: Clone> Default for Table<T> {
 
 impl<T: Row> Table<T> {
     pub(super) fn row(&self, slot: Slot) -> Option<&T> {
-        self.rows.get(slot as usize)?.as_deref().filter(|_| spend(1))
+        self.rows.get(slot as usize)?.as_deref()
     }
 
     pub(super) fn locate(&self, namespace: &str, name: &str) -> Option<(Slot, &T)> {
@@ -81,7 +85,7 @@ impl<T: Row> Table<T> {
 
     /// In no set order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.rows.iter().take_while(|_| spend(1)).filter_map(Option::as_deref)
+        self.rows.iter().filter_map(Option::as_deref)
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Vec<&T> {
@@ -91,7 +95,7 @@ impl<T: Row> Table<T> {
     }
 
     pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = &T> {
-        self.index.get(tag).iter().map_while(|(_, slot)| self.row(*slot))
+        self.index.get(tag).iter().filter_map(|(_, slot)| self.row(*slot))
     }
 
     /// How many rows have the tag, or one that collides with it.
@@ -99,10 +103,17 @@ impl<T: Row> Table<T> {
         self.index.get(tag).len()
     }
 
+    /// Whether the namespace has few enough rows, and plain enough selectors, that any lookup in it
+    /// takes well under a millisecond.
+    pub fn is_light(&self, namespace: &str) -> bool {
+        self.count_tagged(Tag::namespace(namespace)) <= 1000
+            && self.count_tagged(Tag::costly(namespace)) == 0
+            && self.shapes.count() <= 100
+    }
+
     fn tagged_any(&self, tags: impl Iterator<Item = Tag>) -> Vec<&T> {
         let mut slots: Vec<Slot> = Vec::new();
-        let found = tags.map(|tag| self.index.get(tag)).take_while(|it| spend(1 + it.len()));
-        found.for_each(|found| slots.extend(found.iter().map(|(_, slot)| *slot)));
+        tags.for_each(|tag| slots.extend(self.index.get(tag).iter().map(|(_, slot)| *slot)));
         slots.sort_unstable();
         slots.dedup();
         slots.into_iter().filter_map(|slot| self.row(slot)).collect()
@@ -162,6 +173,7 @@ impl<T: Row> Table<T> {
         let mut tags = Tag::labels(namespace, row.labels());
         tags.extend(row.tags());
         tags.push(Tag::key(namespace, name));
+        tags.extend((row.selector_cost() > 32).then(|| Tag::costly(namespace)));
         tags.extend((!namespace.is_empty()).then(|| Tag::namespace(namespace)));
         tags.extend(row.selectors().into_iter().map(|(namespace, selector)| {
             Tag::selector(namespace, &Vec::from_iter(selector.fixed()))

@@ -17,10 +17,10 @@ use crate::cluster::admission::{self, LiveRead, Unverified, Verifier};
 use crate::cluster::live::ApiServer;
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, Cache, View, judging};
-use crate::effort;
-use crate::engine::{
-    Decision, Eviction, NodeRequest, Settles, Verdict, Via, World, judge_node, unjudged,
-};
+use crate::groups::{Eviction, NodeRequest, Via, World};
+use crate::plan::cordon_warnings;
+use crate::rules::{Decision, Settles, Verdict, judge_node, unjudged};
+use crate::work::Work;
 
 const VERIFYING_AT_ONCE: usize = 256;
 
@@ -88,17 +88,15 @@ impl Gate {
         let (stale, is_silent) = (self.cache.stale(), self.cache.pods_are_silent());
         // A delete is not tried again, so only what has been read live may deny it.
         let is_delete = eviction.via == Via::Delete;
-        let from_cache = || {
-            admission::from_cache(view, &self.memory, Timestamp::now(), eviction, stale, is_silent)
-        };
-        let (cached, live_read) = match judging::run(deadline, from_cache).await {
+        let times = (Timestamp::now(), deadline);
+        let cached = admission::from_cache(view, &self.memory, times, eviction, stale, is_silent);
+        let (cached, live_read) = match cached.await {
             Ok((decision, None)) => return decision,
             Ok((decision, Some(live_read))) => (decision, live_read),
             Err(cause) if is_delete => return Decision::failed_open(&eviction.pod, cause),
             Err(cause) => {
-                let world = World::new(&view.snapshot, &view.policy, Timestamp::now());
-                let decision = effort::within(judging::BRIEF, || unjudged(world, eviction));
-                return decision.unwrap_or_default().unverified(&eviction.pod, cause);
+                let decision = unjudged(view.world(Timestamp::now()), eviction);
+                return decision.unverified(&eviction.pod, cause);
             }
         };
         let group = cached.reservations.first().filter(|_| !eviction.dry_run).map(|it| &it.0);
@@ -176,10 +174,16 @@ impl Gate {
         deadline: Instant,
     ) -> Vec<u8> {
         let (node, view) = (&request.node, self.cache.view());
-        let world = World::new(&view.snapshot, &view.policy, Timestamp::now());
-        let cached = judging::run(deadline, || judge_node(world, &request)).await;
-        let mut decision = cached.unwrap_or_else(|cause| Decision::failed_open(&node.key, cause));
-
+        let pods = view.snapshot.pods_on(node.name());
+        let is_light = pods.iter().all(|pod| view.snapshot.is_light(&pod.key.namespace));
+        let own = request.clone();
+        let decide = move |work: &Work| {
+            let world = World { work, ..view.world(Timestamp::now()) };
+            (judge_node(world, &own), cordon_warnings(world, &own))
+        };
+        let cached = judging::run(deadline, is_light, decide).await;
+        let (mut decision, warnings) =
+            cached.unwrap_or_else(|cause| (Decision::failed_open(&node.key, cause), Vec::new()));
         if decision.verdict() == Verdict::Allow && decision.settles != Settles::Nothing {
             let mut verifier = self.verifier(deadline);
             let verified =
@@ -191,6 +195,7 @@ impl Gate {
         {
             decision = decision.on_stale_cache(&node.key, stale);
         }
+        decision.findings.extend(warnings);
 
         let messages = decision.messages();
         let report = Report {

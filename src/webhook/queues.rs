@@ -11,7 +11,8 @@ use tokio::time::Instant;
 
 use crate::api::GroupId;
 use crate::cluster::admission::Unverified;
-use crate::engine::{Decision, Eviction};
+use crate::groups::Eviction;
+use crate::rules::Decision;
 
 const QUEUES: usize = 1024;
 const LARGEST_BATCH: usize = 64;
@@ -91,7 +92,7 @@ mod tests {
     use tokio::time::{sleep, timeout_at};
 
     use super::*;
-    use crate::engine::scene::Scene;
+    use crate::scene::Scene;
 
     /// For 20 s, four times as many arrive as could be verified one by one.
     async fn answered(shares: bool) -> usize {

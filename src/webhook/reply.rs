@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use super::Route;
 use super::review::Envelope;
+use crate::api::Finding;
 use crate::api::{Effect, Reason};
-use crate::engine::{Decision, Finding, Verdict};
+use crate::rules::{Decision, Verdict};
 use crate::text::{clipped, plain};
 
 /// Past this total the API server cuts each warning short, and drops the rest unannounced.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::{Refused, Route};
 use crate::api::Reason;
 use crate::audit::Refusal;
-use crate::engine::{Caller, Eviction, NodeChange, NodeRequest, Via};
+use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via};
 use crate::model::{Key, Name, Node};
 use crate::text::{clipped, quoted};
 
@@ -181,7 +181,7 @@ impl Request<'_> {
             .extra
             .as_ref()
             .and_then(|extra| extra.pod_uid.as_ref()?.first().cloned());
-        Caller { user: clipped(&self.user_info.username, LONGEST_NAME).into(), pod_uid }
+        Caller::new(clipped(&self.user_info.username, LONGEST_NAME), pod_uid)
     }
 
     fn eviction(&self) -> Result<Question, String> {

@@ -1,7 +1,7 @@
 //! On random clusters, `check`'s verdict for a node is what `kubectl drain` then does. The same
 //! scenarios run by the hundred in a simulation: see docs/testing.md.
 
-#[path = "../../src/engine/agreement/scenario/mod.rs"]
+#[path = "../../src/plan/agreement/scenario/mod.rs"]
 mod scenario;
 
 use std::collections::BTreeSet;

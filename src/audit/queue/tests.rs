@@ -1,7 +1,8 @@
 use super::*;
+use crate::api::Finding;
 use crate::api::{Outlook, Reason, SubjectKind};
 use crate::audit::note::close;
-use crate::engine::{Finding, Verdict};
+use crate::rules::Verdict;
 
 fn key(pod: &str) -> RecordKey {
     RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)

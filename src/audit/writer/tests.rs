@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::*;
 use crate::api::Effect;
-use crate::engine::scene::*;
 use crate::model::Key;
+use crate::scene::*;
 
 #[test]
 #[rustfmt::skip]

@@ -16,9 +16,11 @@ use super::load::{self, Failed, Loaded};
 use super::output;
 use super::{Connection, dump, values};
 use crate::api::Mode;
-use crate::engine::placement::with_tallies;
-use crate::engine::{Caller, Forecast, Policy, World};
+use crate::groups::{Caller, World};
 use crate::model::{Name, Selector};
+use crate::placement::with_census;
+use crate::plan::Forecast;
+use crate::policy::Policy;
 use crate::store::Snapshot;
 use crate::text::{plain, quoted};
 
@@ -120,12 +122,11 @@ impl Args {
     fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
         let nodes = self.targets(&loaded.snapshot, known)?;
         let _progress = output::spinner("Judging")?;
-        let mut policy = Policy::of(&loaded.snapshot);
+        let mut policy = Policy::of(&loaded.snapshot, crate::operators::catalog());
         policy.mode = self.mode.unwrap_or(policy.mode);
-        let snapshot = with_tallies(&loaded.snapshot, policy.large_group);
+        let snapshot = with_census(&loaded.snapshot, policy.large_group);
         let world = World { snapshot: &snapshot, ..loaded.world(&policy) };
-        let caller =
-            Caller { user: self.caller.as_deref().unwrap_or_default().into(), pod_uid: None };
+        let caller = Caller::new(self.caller.as_deref().unwrap_or_default(), None);
         let nodes = match (self.delete, self.all) {
             (true, _) => report::deletes(world, &caller, &nodes),
             (false, true) => {

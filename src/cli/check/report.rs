@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::api::Finding;
 use crate::api::{Effect, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
-use crate::engine::kubectl::Flag;
-use crate::engine::{
-    Caller, Eviction, Fate, Finding, Forecast, NodeChange, NodeRequest, Plan, Policy, Step,
-    Verdict, Via, World, groups_of, judge_eviction, judge_node,
-};
+use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via, World, groups_of};
 use crate::model::{Key, Name, Node, Owner};
+use crate::plan::kubectl::Flag;
+use crate::plan::{Fate, Forecast, Plan, PodPlan};
+use crate::policy::Policy;
+use crate::rules::{Verdict, judge_eviction, judge_node};
 use crate::text::abridged;
 
 #[derive(Serialize)]
@@ -185,7 +186,7 @@ pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> 
     nodes.iter().filter_map(|name| world.snapshot.node(name)).map(report).collect()
 }
 
-fn pod_report(world: World, caller: &Caller, node: &Node, step: Step) -> PodReport {
+fn pod_report(world: World, caller: &Caller, node: &Node, step: PodPlan) -> PodReport {
     let pod = world.snapshot.pods.get(&step.pod);
     let is_guarded = pod.is_some_and(|pod| !groups_of(world, pod).is_empty());
     let eviction = Eviction {

@@ -8,9 +8,9 @@ use console::{StyledObject, style};
 use super::report::{FindingReport, NodeReport, PodReport, Report};
 use crate::api::{Mode, Reason};
 use crate::cli::output::{WORKLOADS_NAMED, first_of};
-use crate::engine::kubectl::Flag;
-use crate::engine::{Fate, Forecast};
 use crate::model::Name;
+use crate::plan::kubectl::Flag;
+use crate::plan::{Fate, Forecast};
 use crate::text::{abridged, plain};
 
 /// Past this many nodes of one verdict, the rest share a line.

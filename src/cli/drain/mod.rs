@@ -4,7 +4,7 @@ mod plan;
 mod progress;
 mod selection;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -26,13 +26,14 @@ use self::progress::Progress;
 use self::selection::Selection;
 use super::output::{self, Format};
 use super::{Connection, dump, load, values};
-use crate::api::{Finish, Handover, Mark, Reason, Stage};
+use crate::api::{Checkpoint, Finish, Handover, Reason, Stage};
 use crate::cluster::access::{self, Right};
 use crate::cluster::{Cache, Reader, bounded, watch};
-use crate::drain::{Event, Marks, Options, Outcome, RollLedgers, Run, webhook_namespace};
-use crate::engine::roll::{Consent, Request, Schedule, Terms};
-use crate::engine::{Caller, Policy, World};
+use crate::drain::{Checkpoints, Event, Options, Outcome, RollLedgers, Run, webhook_namespace};
+use crate::groups::Caller;
 use crate::model::{Name, Selector};
+use crate::plan::roll::{Consent, Request, Schedule, Terms};
+use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
 use crate::text::{plain, word};
 
@@ -113,7 +114,7 @@ impl Args {
             ownerless_pods: self.force,
             empty_dirs: self.delete_emptydir_data,
         };
-        let mut terms = Terms { finish: self.finish(), consent, caller, accepted: BTreeSet::new() };
+        let mut terms = Terms::new(self.finish(), consent, caller);
         let tenth = (nodes.all().len() / 10).max(1);
         let request = Request {
             nodes: &nodes.to_do,
@@ -121,9 +122,12 @@ impl Args {
             max_parallel: self.max_parallel.map_or(tenth, NonZeroUsize::get),
             skip_refused: self.skip_blocked,
         };
-        let policy = Policy::of(snapshot).for_a_roll();
-        let schedule =
-            Schedule::new(World::new(snapshot, &policy, Timestamp::now()), &terms, &request);
+        let policy = Policy::of(snapshot, crate::operators::catalog()).for_a_roll();
+        let schedule = Schedule::new(
+            crate::operators::world(snapshot, &policy, Timestamp::now()),
+            &terms,
+            &request,
+        );
         if consent.downtime {
             terms.accepted = schedule.downtime();
         }
@@ -138,7 +142,7 @@ async fn who_am_i(client: &Client) -> anyhow::Result<Caller> {
     let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
     let pod =
         user.extra.and_then(|mut it| it.remove("authentication.kubernetes.io/pod-uid")?.pop());
-    Ok(Caller { user: user.username.unwrap_or_default().into(), pod_uid: pod.map(Name::from) })
+    Ok(Caller::new(user.username.unwrap_or_default(), pod.map(Name::from)))
 }
 
 async fn require(client: &Client, rights: &[Right]) -> anyhow::Result<()> {
@@ -164,16 +168,17 @@ fn rights_to_roll(finish: Finish) -> Vec<Right> {
     rights
 }
 
-fn rights_for(schedule: &Schedule, policy: &Policy, namespace: Option<&str>) -> Vec<Right> {
+fn rights_for(schedule: &Schedule, namespace: Option<&str>) -> Vec<Right> {
     let actions = [
         (Reason::SurgeInProgress, Handover::Surge),
         (Reason::SwitchoverInProgress, Handover::Switchover),
     ];
-    let used =
-        actions.into_iter().filter(|it| schedule.notes().any(|note| note.reason == Some(it.0)));
+    let used = actions
+        .into_iter()
+        .filter(|it| schedule.concerns().any(|concern| concern.reason == Some(it.0)));
     let leases =
         namespace.map(|it| Right::new(&["get", "create", "update"], access::LEASES).within(it));
-    used.flat_map(|(_, action)| access::to_hand_over(policy, action)).chain(leases).collect()
+    used.flat_map(|(_, action)| access::to_hand_over(action)).chain(leases).collect()
 }
 
 fn is_confirmed() -> anyhow::Result<bool> {
@@ -201,7 +206,7 @@ async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let (loaded, found, caller) = if args.from.is_empty() {
         let client = connection.client().await?;
         let loaded = load::cluster(&client).await?;
-        (loaded, Marks::new(client.clone()).survey().await?, who_am_i(&client).await?)
+        (loaded, Checkpoints::new(client.clone()).survey().await?, who_am_i(&client).await?)
     } else {
         (dump::read(&args.from)?, BTreeMap::new(), Caller::default())
     };
@@ -234,10 +239,10 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         sleep(Duration::from_millis(20)).await;
     }
 
-    let marks = Marks::new(client.clone());
-    let found = marks.survey().await?;
+    let checkpoints = Checkpoints::new(client.clone());
+    let found = checkpoints.survey().await?;
     let selection = Selection::new(args, &cache.view().snapshot, &found)?;
-    if let Some(rival) = marks.rival(&found, &selection.all()).await? {
+    if let Some(rival) = checkpoints.rival(&found, &selection.all()).await? {
         return Ok(refuse(&rival));
     }
     let view = cache.view();
@@ -248,13 +253,13 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         return Ok(super::exit_code(false));
     }
     let namespace = webhook_namespace(&client).await.context("cannot look for the webhook")?;
-    require(&client, &rights_for(&proposal.schedule, &view.policy, namespace.as_deref())).await?;
+    require(&client, &rights_for(&proposal.schedule, namespace.as_deref())).await?;
     if !args.yes && !is_confirmed()? {
         return Ok(super::exit_code(false));
     }
 
     let queue: Vec<Name> = proposal.schedule.nodes.iter().map(|node| node.name.clone()).collect();
-    let fresh = Mark {
+    let fresh = Checkpoint {
         finish: terms.finish,
         stage: Stage::Queued,
         holder: None,
@@ -268,8 +273,8 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     };
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    if let Err(cause) = marks.claim(&queue, &found, &fresh).await {
-        _ = timeout(LAST_WRITES, marks.release()).await;
+    if let Err(cause) = checkpoints.claim(&queue, &found, &fresh).await {
+        _ = timeout(LAST_WRITES, checkpoints.release()).await;
         return Ok(refuse(&cause));
     }
     let options = Options {
@@ -281,7 +286,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let progress = Progress::new(args.output, queue.len());
     let (tell, ledgers) =
         (|event| progress.tell(event), RollLedgers::new(client.clone(), namespace.as_deref()));
-    let run = Run::new(client, &cache, &marks, ledgers, options, &tell);
+    let run = Run::new(client, &cache, &checkpoints, ledgers, options, &tell);
     tokio::select! {
         () = run.roll(queue.clone()) => {}
         _ = interrupt.recv() => run.fail("interrupted".into()),
@@ -290,12 +295,12 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
 
     let mut report = run.report(&queue);
     let tidied = if report.nodes.iter().all(|node| node.outcome == Outcome::Done) {
-        marks.close(&[queue, selection.done].concat()).await
+        checkpoints.close(&[queue, selection.done].concat()).await
     } else {
         report.resume = Some(own_command());
-        report.give_up = marks.give_up_command(&selection.done);
+        report.give_up = checkpoints.give_up_command(&selection.done);
         // If this fails, the next run only waits a little longer.
-        _ = timeout(LAST_WRITES, marks.release()).await;
+        _ = timeout(LAST_WRITES, checkpoints.release()).await;
         Ok(())
     };
     let succeeded = report.succeeded;

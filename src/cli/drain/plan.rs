@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::selection::Selection;
 use crate::api::Finish;
 use crate::cli::output::{self, Format, WORKLOADS_NAMED, first_of};
-use crate::engine::roll::{Impact, NodePlan, Note, Request, Schedule, Terms};
 use crate::model::Name;
+use crate::plan::roll::{Concern, Impact, NodePlan, Request, Schedule, Terms};
 use crate::text::plain;
 
 #[derive(Serialize)]
@@ -82,7 +82,7 @@ impl Proposal {
             ("Also", nodes, Impact::Notice),
         ];
         text.extend(sections.map(|(title, nodes, impact)| section(title, nodes, impact)));
-        let has = |impact| self.schedule.notes().any(|note| note.impact == impact);
+        let has = |impact| self.schedule.concerns().any(|concern| concern.impact == impact);
         if self.refused {
             let accept = has(Impact::Downtime) && !self.accepts_downtime;
             text += "\nNothing was changed.";
@@ -95,9 +95,9 @@ impl Proposal {
     }
 }
 
-/// One kind of note about one workload, or about one node.
+/// One kind of concern about one workload, or about one node.
 struct Fold<'a> {
-    first: &'a Note,
+    first: &'a Concern,
     nodes: BTreeSet<&'a str>,
 }
 
@@ -105,12 +105,14 @@ struct Fold<'a> {
 fn section(title: &str, nodes: &[NodePlan], impact: Impact) -> String {
     let mut kinds: BTreeMap<_, BTreeMap<String, Fold>> = BTreeMap::new();
     for node in nodes {
-        for note in node.notes.iter().filter(|note| note.impact == impact) {
-            let workload = note.workload.as_ref();
+        for concern in node.concerns.iter().filter(|concern| concern.impact == impact) {
+            let workload = concern.workload.as_ref();
             let subject = workload
                 .map_or(node.name.to_string(), |it| format!("{}/{}", it.namespace, it.name));
-            let folds = kinds.entry((note.flag, note.reason, workload.is_some())).or_default();
-            let fold = folds.entry(subject).or_insert(Fold { first: note, nodes: BTreeSet::new() });
+            let folds =
+                kinds.entry((concern.flag, concern.reason, workload.is_some())).or_default();
+            let fold =
+                folds.entry(subject).or_insert(Fold { first: concern, nodes: BTreeSet::new() });
             fold.nodes.insert(&node.name);
         }
     }

@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Args;
-use crate::api::{Finish, Mark, Stage};
+use crate::api::{Checkpoint, Finish, Stage};
 use crate::drain::Found;
 use crate::model::Name;
 use crate::store::Snapshot;
@@ -20,7 +20,7 @@ pub struct Selection {
     pub to_do: Vec<Name>,
     /// Those of them that an earlier run began.
     pub under_way: Vec<Name>,
-    /// By an earlier run. The one whose mark must be removed last is last.
+    /// By an earlier run. The one whose checkpoint must be removed last is last.
     pub done: Vec<Name>,
     /// They match, but are younger than the roll.
     pub joined: Vec<Name>,
@@ -46,11 +46,16 @@ impl Selection {
             "no node matches. List them with: kubectl get nodes --show-labels"
         );
 
-        let mark = |name: &Name| -> Option<&Mark> {
-            found.get(name)?.mark.as_ref().filter(|mark| mark.finish == args.finish())
+        let checkpoint = |name: &Name| -> Option<&Checkpoint> {
+            found
+                .get(name)?
+                .checkpoint
+                .as_ref()
+                .filter(|checkpoint| checkpoint.finish == args.finish())
         };
         let created = |name: &Name| found.get(name).map(|node| node.created).unwrap_or_default();
-        let earlier = names.iter().filter_map(mark).map(|mark| mark.newest_node).max();
+        let earlier =
+            names.iter().filter_map(checkpoint).map(|checkpoint| checkpoint.newest_node).max();
         if let Some(missing) = names.iter().find(|name| snapshot.node(name).is_none())
             && !(args.delete && earlier.is_some())
         {
@@ -59,18 +64,23 @@ impl Selection {
         let newest = earlier.or_else(|| names.iter().map(created).max()).unwrap_or_default();
         // The replacements of deleted nodes may well have the same labels, or the same names.
         let has_joined = |name: &Name| {
-            mark(name).is_none() && created(name) > newest && (args.delete || args.nodes.is_empty())
+            checkpoint(name).is_none()
+                && created(name) > newest
+                && (args.delete || args.nodes.is_empty())
         };
         names.retain(|name| snapshot.node(name).is_some());
         let joined = names.extract_if(.., |name| has_joined(name)).collect();
 
-        let written = names.iter().filter_map(mark).map(|mark| mark.written).max();
+        let written =
+            names.iter().filter_map(checkpoint).map(|checkpoint| checkpoint.written).max();
         let is_abandoned =
             written.is_some_and(|it| Timestamp::now().duration_since(it) > ABANDONED_AFTER);
         let is_open_again = |name: &Name| {
             args.finish() == Finish::Cordon && snapshot.node(name).is_some_and(|it| !it.cordoned)
         };
-        let stage = |name: &Name| match mark(name).map_or(Stage::Queued, |mark| mark.stage) {
+        let stage = |name: &Name| match checkpoint(name)
+            .map_or(Stage::Queued, |checkpoint| checkpoint.stage)
+        {
             Stage::Done | Stage::Closing if is_abandoned || is_open_again(name) => Stage::Queued,
             stage => stage,
         };

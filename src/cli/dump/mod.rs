@@ -15,8 +15,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 use self::objects::{Found, NoObject, Type};
 use super::load::{self, Loaded};
 use crate::api::StoredPolicy;
-use crate::engine::Policy;
 use crate::model::{Key, Pod};
+use crate::policy::Policy;
 use crate::store::{Fetch, Kind};
 use crate::text::clipped;
 
@@ -58,7 +58,7 @@ impl Dump {
     fn new() -> Self {
         Self {
             loaded: Loaded::default(),
-            built_in: load::kinds(&Policy::default()).collect(),
+            built_in: load::kinds(&Policy::built_in(crate::operators::catalog())).collect(),
             seen: BTreeSet::new(),
             custom: Vec::new(),
         }
@@ -113,7 +113,9 @@ impl Dump {
             "it is larger than {} MiB, which no API server stores",
             LARGEST_OBJECT >> 20
         );
-        let object = kind.decode(json).map_err(|error| anyhow!(objects::cause(&error)))?;
+        let object = kind
+            .decode(json, crate::operators::pod_keys())
+            .map_err(|error| anyhow!(objects::cause(&error)))?;
         object.into_iter().for_each(|object| self.loaded.snapshot.insert(object));
         Ok(())
     }
@@ -130,7 +132,8 @@ impl Dump {
         if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global(name)) {
             bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
         }
-        let kinds: Vec<Kind> = load::kinds(&Policy::of(&self.loaded.snapshot)).collect();
+        let kinds: Vec<Kind> =
+            load::kinds(&Policy::of(&self.loaded.snapshot, crate::operators::catalog())).collect();
         for (of, json) in std::mem::take(&mut self.custom) {
             self.decode(&kinds, &of, json.as_deref())?;
         }
@@ -143,10 +146,11 @@ impl Dump {
 
     /// Tools that tidy or anonymise a dump remove them, and then all pods would be the same one.
     fn add_missing_uids(&mut self) {
-        let pods = &mut self.loaded.snapshot.pods;
-        let without: Vec<Pod> = pods.iter().filter(|pod| pod.uid.is("")).cloned().collect();
+        let snapshot = &mut self.loaded.snapshot;
+        let without: Vec<Pod> =
+            snapshot.pods.iter().filter(|pod| pod.uid.is("")).cloned().collect();
         for pod in without {
-            pods.insert(Pod { uid: pod.key.to_string().as_str().into(), ..pod });
+            snapshot.put_pod(Pod { uid: pod.key.to_string().as_str().into(), ..pod });
         }
     }
 }

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::engine::scene::Scene;
 use crate::model::fixtures::{labels, with};
+use crate::scene::Scene;
 
 const LOG: &str = "
 ==== START logs for container main of pod db/pg-0 ====

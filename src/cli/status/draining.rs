@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use crate::api::Reason;
-use crate::engine::{Caller, Fate, Forecast, Plan, Step, World};
+use crate::groups::{Caller, World};
 use crate::model::{Key, Name};
+use crate::plan::{Fate, Forecast, Plan, PodPlan};
 use crate::text::plain;
 
 #[derive(Serialize)]
@@ -41,7 +42,7 @@ pub fn nodes(world: World) -> Vec<Draining> {
         });
         Draining {
             name: name.clone(),
-            verdict: steps.iter().map(Step::forecast).max().unwrap_or_default(),
+            verdict: steps.iter().map(PodPlan::forecast).max().unwrap_or_default(),
             pods: steps.len(),
             holds: holds.collect(),
         }

@@ -22,11 +22,11 @@ use super::output::{self, Format};
 use super::{Connection, load, values};
 use crate::api::{Handover, Mode, Reason, Rule};
 use crate::cluster::{ApiError, bounded};
-use crate::engine::{
-    Caller, Eviction, Forecast, Policy, Roster, Via, World, groups_of, judge_eviction,
-    karpenter_advice,
-};
+use crate::groups::{Caller, Eviction, Roster, Via, World, groups_of};
 use crate::model::{Name, Pod};
+use crate::plan::Forecast;
+use crate::policy::Policy;
+use crate::rules::{judge_eviction, karpenter_advice};
 use crate::text::{abridged, plain};
 use crate::webhook::probe::{self, Answer};
 
@@ -265,7 +265,9 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let client = connection.client().await?;
     if args.suggest {
         let loaded = load::cluster(&client).await?;
-        let workloads = unprofiled::find(loaded.world(&Policy::of(&loaded.snapshot)));
+        let workloads = unprofiled::find(
+            loaded.world(&Policy::of(&loaded.snapshot, crate::operators::catalog())),
+        );
         return output::print(&unprofiled::suggest(&workloads)?).map(|()| ExitCode::SUCCESS);
     }
     let doing = format!("try a dry-run eviction in namespace {}", args.namespace);
@@ -274,7 +276,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let loaded = load::cluster(&client).await?;
     let unguarded = registration::unguarded_namespaces(&client, &loaded.snapshot).await?;
     let default_mode = answer.as_ref().map(|answer| answer.default_mode).unwrap_or_default();
-    let policy = Policy::of_or(&loaded.snapshot, default_mode);
+    let policy = Policy::of_or(&loaded.snapshot, crate::operators::catalog(), default_mode);
     let status = Status::new(loaded.world(&policy), answer, unguarded);
     output::print(&match args.output {
         Format::Text => status.text(Timestamp::now()),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::StoredPolicy;
-use crate::engine::World;
+use crate::groups::World;
 use crate::model::{Name, Owner, OwnerKind, Pod};
 use crate::text::{digest, plain};
 

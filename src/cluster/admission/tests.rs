@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
-use crate::engine::scene::*;
+use crate::scene::*;
 
 struct Cluster {
     scene: Scene,
@@ -23,7 +23,9 @@ impl Cluster {
                     .is_none_or(|name| object["metadata"]["name"] == name.as_str())
         });
         *self.objects_read.lock() += found.clone().count();
-        let decoded = found.filter_map(|object| query.kind.decode(&object.to_string()).transpose());
+        let decoded = found.filter_map(|object| {
+            query.kind.decode(&object.to_string(), crate::operators::pod_keys()).transpose()
+        });
         decoded.collect::<Result<_, _>>().map_err(|error| ApiError::Undecodable {
             object: "it".into(),
             cause: error.to_string(),
@@ -63,15 +65,17 @@ fn view_of(scene: &Scene) -> View {
 
 /// The findings in short, and how many objects were read for them.
 async fn verify(cached: &Scene, live: Scene, pod: &str, is_stale: bool) -> (Vec<String>, usize) {
-    let view = view_of(cached);
+    let view = Arc::new(view_of(cached));
     // A cache that has listed nothing yet is stale.
     let staleness =
         if is_stale { crate::cluster::Cache::default().staleness() } else { Staleness::default() };
     let (cluster, memory) = (Cluster { scene: live, objects_read: 0.into() }, Default::default());
     let eviction = cached.eviction(pod);
-    let (_, live_read) =
-        from_cache(&view, &memory, cluster.now(), &eviction, staleness.of(&[]), false);
     let deadline = Instant::now() + Duration::from_secs(3600);
+    let (_, live_read) =
+        from_cache(&view, &memory, (cluster.now(), deadline), &eviction, staleness.of(&[]), false)
+            .await
+            .unwrap();
     let mut verifier = Verifier::new(&cluster, &memory, &view, staleness, deadline);
     let decision = verifier.eviction(&eviction, live_read.unwrap()).await.unwrap();
     (summary(&decision.findings), cluster.objects_read.into_inner())

@@ -2,7 +2,6 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::Pod;
 use crate::model::fixtures::{NOW, pod, with};
 
 fn at(seconds: i64) -> Timestamp {
@@ -32,7 +31,7 @@ fn lease(ledger: &str) -> Lease {
 }
 
 fn holds(lease: &Lease, name: &str, seconds: i64) -> bool {
-    let pod: Pod = serde_json::from_value(pod(&format!("db/{name}"), "n1", json!({}))).unwrap();
+    let pod = crate::model::fixtures::decoded_pod(pod(&format!("db/{name}"), "n1", json!({})));
     stored(lease, at(seconds)).unwrap().ledger.holder(&pod, at(seconds)).is_some()
 }
 

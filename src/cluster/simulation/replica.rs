@@ -17,9 +17,10 @@ use crate::cluster::leases::Stored;
 use crate::cluster::live::Live;
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, View};
-use crate::engine::scene::NOW;
-use crate::engine::{Caller, Decision, Eviction, Verdict, Via};
+use crate::groups::{Caller, Eviction, Via};
 use crate::model::{Key, Name};
+use crate::rules::{Decision, Verdict};
+use crate::scene::NOW;
 use crate::store::{Kind, Object, Query};
 
 const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
@@ -88,10 +89,11 @@ impl Replica {
             dry_run: false,
         };
         let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
-        let (cached, live_read) =
-            admission::from_cache(&view, memory, self.now(), &eviction, None, false);
+        let (view, deadline) = (std::sync::Arc::new(view), Instant::now() + TIME_TO_VERIFY);
+        let cached =
+            admission::from_cache(&view, memory, (self.now(), deadline), &eviction, None, false);
+        let ((cached, live_read), view) = (cached.await.unwrap(), View::clone(&view));
         let Some(live_read) = live_read else { return (cached, Pass::FromCache, view) };
-        let deadline = Instant::now() + TIME_TO_VERIFY;
         let mut verifier = Verifier::new(self, memory, &view, Default::default(), deadline);
         let verified = timeout(TIME_TO_VERIFY, verifier.eviction(&eviction, live_read)).await;
         match verified {

@@ -14,9 +14,9 @@ use super::tally::{Event, Pass, Tally};
 use crate::api::GroupId;
 use crate::cluster::View;
 use crate::cluster::leases::Stored;
-use crate::engine::Policy;
-use crate::engine::scene::*;
 use crate::model::{Budget, Key, Pod};
+use crate::policy::Policy;
+use crate::scene::*;
 use crate::store::Snapshot;
 
 const OLD_NODES: usize = 3;
@@ -96,7 +96,7 @@ impl Member {
                 "lastTransitionTime": since,
             }]}}),
         };
-        serde_json::from_value(with(pod, stage)).unwrap()
+        decoded_pod(with(pod, stage))
     }
 }
 
@@ -115,8 +115,8 @@ impl State {
         }
         let member = self.members[index];
         self.publish(|snapshot| match member.stage {
-            Stage::Absent => snapshot.pods.remove(&member.key()),
-            _ => snapshot.pods.insert(member.pod()),
+            Stage::Absent => snapshot.remove_pod(&member.key()),
+            _ => snapshot.put_pod(member.pod()),
         });
     }
 
@@ -220,7 +220,7 @@ impl Sim {
             policy.large_group = 1;
         }
         let policy = Arc::new(policy);
-        members.iter().for_each(|member| snapshot.pods.insert(member.pod()));
+        members.iter().for_each(|member| snapshot.put_pod(member.pod()));
 
         let began = Instant::now();
         let state = State {

@@ -42,6 +42,11 @@ impl Spec {
         self.tolerations.iter().any(|toleration| toleration.covers(taint))
     }
 
+    /// Whether two such pods may be unable to share a node, however much room it has.
+    pub fn repels_replicas(&self) -> bool {
+        !self.anti_affinity.is_empty() || !self.host_ports.is_empty()
+    }
+
     /// By its node selector and node affinity.
     pub fn selects(&self, node: &Node) -> bool {
         self.node_selector.iter().all(|(key, value)| node.labels.has(key, value))
@@ -70,9 +75,9 @@ impl Spec {
     /// Whether the taint evicts a running pod, at once or after its `tolerationSeconds`.
     pub fn evicted_by(&self, taint: &Taint) -> bool {
         // The taint controller goes by the first toleration that matches.
-        let first = self.tolerations.iter().find(|toleration| toleration.covers(taint));
+        let first = || self.tolerations.iter().find(|toleration| toleration.covers(taint));
         taint.effect == TaintEffect::NoExecute
-            && first.is_none_or(|toleration| toleration.toleration_seconds.is_some())
+            && first().is_none_or(|toleration| toleration.toleration_seconds.is_some())
     }
 }
 
@@ -126,29 +131,31 @@ pub struct NodeTerm {
 
 impl NodeSelector {
     pub fn matches(&self, node: &Node) -> bool {
-        self.matches_by(node, |field| field.accepts(Some(node.name())))
+        let label_holds = |label: &Requirement| label.accepts(node.labels.get(&label.key));
+        self.matches_by(label_holds, |field| field.accepts(Some(node.name())))
     }
 
-    /// Kubernetes holds a volume's affinity against the labels alone, so any `matchFields` pass.
-    pub fn matches_labels(&self, node: &Node) -> bool {
-        self.matches_by(node, |_| true)
-    }
-
-    fn matches_by(&self, node: &Node, field_holds: impl Fn(&Requirement) -> bool) -> bool {
+    /// The only field that a term can ask about is `metadata.name`.
+    pub fn matches_by(
+        &self,
+        label_holds: impl Fn(&Requirement) -> bool,
+        field_holds: impl Fn(&Requirement) -> bool,
+    ) -> bool {
         self.terms.iter().any(|term| {
             let NodeTerm { match_expressions: labels, match_fields: fields } = term;
-            // An empty term matches no node. The only field is `metadata.name`.
+            // An empty term matches no node.
             !(labels.is_empty() && fields.is_empty())
-                && labels.iter().all(|label| label.accepts(node.labels.get(&label.key)))
+                && labels.iter().all(&label_holds)
                 && fields.iter().all(&field_holds)
         })
     }
 
+    pub fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.terms.iter().flat_map(|term| term.match_expressions.iter().chain(&term.match_fields))
+    }
+
     fn is_understood(&self) -> bool {
-        let terms = self.terms.iter();
-        let mut all =
-            terms.flat_map(|term| term.match_expressions.iter().chain(&term.match_fields));
-        all.all(Requirement::is_understood)
+        self.requirements().all(Requirement::is_understood)
     }
 
     /// Requires this as well, in every term.
@@ -183,8 +190,7 @@ pub struct Toleration {
 
 impl Toleration {
     fn covers(&self, taint: &Taint) -> bool {
-        crate::effort::spend(1)
-            && (self.effect == TaintEffect::Unset || self.effect == taint.effect)
+        (self.effect == TaintEffect::Unset || self.effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
             && match self.operator {
                 TolerationOperator::Equal => self.value == taint.value,

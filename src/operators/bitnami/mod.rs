@@ -1,15 +1,15 @@
 //! Bitnami's SQL charts, in which a replica never takes over.
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Operator, SolePrimary};
+use crate::api::OperatorName;
+use crate::groups::{About, Operator, SolePrimary};
 use crate::model::Pod;
 
 #[derive(Debug)]
 pub struct Bitnami;
 
 impl Operator for Bitnami {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::Bitnami)
+    fn about(&self) -> About {
+        About::serving(|profile| profile.operator == Some(OperatorName::Bitnami))
     }
 
     fn sole_primary(&self, _: &Pod) -> Option<SolePrimary> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::engine::{Health, Shortfall};
+use crate::groups::{Health, Shortfall};
 use crate::model::{Key, Meta, Name, Pod, or_default};
 use crate::store::{Kind, KindSpec, Row, Snapshot, whole};
 

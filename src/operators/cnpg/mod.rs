@@ -5,24 +5,25 @@ mod cluster;
 mod tests;
 
 use self::cluster::{CLUSTER_LABEL, CLUSTERS, Cluster};
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{
-    Case, Declared, Group, GroupRef, Operator, Profile, Remedy, Shortfall, SolePrimary, Unknown,
-    remedy,
+use crate::api::OperatorName;
+use crate::api::command;
+use crate::groups::{
+    About, Case, Declared, Group, GroupRef, Operator, OperatorBudget, Remedy, Shortfall,
+    SolePrimary, Unknown,
 };
 use crate::model::{Budget, Name, Pod};
-use crate::store::{Kind, Query, Snapshot};
+use crate::policy::Profile;
+use crate::store::{Query, Snapshot};
 
 #[derive(Debug)]
 pub struct Cnpg;
 
 impl Operator for Cnpg {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::CloudNativePG)
-    }
-
-    fn kinds(&self) -> &'static [Kind] {
-        &[CLUSTERS]
+    fn about(&self) -> About {
+        About {
+            kinds: &[CLUSTERS],
+            ..About::serving(|profile| profile.operator == Some(OperatorName::CloudNativePG))
+        }
     }
 
     fn reads(&self, _: &GroupRef, pod: &Pod) -> Vec<Query> {
@@ -51,41 +52,41 @@ impl Operator for Cnpg {
     fn sole_primary(&self, pod: &Pod) -> Option<SolePrimary> {
         let cluster = pod.key.sibling(pod.labels.get(CLUSTER_LABEL)?.clone());
         let patch = r#"{"spec":{"instances":2}}"#;
-        let command = remedy::patch(&CLUSTERS.to_string(), &cluster, "merge", patch);
+        let command = command::patch(&CLUSTERS.to_string(), &cluster, "merge", patch);
         Some(SolePrimary { command: Some(command), ..SolePrimary::default() })
     }
 
-    /// The replicas' budget has the Cluster's name, and lets one go at a time.
-    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
-        (*case.pod.labels.get(CLUSTER_LABEL)? == budget.key.name)
-            .then(|| Remedy::wait("CloudNativePG lets a replica go once the others are back"))
-    }
-
-    fn budget_switch(&self) -> Option<&'static str> {
-        Some("set enablePDB to false in the Cluster")
-    }
-
-    /// It moves the role off any draining node, but only to a standby on a node that stays.
-    fn frees_primary(&self, case: &Case, group: &Group, lift: &str) -> Option<Remedy> {
-        if let Some(fenced) = group.others.iter().find(|other| other.health.is_err()) {
-            return Some(Remedy::action(format!(
-                "the operator moves the role only while every instance is Ready, so unfence {}",
-                fenced.name
-            )));
+    fn budget(&self, case: &Case, own: Option<&Group>, budget: &Budget) -> Option<OperatorBudget> {
+        // The replicas' budget has the Cluster's name, and lets one go at a time.
+        if case.pod.labels.has(CLUSTER_LABEL, &budget.key.name) {
+            let exit = "CloudNativePG lets a replica go once the others are back";
+            return Some(OperatorBudget::Managed(Remedy::wait(exit)));
         }
-        if !case.node.is_draining() {
-            return None;
-        }
-        let nodes = || group.other_pods().filter_map(|other| case.world.snapshot.node_of(other));
-        let all_draining = nodes().all(|node| node.is_draining());
-        Some(match nodes().find(|node| all_draining && node.name() != case.node.name()) {
-            Some(node) => Remedy::action(format!(
-                "drain {} first, so that a standby can take over, or {lift}",
-                node.name()
-            )),
-            None => Remedy::wait(format!(
-                "the operator moves the role off a draining node; if it does not, {lift}"
-            )),
-        })
+        let switch = "set enablePDB to false in the Cluster";
+        Some(OperatorBudget::Plain { switch, frees_primary: frees_primary(case, own?, switch) })
     }
+}
+
+/// It moves the role off any draining node, but only to a standby on a node that stays.
+fn frees_primary(case: &Case, group: &Group, lift: &str) -> Option<Remedy> {
+    if let Some(fenced) = group.others.iter().find(|other| other.health.is_err()) {
+        return Some(Remedy::action(format!(
+            "the operator moves the role only while every instance is Ready, so unfence {}",
+            fenced.name
+        )));
+    }
+    if !case.node.is_draining() {
+        return None;
+    }
+    let nodes = || group.other_pods().filter_map(|other| case.world.snapshot.node_of(other));
+    let all_draining = nodes().all(|node| node.is_draining());
+    Some(match nodes().find(|node| all_draining && node.name() != case.node.name()) {
+        Some(node) => Remedy::action(format!(
+            "drain {} first, so that a standby can take over, or {lift}",
+            node.name()
+        )),
+        None => Remedy::wait(format!(
+            "the operator moves the role off a draining node; if it does not, {lift}"
+        )),
+    })
 }

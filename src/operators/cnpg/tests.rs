@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::engine::scene::*;
+use crate::scene::*;
 
 const WAIT: &[&str] = &["wait BudgetExhausted"];
 const ACTION: &[&str] = &["action BudgetExhausted"];

@@ -3,13 +3,13 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 
-use crate::api::{Outlook, ProfileSpec, Reason};
-use crate::engine::{Case, Finding, Operator, Remedy, World, remedy};
+use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, StoredVolume};
 use crate::model::{Budget, Key, Meta, Name, Node};
 use crate::store::{Kind, KindSpec, Row, Snapshot, Tag};
-use crate::text::abridged;
 
 const REPLICAS: Kind = Kind(
     &KindSpec::new("longhorn.io/v1beta2", "Replica", "replicas", &Replica::decode)
@@ -66,41 +66,21 @@ impl Row for Replica {
     }
 }
 
-/// Names the volumes of which no other node that stays has a healthy copy.
-fn last_copies(snapshot: &Snapshot, node: &Name) -> Option<String> {
-    let replicas = snapshot.table::<Replica>(REPLICAS)?;
-    let has_another = |own: &Replica| {
-        let mut copies = replicas.tagged(Tag::about(&own.key.namespace, &own.volume));
-        copies.any(|copy| {
-            let stays = || snapshot.node(&copy.node).is_some_and(|it| it.ready && !it.deleting);
-            copy.volume == own.volume && copy.node != *node && stays()
-        })
-    };
-    let here = replicas.tagged(Tag::node(node)).filter(|replica| replica.node == *node);
-    let mut volumes: Vec<&Name> = here.filter(|it| !has_another(it)).map(|it| &it.volume).collect();
-    volumes.sort_unstable();
-    volumes.dedup();
-    let noun = if volumes.len() == 1 { "volume" } else { "volumes" };
-    (!volumes.is_empty()).then(|| format!("Longhorn {noun} {}", abridged(volumes, ", ")))
-}
-
 #[derive(Debug)]
 pub struct Longhorn;
 
 impl Operator for Longhorn {
-    fn serves(&self, _: &ProfileSpec) -> bool {
-        false
+    fn about(&self) -> About {
+        About { kinds: &[REPLICAS], ..About::serving(|_| false) }
     }
 
-    fn kinds(&self) -> &'static [Kind] {
-        &[REPLICAS]
-    }
-
-    fn explain_budget(&self, case: &Case, _: &Budget) -> Option<Remedy> {
+    fn budget(&self, case: &Case, _: Option<&Group>, _: &Budget) -> Option<OperatorBudget> {
         if !case.pod.labels.has("longhorn.io/component", "instance-manager") {
             return None;
         }
-        Some(match last_copies(case.world.snapshot, case.node.name()) {
+        let mut last_copies = self.volumes_on(case.world.snapshot, case.node);
+        last_copies.retain(|volume| !volume.outlives(case.world.snapshot, case.node.name()));
+        Some(OperatorBudget::Managed(match StoredVolume::describe(&last_copies) {
             Some(volumes) => Remedy::action(format!(
                 "Longhorn keeps it while the node has the last healthy copy of {volumes}; \
                  give that a replica on another node, or request the node's eviction in Longhorn"
@@ -108,18 +88,18 @@ impl Operator for Longhorn {
             None => Remedy::wait(
                 "Longhorn removes this budget once the node is cordoned and its volumes have detached",
             ),
-        })
+        }))
     }
 
-    fn node_findings(&self, world: World, node: &Node) -> Vec<Finding> {
-        let finding = |volumes| {
-            let risk = format!("{} has the last healthy copy of {volumes}", node.name());
-            let exit = format!(
-                "have Longhorn rebuild a replica on another node, or accept the loss with: {}",
-                remedy::allow_node(node)
-            );
-            Finding::deny(Reason::LocalData, Outlook::Action, risk, exit)
+    fn volumes_on<'a>(&self, snapshot: &'a Snapshot, node: &Node) -> Vec<StoredVolume<'a>> {
+        let Some(replicas) = snapshot.table::<Replica>(REPLICAS) else { return Vec::new() };
+        let here = replicas.tagged(Tag::node(node.name())).filter(|it| it.node == *node.name());
+        let volumes = BTreeSet::from_iter(here.map(|it| (&it.volume, &it.key.namespace)));
+        let with_copies = |(name, namespace): (&'a Name, &Name)| {
+            let copies =
+                replicas.tagged(Tag::about(namespace, name)).filter(|it| it.volume == *name);
+            StoredVolume { system: "Longhorn", name, nodes: copies.map(|it| &it.node).collect() }
         };
-        last_copies(world.snapshot, node.name()).map(finding).into_iter().collect()
+        volumes.into_iter().map(with_copies).collect()
     }
 }

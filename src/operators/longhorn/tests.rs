@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::engine::scene::*;
+use crate::scene::*;
 
 const DENIED: &[&str] = &["action LocalData"];
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Case, Group, GroupRef, Operator, Shortfall, Unknown};
+use crate::api::OperatorName;
+use crate::groups::{About, Case, Group, GroupRef, Operator, Shortfall, Unknown};
 use crate::model::{Key, Name, Pod};
 use crate::store::{Kind, KindSpec, Query, Row};
 
@@ -58,12 +58,11 @@ fn name_of(pod: &Pod) -> Option<&Name> {
 pub struct MariaDb;
 
 impl Operator for MariaDb {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::MariaDb)
-    }
-
-    fn kinds(&self) -> &'static [Kind] {
-        &[MARIADBS]
+    fn about(&self) -> About {
+        About {
+            kinds: &[MARIADBS],
+            ..About::serving(|profile| profile.operator == Some(OperatorName::MariaDb))
+        }
     }
 
     fn reads(&self, _: &GroupRef, pod: &Pod) -> Vec<Query> {

@@ -1,7 +1,7 @@
-//! MOCO, an operator for MySQL: its mark on a primary whose replicas lag, and its budget.
+//! MOCO, an operator for MySQL: its annotation on a primary whose replicas lag, and its budget.
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Case, Group, Operator, Remedy, Shortfall, Unknown};
+use crate::api::OperatorName;
+use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, Shortfall, Unknown};
 use crate::model::Budget;
 
 const PREVENT_DELETE: &str = "moco.cybozu.com/prevent-delete";
@@ -10,12 +10,11 @@ const PREVENT_DELETE: &str = "moco.cybozu.com/prevent-delete";
 pub struct Moco;
 
 impl Operator for Moco {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::Moco)
-    }
-
-    fn pod_annotations(&self) -> &'static [&'static str] {
-        &[PREVENT_DELETE]
+    fn about(&self) -> About {
+        About {
+            pod_annotations: &[PREVENT_DELETE],
+            ..About::serving(|profile| profile.operator == Some(OperatorName::Moco))
+        }
     }
 
     fn observe<'a>(&self, case: &Case<'a>, group: &mut Group<'a>) -> Result<(), Unknown> {
@@ -28,11 +27,12 @@ impl Operator for Moco {
         Ok(())
     }
 
-    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
+    fn budget(&self, case: &Case, _: Option<&Group>, budget: &Budget) -> Option<OperatorBudget> {
         case.pod.labels.get("moco.cybozu.com/role")?;
         let cluster = case.pod.labels.get("app.kubernetes.io/instance")?;
         (budget.key.name == format!("moco-{cluster}")).then(|| {
-            Remedy::wait("MOCO lets an instance go once no backup runs and enough others are up")
+            let exit = "MOCO lets an instance go once no backup runs and enough others are up";
+            OperatorBudget::Managed(Remedy::wait(exit))
         })
     }
 }

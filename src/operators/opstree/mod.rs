@@ -1,7 +1,7 @@
 //! OpsTree's Redis operator. It promotes no replica itself: only Sentinel does.
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Case, Group, Health, Operator, Shortfall, Unknown};
+use crate::api::OperatorName;
+use crate::groups::{About, Case, Group, Health, Operator, Shortfall, Unknown};
 use crate::model::{Pod, Requirement, Selector};
 
 #[derive(Debug)]
@@ -24,8 +24,8 @@ fn sentinel(case: &Case) -> Health {
 }
 
 impl Operator for OpsTree {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::OpsTree)
+    fn about(&self) -> About {
+        About::serving(|profile| profile.operator == Some(OperatorName::OpsTree))
     }
 
     fn observe<'a>(&self, case: &Case<'a>, group: &mut Group<'a>) -> Result<(), Unknown> {

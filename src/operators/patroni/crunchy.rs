@@ -1,15 +1,16 @@
 //! Crunchy's Postgres operator, and Percona's, which is built on it.
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Operator, SolePrimary, remedy};
+use crate::api::OperatorName;
+use crate::api::command;
+use crate::groups::{About, Operator, SolePrimary};
 use crate::model::Pod;
 
 #[derive(Debug)]
 pub struct Crunchy;
 
 impl Operator for Crunchy {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::Crunchy)
+    fn about(&self) -> About {
+        About::serving(|profile| profile.operator == Some(OperatorName::Crunchy))
     }
 
     fn sole_primary(&self, pod: &Pod) -> Option<SolePrimary> {
@@ -21,7 +22,7 @@ impl Operator for Crunchy {
         };
         // A cluster of one has a single instance set.
         let patch = r#"[{"op":"add","path":"/spec/instances/0/replicas","value":2}]"#;
-        let command = remedy::patch(resource, &pod.key.sibling(name.clone()), "json", patch);
+        let command = command::patch(resource, &pod.key.sibling(name.clone()), "json", patch);
         Some(SolePrimary { command: Some(command), ..SolePrimary::default() })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::scene::*;
+use crate::scene::*;
 
 /// Annotations with the status of a healthy Patroni member, changed by `patch`.
 pub fn patroni(patch: Value) -> Value {

@@ -11,9 +11,11 @@ mod tests;
 
 pub use self::crunchy::Crunchy;
 use self::objects::{CONFIG_MAPS, ENDPOINTS, PatroniStatus};
-use crate::api::{HealthReader, ProfileSpec, Reason, Rule};
-use crate::engine::{Case, Finding, Group, GroupRef, Operator, Profile, Role, Switchover, Unknown};
+use crate::api::Finding;
+use crate::api::{HealthReader, Reason, Rule};
+use crate::groups::{About, Case, Group, GroupRef, Operator, Unknown};
 use crate::model::{Name, Pod, Requirement, Selector};
+use crate::policy::{Profile, Role};
 use crate::store::{Kind, Query};
 
 /// The annotation in which each member describes itself.
@@ -48,38 +50,36 @@ fn publishes_nothing(group: &Group) -> bool {
 }
 
 impl Operator for Patroni {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.health == Some(HealthReader::Patroni)
-    }
-
-    fn prepare(&self, profile: &mut ProfileSpec) -> Result<(), &'static str> {
-        match self.serves(profile) {
-            true if !profile.all_rules().contains(&Rule::Primary) => {
-                Err("health Patroni needs the primary rule")
-            }
-            true if profile.group_by.is_empty() && profile.scope_label.is_none() => {
-                Err("health Patroni needs groupBy or scopeLabel")
-            }
-            false if profile.require_status => Err("requireStatus needs health Patroni"),
-            _ => Ok(()),
+    fn about(&self) -> About {
+        About {
+            kinds: STORES,
+            pod_annotations: &[STATUS],
+            pod_labels: &[SHARD],
+            switchover: Some(&Self),
+            ..About::serving(|profile| profile.health == Some(HealthReader::Patroni))
         }
     }
 
-    fn kinds(&self) -> &'static [Kind] {
-        STORES
-    }
-
-    fn pod_annotations(&self) -> &'static [&'static str] {
-        &[STATUS]
-    }
-
-    fn shard_label(&self) -> Option<&'static str> {
-        Some(SHARD)
-    }
-
-    fn is_member(&self, profile: &Profile, pod: Option<&Pod>) -> bool {
-        !profile.spec.require_status
-            || matches!(pod.and_then(status_of), Some(Ok(status)) if status.has_api)
+    fn prepare(&self, profile: &mut Profile) -> Result<(), &'static str> {
+        let spec = &profile.spec;
+        if !(self.about().serves)(spec) {
+            return if spec.require_status {
+                Err("requireStatus needs health Patroni")
+            } else {
+                Ok(())
+            };
+        }
+        if !profile.rules.contains(&Rule::Primary) {
+            return Err("health Patroni needs the primary rule");
+        }
+        if spec.group_by.is_empty() && spec.scope_label.is_none() {
+            return Err("health Patroni needs groupBy or scopeLabel");
+        }
+        if spec.require_status {
+            profile.member_test = Some(|pod| matches!(status_of(pod), Some(Ok(it)) if it.has_api));
+        }
+        profile.shard_label = Some(SHARD);
+        Ok(())
     }
 
     fn reads(&self, group: &GroupRef, pod: &Pod) -> Vec<Query> {
@@ -111,9 +111,5 @@ impl Operator for Patroni {
             case.pod.key
         );
         vec![Finding::warn(Reason::StandbyUnverified, risk)]
-    }
-
-    fn switchover(&self) -> Option<&dyn Switchover> {
-        Some(self)
     }
 }

@@ -2,8 +2,9 @@
 
 use super::objects::{PatroniConfig, PatroniObject, PatroniState, PatroniStatus, SyncMode};
 use super::{prefix_of, status_of};
-use crate::engine::{Group, Health, Member, Role, Shortfall};
+use crate::groups::{Group, Health, Member, Shortfall};
 use crate::model::{Name, Pod};
+use crate::policy::Role;
 use crate::store::Snapshot;
 use crate::text::quoted;
 

@@ -3,8 +3,9 @@
 use super::objects::PatroniObject;
 use super::{Patroni, STORES, prefix_of};
 use crate::api::{Action, Attempt};
-use crate::engine::{Profile, Switchover, SwitchoverRequest, World};
+use crate::groups::{Switchover, SwitchoverRequest, World};
 use crate::model::{Name, Pod};
+use crate::policy::Profile;
 use crate::store::Kind;
 
 /// Any one of the objects in which the cluster keeps its state.

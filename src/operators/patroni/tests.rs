@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::objects::{PatroniConfig, PatroniStatus};
-use crate::engine::scene::*;
+use crate::scene::*;
 use crate::store::properties::json_value;
 
 const WAIT: &[&str] = &["wait NoReadyStandby"];

@@ -6,27 +6,34 @@ use std::time::Duration;
 use super::mon_id;
 use super::objects::{CephCluster, CephSettings, DO_NOT_RECONCILE, Zones};
 use crate::api::Reason;
-use crate::engine::placement::{Search, is_pinned, without_pins};
-use crate::engine::{Case, Finding, Group, remedy};
+use crate::api::{Finding, command};
+use crate::groups::{Case, Group};
 use crate::model::{
     HOSTNAME, INTENT, Name, NodeSelector, OwnerKind, Pod, PodTerm, Requirement, Selector, Shared,
     Spec, Template,
 };
+use crate::placement::{is_pinned, without_pins};
+use crate::rules::needs_action;
 use crate::text::word;
+
+/// Whether the mon cannot simply start again on another node, or wait for its own.
+fn needs_failover(case: &Case) -> bool {
+    let (snapshot, pod) = (case.world.snapshot, case.pod);
+    pod.is_ready()
+        && !case.node_comes_back()
+        && is_pinned(snapshot, &pod.key.namespace, &pod.template(), case.node)
+}
 
 pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
     let (snapshot, pod) = (case.world.snapshot, case.pod);
     let namespace = &pod.key.namespace;
-    if !pod.is_ready()
-        || case.node_comes_back()
-        || !is_pinned(snapshot, namespace, &pod.template(), case.node)
-    {
+    if !needs_failover(case) {
         return Vec::new();
     }
     let pinned = format!("{} is a mon pinned to {}", pod.key, case.node.name());
     let deny = |reason, why: String, remedy: &str| {
         let remedy = format!("{remedy}, or annotate the node {INTENT}=reboot if it is coming back");
-        case.needs_action(reason, format!("{pinned}, and {why}"), &remedy)
+        needs_action(case, reason, format!("{pinned}, and {why}"), &remedy)
     };
 
     let default = CephSettings::default();
@@ -41,28 +48,12 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
         },
     };
 
-    let mut findings = Vec::new();
-    if let Some(frozen) = frozen(case, group) {
-        let why =
-            format!("the label {DO_NOT_RECONCILE} on {frozen} stops Rook from replacing any mon");
-        findings.push(deny(Reason::FailoverDisabled, why, "remove that label"));
-    } else if settings.has_floating_mon || group.pods.iter().any(|pod| is_floating(pod)) {
-        let why = "Rook replaces no mon of a cluster that has a floating one".to_owned();
-        findings.push(deny(Reason::FailoverDisabled, why, "move the mon by hand"));
-    } else if settings.failover_after.is_none() {
-        let why = "the CephCluster switches mon failover off".to_owned();
-        findings.push(deny(
-            Reason::FailoverDisabled,
-            why,
-            "switch on spec.healthCheck.daemonHealth.mon, with a timeout above 0",
-        ));
-    }
-
+    let disabled = why_disabled(case, group, settings);
+    let mut findings =
+        Vec::from_iter(disabled.map(|(why, remedy)| deny(Reason::FailoverDisabled, why, remedy)));
     let template = new_mon(case, settings);
-    let placement = Search::new(snapshot, namespace, &template)
-        .without([pod])
-        .closing(Some(case.node.name()))
-        .run();
+    let search = case.world.search(namespace, &template);
+    let placement = search.without([pod]).closing(Some(case.node.name())).run();
     match (&placement.found, placement.unmodelled) {
         (_, Some(unmodelled)) => {
             let risk = format!(
@@ -90,6 +81,28 @@ pub fn judge(case: &Case, group: &Group) -> Vec<Finding> {
         findings.push(pinned_mon(case, &pinned, timeout));
     }
     findings
+}
+
+/// Why Rook would replace no mon, and the remedy.
+fn why_disabled(
+    case: &Case,
+    group: &Group,
+    settings: &CephSettings,
+) -> Option<(String, &'static str)> {
+    if let Some(frozen) = frozen(case, group) {
+        let why =
+            format!("the label {DO_NOT_RECONCILE} on {frozen} stops Rook from replacing any mon");
+        Some((why, "remove that label"))
+    } else if settings.has_floating_mon || group.pods.iter().any(|pod| is_floating(pod)) {
+        let why = "Rook replaces no mon of a cluster that has a floating one";
+        Some((why.into(), "move the mon by hand"))
+    } else {
+        let remedy = "switch on spec.healthCheck.daemonHealth.mon, with a timeout above 0";
+        settings
+            .failover_after
+            .is_none()
+            .then(|| ("the CephCluster switches mon failover off".into(), remedy))
+    }
 }
 
 fn fixed_mons() -> Selector {
@@ -120,15 +133,16 @@ fn frozen(case: &Case, group: &Group) -> Option<String> {
     deployment.map(|key| format!("Deployment {key}")).or(pod.map(|key| format!("pod {key}")))
 }
 
-/// What takes the place of a pinned mon, once Rook has failed it over.
-pub fn successor(case: &Case) -> Template {
-    let cluster = CephCluster::of(case.world.snapshot, &case.pod.key.namespace);
-    new_mon(
-        case,
-        cluster
-            .and_then(|cluster| cluster.settings.as_ref().ok())
-            .unwrap_or(&CephSettings::default()),
-    )
+/// What takes the place of a pinned mon: a new one if Rook fails it over, and else the same again.
+pub fn successor(case: &Case, group: &Group) -> Option<Template> {
+    if !needs_failover(case) {
+        return None;
+    }
+    let (cluster, default) =
+        (CephCluster::of(case.world.snapshot, &case.pod.key.namespace), CephSettings::default());
+    let settings = cluster.map_or(Some(&default), |cluster| cluster.settings.as_ref().ok());
+    let settings = settings.filter(|settings| why_disabled(case, group, settings).is_none());
+    Some(settings.map_or_else(|| case.successor(), |settings| new_mon(case, settings)))
 }
 
 /// In a stretch cluster it is the mon's own. Otherwise it is the first that no other mon is in.
@@ -187,7 +201,7 @@ fn pinned_mon(case: &Case, pinned: &str, timeout: Duration) -> Finding {
     let exit = format!(
         "Once it has gone, cut that to {} min with: kubectl scale deployment {} --replicas=0",
         minutes(timeout),
-        remedy::target(&deployment)
+        command::target(&deployment)
     );
-    Finding { exit, ..Finding::warn(Reason::PinnedMon, risk) }
+    Finding::warn(Reason::PinnedMon, risk).with_exit(exit)
 }

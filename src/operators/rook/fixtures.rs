@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::scene::*;
+use crate::scene::*;
 
 impl Scene {
     /// Mons `rook/mon-a` and up, each pinned to one of the first nodes.

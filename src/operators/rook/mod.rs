@@ -10,10 +10,12 @@ mod quorum;
 mod tests;
 
 use self::objects::{CEPH_CLUSTERS, MON_LISTS};
-use crate::api::{HealthReader, ProfileSpec, Reason, Rule};
-use crate::engine::{Case, Finding, Group, GroupRef, Operator, Remedy, Unknown};
-use crate::model::{Budget, Name, Pod, Template};
-use crate::store::{Kind, Query};
+use crate::api::Finding;
+use crate::api::{HealthReader, Rule};
+use crate::groups::{About, Case, Group, GroupRef, Operator, OperatorBudget, Remedy, Unknown};
+use crate::model::{Budget, Name, Pod};
+use crate::policy::Profile;
+use crate::store::Query;
 
 /// Mons have no readiness probe, so Ready says only that the process has started.
 const SETTLE_SECONDS: u32 = 60;
@@ -26,25 +28,24 @@ fn mon_id(pod: &Pod) -> Option<&Name> {
 }
 
 impl Operator for Rook {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.health == Some(HealthReader::Rook)
+    fn about(&self) -> About {
+        About {
+            kinds: &[MON_LISTS, CEPH_CLUSTERS],
+            ..About::serving(|profile| profile.health == Some(HealthReader::Rook))
+        }
     }
 
-    fn prepare(&self, profile: &mut ProfileSpec) -> Result<(), &'static str> {
-        if !self.serves(profile) {
+    fn prepare(&self, profile: &mut Profile) -> Result<(), &'static str> {
+        if !(self.about().serves)(&profile.spec) {
             return Ok(());
         }
-        profile.settle_seconds.get_or_insert(SETTLE_SECONDS);
-        let has_quorum = profile.all_rules().contains(&Rule::Quorum);
-        has_quorum.then_some(()).ok_or("health Rook needs the quorum rule")
-    }
-
-    fn kinds(&self) -> &'static [Kind] {
-        &[MON_LISTS, CEPH_CLUSTERS]
-    }
-
-    fn rules(&self) -> &'static [Rule] {
-        &[Rule::MonFailover]
+        profile.spec.settle_seconds.get_or_insert(SETTLE_SECONDS);
+        profile.operator_rules.push(Rule::MonFailover);
+        profile
+            .rules
+            .contains(&Rule::Quorum)
+            .then_some(())
+            .ok_or("health Rook needs the quorum rule")
     }
 
     fn reads(&self, group: &GroupRef, _: &Pod) -> Vec<Query> {
@@ -52,6 +53,7 @@ impl Operator for Rook {
     }
 
     fn observe<'a>(&self, case: &Case<'a>, group: &mut Group<'a>) -> Result<(), Unknown> {
+        group.successor = failover::successor(case, group);
         quorum::observe(case, group)
             .map_err(|cause| Unknown { cause, until: "Rook publishes that again" })
     }
@@ -60,24 +62,17 @@ impl Operator for Rook {
         failover::judge(case, group)
     }
 
-    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
+    fn budget(&self, case: &Case, _: Option<&Group>, budget: &Budget) -> Option<OperatorBudget> {
         let name = &budget.key.name;
-        if name == "rook-ceph-mon-pdb" {
-            return Some(Remedy::wait("Rook lets a mon go once the others are back in quorum"));
-        }
-        // One for all OSDs, or during a drain one for each of the other failure domains.
-        let holds_osd =
-            name.starts_with("rook-ceph-osd") && case.pod.labels.has("app", "rook-ceph-osd");
-        holds_osd.then(|| {
-            Remedy::wait(
-                "Rook lets OSDs go one failure domain at a time, and the next once Ceph's \
-                 placement groups are clean again",
-            )
-        })
-    }
-
-    fn successor(&self, case: &Case, findings: &[Finding]) -> Option<Template> {
-        let fails_over = findings.iter().any(|finding| finding.reason == Reason::PinnedMon);
-        fails_over.then(|| failover::successor(case))
+        let exit = if name == "rook-ceph-mon-pdb" {
+            "Rook lets a mon go once the others are back in quorum"
+        } else if name.starts_with("rook-ceph-osd") && case.pod.labels.has("app", "rook-ceph-osd") {
+            // One for all OSDs, or during a drain one for each of the other failure domains.
+            "Rook lets OSDs go one failure domain at a time, and the next once Ceph's placement \
+             groups are clean again"
+        } else {
+            return None;
+        };
+        Some(OperatorBudget::Managed(Remedy::wait(exit)))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::mon_id;
 use super::objects::{CephCluster, MON_LIST, MON_LISTS, MonList};
-use crate::engine::{Case, Group, Member, Shortfall};
+use crate::groups::{Case, Group, Member, Shortfall};
 use crate::model::Name;
 
 /// Puts one member for each listed mon in the place of the pods.

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::objects::Mons;
-use crate::engine::scene::*;
+use crate::scene::*;
 
 const WAIT: &[&str] = &["wait QuorumAtRisk"];
 const GOES: &[&str] = &["warned PinnedMon"];

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Case, Declared, GroupRef, Operator, Profile, Remedy};
+use crate::api::OperatorName;
+use crate::groups::{About, Case, Declared, Group, GroupRef, Operator, OperatorBudget, Remedy};
 use crate::model::{Budget, Key, Labels, Meta, Pod, Requirement, Selector, or_default};
+use crate::policy::Profile;
 use crate::store::{Kind, KindSpec, Query, Row, Snapshot, whole};
 
 const CLUSTER: &str = "strimzi.io/cluster";
@@ -71,12 +72,11 @@ impl Row for PodSet {
 pub struct Strimzi;
 
 impl Operator for Strimzi {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::Strimzi)
-    }
-
-    fn kinds(&self) -> &'static [Kind] {
-        POD_SETS
+    fn about(&self) -> About {
+        About {
+            kinds: POD_SETS,
+            ..About::serving(|profile| profile.operator == Some(OperatorName::Strimzi))
+        }
     }
 
     fn reads(&self, group: &GroupRef, _: &Pod) -> Vec<Query> {
@@ -84,20 +84,22 @@ impl Operator for Strimzi {
     }
 
     /// A budget of zero hands the moving of pods to the Drain Cleaner, which sees each eviction.
-    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
+    fn budget(&self, case: &Case, _: Option<&Group>, budget: &Budget) -> Option<OperatorBudget> {
         let is_own = budget.owner.as_ref().is_some_and(|owner| owner.kind_name == "Kafka");
-        if !is_own || budget.expected < 2 || budget.desired < budget.expected {
+        if !is_own || budget.expected < 2 || !budget.spares_none() {
             return None;
         }
         let mut deployments = case.world.snapshot.deployments.iter();
-        Some(if deployments.any(|it| it.key.name.contains("drain-cleaner")) {
-            Remedy::wait("Strimzi's Drain Cleaner has the operator move it")
-        } else {
-            Remedy::action(
-                "install Strimzi's Drain Cleaner, or raise \
+        Some(OperatorBudget::Managed(
+            if deployments.any(|it| it.key.name.contains("drain-cleaner")) {
+                Remedy::wait("Strimzi's Drain Cleaner has the operator move it")
+            } else {
+                Remedy::action(
+                    "install Strimzi's Drain Cleaner, or raise \
                  template.podDisruptionBudget.maxUnavailable in the Kafka",
-            )
-        })
+                )
+            },
+        ))
     }
 
     fn declared(&self, snapshot: &Snapshot, profile: &Profile, pods: &[&Pod]) -> Option<Declared> {

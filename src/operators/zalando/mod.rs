@@ -3,22 +3,23 @@
 #[cfg(test)]
 mod tests;
 
-use crate::api::{OperatorName, ProfileSpec};
-use crate::engine::{Case, Group, Operator, Remedy, SolePrimary, remedy};
+use crate::api::OperatorName;
+use crate::api::command;
+use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, SolePrimary};
 use crate::model::{Budget, Pod};
 
 #[derive(Debug)]
 pub struct Zalando;
 
 impl Operator for Zalando {
-    fn serves(&self, profile: &ProfileSpec) -> bool {
-        profile.operator == Some(OperatorName::Zalando)
+    fn about(&self) -> About {
+        About::serving(|profile| profile.operator == Some(OperatorName::Zalando))
     }
 
     fn sole_primary(&self, pod: &Pod) -> Option<SolePrimary> {
         let patch = r#"{"spec":{"numberOfInstances":2}}"#;
         let command = pod.labels.get("cluster-name").map(|name| {
-            remedy::patch(
+            command::patch(
                 "postgresqls.acid.zalan.do",
                 &pod.key.sibling(name.clone()),
                 "merge",
@@ -29,30 +30,23 @@ impl Operator for Zalando {
         Some(SolePrimary { risk, command, ..SolePrimary::default() })
     }
 
-    fn explain_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
-        self.temporary_budget(case, budget)
-    }
-
-    fn temporary_budget(&self, case: &Case, budget: &Budget) -> Option<Remedy> {
-        let is_critical = case.pod.labels.has("critical-operation", "true")
-            && budget.key.name.ends_with("-critical-op-pdb");
-        is_critical.then(|| {
-            Remedy::wait("the operator lets go once its bootstrap or major upgrade has ended")
-        })
-    }
-
-    fn budget_switch(&self) -> Option<&'static str> {
-        Some("set enable_pod_disruption_budget to false in the operator's configuration")
-    }
-
-    /// It reacts to a cordon, but not to an autoscaler's taint.
-    fn frees_primary(&self, case: &Case, _: &Group, lift: &str) -> Option<Remedy> {
-        case.node.cordoned.then(|| {
+    fn budget(&self, case: &Case, own: Option<&Group>, budget: &Budget) -> Option<OperatorBudget> {
+        if case.pod.labels.has("critical-operation", "true")
+            && budget.key.name.ends_with("-critical-op-pdb")
+        {
+            let exit = "the operator lets go once its bootstrap or major upgrade has ended";
+            return Some(OperatorBudget::Temporary(Remedy::wait(exit)));
+        }
+        own?;
+        let switch = "set enable_pod_disruption_budget to false in the operator's configuration";
+        // It reacts to a cordon, but not to an autoscaler's taint.
+        let frees_primary = case.node.cordoned.then(|| {
             Remedy::wait(format!(
                 "the operator moves the role off a cordoned node, once, unless the node still has \
                  its node_readiness_label, and only within the cluster's maintenanceWindows; \
-                 if it does not, switch over, or {lift}"
+                 if it does not, switch over, or {switch}"
             ))
-        })
+        });
+        Some(OperatorBudget::Plain { switch, frees_primary })
     }
 }

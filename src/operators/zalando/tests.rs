@@ -1,4 +1,4 @@
-use crate::engine::scene::*;
+use crate::scene::*;
 
 const WAIT: &[&str] = &["wait BudgetExhausted"];
 const ACTION: &[&str] = &["action BudgetExhausted"];

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::engine::scene::{Scene, node, seeded, with};
+use crate::scene::{Scene, node, seeded, with};
 use crate::store::properties::json_value;
 
 fn review(request: Value) -> Value {
@@ -109,8 +109,8 @@ proptest! {
         body.truncate(cut.unwrap_or(usize::MAX));
         let Ok((envelope, question)) = parse(&body, route) else { return Ok(()) };
         let decision = Scene::new(2).postgres(1).with_world(|world| match &question {
-            Question::Eviction(eviction) => crate::engine::judge_eviction(world, eviction),
-            Question::Node(request) => crate::engine::judge_node(world, request),
+            Question::Eviction(eviction) => crate::rules::judge_eviction(world, eviction),
+            Question::Node(request) => crate::rules::judge_node(world, request),
             Question::Other(_) => Default::default(),
         });
         let reply: Value = serde_json::from_slice(

@@ -1,0 +1,17 @@
+//! Foretells drains: `check`'s forecast, the warnings of a cordon, and the order of a roll.
+
+#[cfg(test)]
+mod agreement;
+mod cordon;
+mod drain;
+pub mod kubectl;
+mod outcome;
+pub mod roll;
+#[cfg(test)]
+mod strain_tests;
+#[cfg(test)]
+mod tests;
+
+pub use cordon::cordon_warnings;
+pub use drain::Plan;
+pub use outcome::{Fate, Forecast, PodPlan};

@@ -1,0 +1,108 @@
+//! What a roll tells its user, waits for or stops at.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::api::{Finding, Outlook, Reason};
+use crate::model::{Key, Name, Pod};
+use crate::plan::kubectl::Flag;
+use crate::store::Snapshot;
+
+/// A pod's top owner, or the pod itself.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct WorkloadId {
+    pub namespace: Name,
+    pub kind: Name,
+    pub name: Name,
+}
+
+impl WorkloadId {
+    pub fn of(snapshot: &Snapshot, pod: &Pod) -> Self {
+        let (kind, name) = match snapshot.top_owner(pod) {
+            Some(owner) => (owner.kind_name, owner.name),
+            None => ("Pod".into(), pod.key.name.clone()),
+        };
+        Self { namespace: pod.key.namespace.clone(), kind, name }
+    }
+}
+
+impl fmt::Display for WorkloadId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Impact {
+    Notice,
+    Handover,
+    Wait,
+    Downtime,
+    Blocked,
+}
+
+/// One line of a plan, or the reason why a run does not go on at this moment.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Concern {
+    pub impact: Impact,
+    pub pod: Option<Key>,
+    pub workload: Option<WorkloadId>,
+    pub reason: Option<Reason>,
+    /// The flag that it is about, where kubectl would object too.
+    pub flag: Option<Flag>,
+    pub message: String,
+}
+
+impl Concern {
+    pub fn new(outlook: Outlook, message: impl ToString) -> Self {
+        let impact = if outlook == Outlook::Wait { Impact::Wait } else { Impact::Blocked };
+        Self::plain(impact, message.to_string())
+    }
+
+    pub fn wait(message: impl ToString) -> Self {
+        Self::new(Outlook::Wait, message)
+    }
+
+    pub fn needs_a_person(&self) -> bool {
+        self.impact == Impact::Blocked
+    }
+
+    /// The first that needs a person, or else the first.
+    pub fn worst(concerns: impl IntoIterator<Item = Self>) -> Option<Self> {
+        concerns.into_iter().min_by_key(|concern| !concern.needs_a_person())
+    }
+
+    pub(super) fn plain(impact: Impact, message: String) -> Self {
+        Self { impact, pod: None, workload: None, reason: None, flag: None, message }
+    }
+
+    pub(super) fn about(self, snapshot: &Snapshot, pod: &Pod) -> Self {
+        Self { pod: Some(pod.key.clone()), workload: Some(WorkloadId::of(snapshot, pod)), ..self }
+    }
+
+    pub(super) fn of(impact: Impact, finding: &Finding) -> Self {
+        let message = match impact {
+            Impact::Handover => format!("{}.", crate::text::plain(&finding.risk)),
+            _ => finding.to_string(),
+        };
+        Self { reason: Some(finding.reason), ..Self::plain(impact, message) }
+    }
+
+    pub(super) fn about_node(finding: &Finding) -> Self {
+        let impact = match (finding.blocks(), finding.outlook) {
+            (true, Outlook::Action) => Impact::Blocked,
+            (true, Outlook::Wait) => Impact::Wait,
+            (false, _) if finding.reason == Reason::LocalData => Impact::Downtime,
+            (false, _) => Impact::Notice,
+        };
+        Self::of(impact, finding)
+    }
+}
+
+impl From<&Finding> for Concern {
+    fn from(denial: &Finding) -> Self {
+        Self { reason: Some(denial.reason), ..Self::new(denial.outlook, denial) }
+    }
+}

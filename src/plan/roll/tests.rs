@@ -1,0 +1,314 @@
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::*;
+use crate::model::Key;
+use crate::scene::*;
+
+type Build = fn(&mut Scene) -> &mut Scene;
+
+fn terms(finish: Finish) -> Terms {
+    Terms::new(finish, Consent::default(), Default::default())
+}
+
+fn in_a_roll<T>(scene: &Scene, ask: impl FnOnce(World) -> T) -> T {
+    scene.with_world(|world| ask(World { policy: &world.policy.for_a_roll(), ..world }))
+}
+
+fn schedule(scene: &Scene, finish: Finish, nodes: &str, skip_refused: bool) -> Schedule {
+    let nodes: Vec<Name> = nodes.split(' ').map(Name::from).collect();
+    let request = Request { nodes: &nodes, under_way: &[], max_parallel: 3, skip_refused };
+    in_a_roll(scene, |world| Schedule::new(world, &terms(finish), &request))
+}
+
+fn waves(schedule: &Schedule) -> String {
+    schedule.waves.iter().map(|wave| wave.join(" ")).collect::<Vec<_>>().join(", ")
+}
+
+fn control_plane(scene: &mut Scene, nodes: usize) -> &mut Scene {
+    let role = labels(json!({"node-role.kubernetes.io/control-plane": ""}));
+    (1..=nodes).fold(scene, |scene, at| scene.patch(&format!("n{at}"), role.clone()))
+}
+
+fn tolerant() -> serde_json::Value {
+    json!({"tolerations": [{"operator": "Exists"}]})
+}
+
+fn large() -> serde_json::Value {
+    json!({"containers": [{"resources": {"requests": {"cpu": "3"}}}]})
+}
+
+#[test]
+fn nodes_go_together_while_groups_budgets_and_room_allow() {
+    let table: [(&str, Build, &str); 8] = [
+        ("empty nodes", |s| s, "n1 n2 n3"),
+        ("a pair", |s| s.web(&["n1", "n2"]), "n1 n3, n2"),
+        ("the control plane goes in turn", |s| control_plane(s, 3), "n1, n2, n3"),
+        ("five replicas spare two", |s| s.web(&["n1", "n2", "n3", "n4", "n4"]), "n1 n2, n3"),
+        (
+            "a budget spares fewer",
+            |s| s.web(&["n1", "n2", "n3", "n4", "n4"]).add(budget("app/pdb", json!({}), 5, 4, 5)),
+            "n1, n2, n3",
+        ),
+        ("the primary goes last", |s| s.postgres(2), "n2 n3, n1"),
+        (
+            "one spare node has room for one large pod",
+            |s| {
+                s.deployment("a", &["n1"], json!({}), large())
+                    .deployment("b", &["n2"], json!({}), large())
+                    .deployment("c", &["n3"], json!({}), large())
+            },
+            "n1, n2, n3",
+        ),
+        (
+            "a pod that waits for its own node holds up no other",
+            |s| s.deployment("a", &["n1"], json!({}), pinned("n1")),
+            "n1 n2 n3",
+        ),
+    ];
+    for (name, build, expected) in table {
+        let mut schedule = schedule(&Scene::new(4).built(build), Finish::Reboot, "n1 n2 n3", false);
+        schedule.waves.iter_mut().for_each(|wave| wave.sort());
+        assert_eq!(waves(&schedule), expected, "{name}");
+    }
+}
+
+#[test]
+fn the_plan_names_what_each_node_costs() {
+    use Finish::{Delete, Reboot};
+    let table: [(&str, Finish, Build, &[&str]); 23] = [
+        ("a pair", Reboot, |s| s.web(&["n1", "n1"]), &[]),
+        ("a sole replica is surged", Reboot, |s| s.web(&["n1"]), &["Handover SurgeInProgress"]),
+        (
+            "also past its budget",
+            Reboot,
+            |s| s.web(&["n1"]).add(budget("app/pdb", json!({}), 1, 1, 1)),
+            &["Handover SurgeInProgress"],
+        ),
+        (
+            "whatever the policy's mode and exceptions",
+            Reboot,
+            |s| {
+                let off = json!([{"rules": ["availability"], "mode": "Disabled"}]);
+                s.deployment("web", &["n1"], json!({}), pinned("n1"))
+                    .policy(json!({"mode": "Warn", "exceptions": off}))
+            },
+            &["Downtime Downtime"],
+        ),
+        (
+            "a primary is switched over",
+            Reboot,
+            |s| s.postgres(2).patroni_config(json!({})),
+            &["Handover SwitchoverInProgress"],
+        ),
+        (
+            "a surge that was begun is waited for, whatever the budget allows",
+            Reboot,
+            |s| {
+                s.web(&["n1", "n2"])
+                    .patch("web", json!({"spec": {"replicas": 1}}))
+                    .patch("web-1", ready(false))
+                    .add(budget("app/pdb", json!({}), 1, 0, 1))
+            },
+            &["Wait LastReplica"],
+        ),
+        (
+            "a surge loses a marked pod's work",
+            Reboot,
+            |s| {
+                s.web(&["n1"])
+                    .patch("web-0", annotations(json!({"karpenter.sh/do-not-disrupt": "true"})))
+            },
+            &["Downtime WorkLost", "Handover SurgeInProgress"],
+        ),
+        (
+            "a sole replica that tolerates the cordon may end with the node",
+            Reboot,
+            |s| s.deployment("web", &["n1"], json!({}), tolerant()),
+            &["Downtime ComesBack", "Handover SurgeInProgress"],
+        ),
+        (
+            "one of a pair only may come back",
+            Reboot,
+            |s| s.deployment("web", &["n1", "n2"], json!({}), tolerant()),
+            &["Notice ComesBack"],
+        ),
+        (
+            "a budget holds on a dead node",
+            Delete,
+            |s| s.web(&["n1"]).add(budget("app/pdb", json!({}), 1, 1, 1)).patch("n1", ready(false)),
+            &["Blocked BudgetExhausted", "Notice DeadNode"],
+        ),
+        (
+            "a node under someone else's cordon does not come back",
+            Reboot,
+            |s| {
+                s.deployment("web", &["n1", "n2", "n3"], json!({}), apart(json!({"app": "web"})))
+                    .patch("n1", cordoned())
+            },
+            &["Downtime NowhereToGo", "Notice other"],
+        ),
+        ("one of three of the control plane", Reboot, |s| control_plane(s, 3), &[]),
+        (
+            "while another is dead",
+            Reboot,
+            |s| control_plane(s, 3).patch("n2", unready_since("2030-01-01T10:00:00Z")),
+            &["Blocked other"],
+        ),
+        ("its only node", Reboot, |s| control_plane(s, 1), &["Downtime other"]),
+        ("which is never deleted", Delete, |s| control_plane(s, 1), &["Blocked other"]),
+        ("a sole primary", Reboot, |s| s.postgres(1), &["Blocked SolePrimary"]),
+        (
+            "goes with an override of its own",
+            Reboot,
+            |s| s.postgres(1).patch("pg-0", annotations(json!({"drainguard.dev/allow": "agreed"}))),
+            &["Downtime SolePrimary"],
+        ),
+        (
+            "but not with its node's",
+            Reboot,
+            |s| {
+                s.postgres(1).patch("n1", annotations(json!({"drainguard.dev/allow": "backed up"})))
+            },
+            &["Blocked SolePrimary"],
+        ),
+        ("no owner", Reboot, |s| s.add(pod("app/shell", "n1", json!({}))), &["Blocked other"]),
+        (
+            "an emptyDir",
+            Reboot,
+            |s| {
+                s.deployment(
+                    "web",
+                    &["n1", "n2"],
+                    json!({}),
+                    json!({"volumes": [{"emptyDir": {}}]}),
+                )
+            },
+            &["Blocked other"],
+        ),
+        (
+            "a marked Job is waited for",
+            Reboot,
+            |s| {
+                s.add(with(pod("app/train", "n1", json!({})), owner("Job", "train")))
+                    .patch("train", annotations(json!({"karpenter.sh/do-not-disrupt": "true"})))
+                    .patch("train", json!({"metadata": {"ownerReferences": [
+                        {"apiVersion": "batch/v1", "kind": "Job", "name": "train", "controller": true},
+                    ]}}))
+            },
+            &["Wait WorkLost"],
+        ),
+        (
+            "a replica that only this node fits waits for a reboot",
+            Reboot,
+            |s| s.deployment("web", &["n1", "n2", "n3"], json!({}), apart(json!({"app": "web"}))),
+            &[],
+        ),
+        (
+            "and is lost with the node",
+            Delete,
+            |s| s.deployment("web", &["n1", "n2", "n3"], json!({}), apart(json!({"app": "web"}))),
+            &["Downtime NowhereToGo"],
+        ),
+    ];
+    for (name, finish, build, expected) in table {
+        let schedule = schedule(&Scene::new(3).built(build), finish, "n1", false);
+        let short = |concern: &Concern| {
+            format!("{:?} {}", concern.impact, concern.reason.map_or("other", Reason::name))
+        };
+        let concerns: Vec<_> = schedule.concerns().collect();
+        assert_eq!(
+            concerns.iter().copied().map(short).collect::<Vec<_>>(),
+            expected,
+            "{name}: {concerns:?}"
+        );
+    }
+}
+
+#[test]
+fn a_node_that_is_left_out_makes_room_for_the_others() {
+    let scene = Scene::new(3).built(|s| s.postgres(1).web(&["n2", "n3"]));
+    let whole = schedule(&scene, Finish::Delete, "n1 n2", false);
+    assert!(whole.nodes.iter().any(|node| node.is_refused(Consent::default())));
+
+    let rest = schedule(&scene, Finish::Delete, "n1 n2", true);
+    assert_eq!((waves(&rest), rest.skipped[0].name.as_str()), ("n2".into(), "n1"));
+}
+
+#[test]
+fn for_want_of_room_only_some_nodes_are_left_out() {
+    let scene = Scene::new(4).built(|s| s.deployment("web", &["n1", "n2"], json!({}), large()));
+    let rest = schedule(&scene, Finish::Delete, "n1 n2 n3 n4", true);
+    assert_eq!((rest.nodes.len(), rest.skipped.len()), (2, 2), "{rest:?}");
+    let scene = Scene::new(4).built(|s| s.web(&["n1", "n2", "n3", "n4"]));
+    assert_eq!(schedule(&scene, Finish::Delete, "n1 n2 n3 n4", true).nodes.len(), 3);
+}
+
+#[test]
+fn a_replica_that_waits_for_someone_elses_cordon_is_not_waited_for() {
+    let mut recovery = Recovery::default();
+    let mut scene = Scene::new(2).built(|s| s.deployment("web", &["n1"], json!({}), pinned("n1")));
+    scene.with_world(|world| {
+        recovery.evicted(world, world.snapshot.pods.get(&Key::new("app", "web-0")).unwrap(), true)
+    });
+    scene.patch("web-0", pending()).patch("n1", cordoned());
+    let mut is_awaited = |out: &[Name]| {
+        scene.with_world(|world| recovery.observe(world, out).or(recovery.awaited(world))).is_some()
+    };
+    assert_eq!((is_awaited(&["n1".into()]), is_awaited(&[])), (true, false));
+}
+
+#[test]
+fn a_run_starts_a_node_only_once_its_groups_have_recovered() {
+    let table: [(&str, Build, bool); 4] = [
+        ("whole", |s| s, true),
+        ("a sibling is starting", |s| s.patch("web-1", ready(false)), false),
+        ("a sibling waits for a node", |s| s.patch("web-1", pending()), false),
+        (
+            "a sibling was broken before",
+            |s| s.patch("web-1", unready_since("2030-01-01T10:00:00Z")),
+            true,
+        ),
+    ];
+    for (name, build, starts) in table {
+        let scene = Scene::new(3).built(|s| build(s.web(&["n1", "n2", "n3"])));
+        let started = in_a_roll(&scene, |world| {
+            let mut waves = Waves::new(world, Finish::Reboot, world.now).expecting_missing(true);
+            waves.fill(&[], &mut vec!["n1".into()], 1, |_| true)
+        });
+        assert_eq!(!started.is_empty(), starts, "{name}");
+    }
+}
+
+#[test]
+fn a_run_takes_down_only_what_the_plan_named() {
+    let scene = Scene::new(2).built(|s| s.deployment("web", &["n1"], json!({}), pinned("n1")));
+    let mut terms = terms(Finish::Reboot);
+    let concern =
+        |terms: &Terms| in_a_roll(&scene, |world| before_start(world, terms, &"n1".into()));
+    assert_eq!(concern(&terms).map(|concern| concern.impact), Some(Impact::Blocked));
+
+    terms.accepted = schedule(&scene, Finish::Reboot, "n1", false).downtime();
+    assert_eq!(concern(&terms), None);
+}
+
+#[test]
+fn a_successor_that_never_starts_fails_the_run_and_its_downtime_is_counted() {
+    let mut recovery = Recovery::default();
+    let mut scene = Scene::new(2).built(|s| s.web(&["n1"]));
+    scene.with_world(|world| {
+        recovery.evicted(world, world.snapshot.pods.get(&Key::new("app", "web-0")).unwrap(), true)
+    });
+    scene.patch("web-0", with(ready(false), json!({"metadata": {"uid": "successor"}})));
+    let mut observe = |scene: &Scene, seconds| {
+        let later = |world: World| world.now + SignedDuration::from_secs(seconds);
+        scene.with_world(|world| recovery.observe(World { now: later(world), ..world }, &[]))
+    };
+    assert_eq!((observe(&scene, 0), observe(&scene, 299)), (None, None));
+    let failure = observe(&scene, 300).unwrap();
+    assert!(failure.starts_with("Deployment app/web has not recovered after 5m"), "{failure}");
+    assert_eq!(observe(scene.patch("web-0", ready(true)), 400), None);
+
+    let outage = recovery.outages.values().next().unwrap();
+    assert_eq!((outage.lasted.as_secs(), outage.has_ended), (400, true));
+}

@@ -1,0 +1,212 @@
+use serde_json::json;
+
+use crate::groups::Eviction;
+use crate::rules::{Exemption, Verdict, judge_eviction};
+use crate::scene::*;
+
+const SOLE: &[&str] = &["action SolePrimary"];
+
+fn sole() -> Scene {
+    Scene::new(2).built(|s| s.postgres(1))
+}
+
+fn allow<'a>(scene: &'a mut Scene, object: &str, why: &str, until: Option<&str>) -> &'a mut Scene {
+    scene.patch(
+        object,
+        annotations(json!({"drainguard.dev/allow": why, "drainguard.dev/allow-until": until})),
+    )
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_pod_that_serves_nobody_passes_unjudged_and_unreserved() {
+    type Case = (fn(&mut Scene) -> &mut Scene, Exemption);
+    let table: [Case; 6] = [
+        (|s| s.remove("pg-0"), Exemption::Missing),
+        (|s| s.patch("pg-0", terminating()), Exemption::NotRunning),
+        (|s| s.patch("pg-0", pending()), Exemption::NotRunning),
+        (|s| s.patch("pg-0", json!({"status": {"phase": "Failed"}})), Exemption::NotRunning),
+        (|s| s.patch("n1", ready(false)), Exemption::NodeNotReady),
+        (|s| s.remove("n1"), Exemption::NodeNotReady),
+    ];
+    for (change, exemption) in table {
+        let decision = change(&mut sole()).evict("db/pg-0");
+        assert_eq!(
+            (decision.exemption, decision.verdict(), decision.reservations.len()),
+            (Some(exemption), Verdict::Allow, 0),
+        );
+    }
+    let scene = sole();
+    let other = Eviction { uid: Some("other".into()), ..scene.eviction("db/pg-0") };
+    assert_eq!(
+        scene.with_world(|world| judge_eviction(world, &other)).exemption,
+        Some(Exemption::OtherUid),
+    );
+}
+
+#[test]
+#[rustfmt::skip]
+fn overrides_and_modes_apply_after_the_rules() {
+    const OVERRIDDEN: &[&str] = &["overridden SolePrimary"];
+    const WOULD: &[&str] = &["would_deny SolePrimary"];
+    fn dev(scene: &mut Scene, env: &str) {
+        scene.add(object("v1", "Namespace", "db", labels(json!({"env": env}))));
+        scene.policy(json!({"exceptions": [{
+            "namespaceSelector": {"matchLabels": {"env": "dev"}},
+            "mode": "Warn",
+        }]}));
+    }
+    check(sole, |s| s.evict("db/pg-0"), &[
+        ("on the pod", |s| allow(s, "pg-0", "CHG-1", None), OVERRIDDEN, r#"Overridden: "CHG-1""#),
+        ("on its node", |s| allow(s, "n1", "CHG-1", None), OVERRIDDEN, ""),
+        ("on another node", |s| allow(s, "n2", "CHG-1", None), SOLE, ""),
+        (
+            "not yet ended",
+            |s| allow(s, "pg-0", "x", Some("2030-01-01T13:00:01+01:00")),
+            OVERRIDDEN,
+            "",
+        ),
+        (
+            "ended",
+            |s| allow(s, "pg-0", "x", Some(NOW)),
+            SOLE,
+            "pg-0 --overwrite drainguard.dev/allow-until- drainguard.dev/allow=",
+        ),
+        (
+            "an unreadable end",
+            |s| allow(s, "pg-0", "x", Some("tonight")),
+            SOLE,
+            r#"override is void: drainguard.dev/allow-until is "tonight""#,
+        ),
+        ("no reason", |s| allow(s, "pg-0", " ", None), SOLE, "gives no reason"),
+        (
+            "a void one does not hide the node's",
+            |s| allow(allow(s, "pg-0", "x", Some(NOW)), "n1", "y", None),
+            OVERRIDDEN,
+            "",
+        ),
+        ("Warn", |s| s.policy(json!({"mode": "Warn"})), WOULD, "Warn mode"),
+        ("Disabled", |s| s.policy(json!({"mode": "Disabled"})), &[], ""),
+        (
+            "a rule",
+            |s| s.policy(json!({"exceptions": [{"rules": ["primary"], "mode": "Warn"}]})),
+            WOULD,
+            "",
+        ),
+        (
+            "another reason",
+            |s| s.policy(json!({"exceptions": [{
+                "rules": ["primary/LastStandby"],
+                "mode": "Warn",
+            }]})),
+            SOLE,
+            "",
+        ),
+        (
+            "the first match wins",
+            |s| s.policy(json!({
+                "mode": "Disabled",
+                "exceptions": [
+                    {"rules": ["primary/SolePrimary"], "mode": "Enforce"},
+                    {"mode": "Warn"},
+                ],
+            })),
+            SOLE,
+            "",
+        ),
+        ("its namespace", |s| { dev(s, "dev"); s }, WOULD, ""),
+        ("another namespace", |s| { dev(s, "prod"); s }, SOLE, ""),
+    ]);
+}
+
+#[test]
+fn only_an_enforced_approval_fails_when_it_cannot_be_verified() {
+    let unverified = |scene: &Scene| {
+        summary(&scene.evict("db/pg-0").unverified("db/pg-0", "no answer").findings)
+    };
+    let mut pair = Scene::new(3).built(|s| s.postgres(2));
+    assert_eq!(unverified(&pair), ["wait Unverified"]);
+    assert_eq!(unverified(pair.policy(json!({"mode": "Warn"}))), ["warned Unverified"]);
+    assert_eq!(
+        unverified(allow(&mut sole(), "pg-0", "go", None)),
+        ["overridden SolePrimary", "warned Unverified"]
+    );
+}
+
+#[test]
+fn an_exception_for_placement_does_not_let_an_unverified_replica_go() {
+    let mut scene = Scene::new(1).built(|s| s.protected(&["n1", "n1"], json!({})));
+    scene.policy(json!({"exceptions": [{"rules": ["replacement/NowhereToGo"], "mode": "Warn"}]}));
+    let decision = scene.evict("app/web-0").unverified("app/web-0", "no answer");
+    assert_eq!(summary(&decision.findings), ["wait Unverified"]);
+}
+
+#[test]
+fn an_override_still_reserves_and_a_disabled_rule_does_not() {
+    assert_eq!(allow(&mut sole(), "pg-0", "go", None).evict("db/pg-0").reservations.len(), 1);
+    assert!(sole().policy(json!({"mode": "Disabled"})).evict("db/pg-0").reads.is_empty());
+}
+
+#[test]
+fn hostile_text_stays_text() {
+    let hostile = "x\"; touch /tmp/owned\n\u{1b}[2J\u{202e}$(id)";
+    let overridden = allow(&mut sole(), "pg-0", &hostile.repeat(1000), None)
+        .evict("db/pg-0")
+        .messages()
+        .concat();
+    let name = "a'b $(id);\n";
+    let renamed = sole()
+        .patch("pg-0", json!({"metadata": {"name": name}}))
+        .evict(&format!("db/{name}"))
+        .messages()
+        .concat();
+    for message in [&overridden, &renamed] {
+        assert!(
+            message.is_ascii() && !message.contains(char::is_control) && message.len() < 600,
+            "{message}"
+        );
+    }
+    let command = shlex::split(&renamed[renamed.find("kubectl").unwrap()..]).unwrap();
+    assert_eq!(
+        command,
+        ["kubectl", "annotate", "pod", "-n", "db", "a'b $(id);\\n", "drainguard.dev/allow=<why>"]
+    );
+}
+
+#[test]
+fn the_page_on_adding_a_rule_quotes_the_source() {
+    let read = |path: &str| {
+        std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    let files = [
+        "rules/replacement/no_owner.rs",
+        "rules/replacement/tests.rs",
+        "rules/mod.rs",
+        "api/reason.rs",
+    ];
+    let (source, page) =
+        (files.map(|it| read(&format!("src/{it}"))).concat(), read("docs/add-a-rule.md"));
+    let quotes =
+        Vec::from_iter(page.split("```rust\n").skip(1).filter_map(|it| it.split("```").next()));
+    assert_eq!(quotes.len(), 5);
+    quotes.iter().for_each(|quote| assert!(source.contains(quote), "{quote}"));
+}
+
+#[test]
+fn what_follows_a_wait_is_kept_unless_the_wait_prevents_it() {
+    // The budget spans both workloads, so it does not keep `web` up.
+    let mut scene =
+        Scene::new(2).built(|s| s.web(&["n1"]).deployment("api", &["n2"], json!({}), json!({})));
+    scene.add(budget("app/pdb", json!({}), 1, 1, 2)).patch("api-0", ready(false));
+    let held = scene.evict("app/web-0");
+    assert_eq!(
+        (summary(&held.findings), summary(&held.later)),
+        (vec!["warned BudgetExhausted".into()], vec!["warned Downtime".into()])
+    );
+
+    let delayed = Scene::new(2).web(&["n1", "n2"]).patch("web-1", ready(false)).evict("app/web-0");
+    assert_eq!(
+        (summary(&delayed.findings), delayed.later),
+        (vec!["wait LastReplica".into()], vec![])
+    );
+}

@@ -1,0 +1,26 @@
+//! Denials with the ways out that several rules offer.
+
+use crate::api::{Finding, Outlook, Reason, command};
+use crate::groups::{Case, Group};
+
+/// A denial that someone must act on, with `remedy` or else with an override.
+pub fn needs_action(case: &Case, reason: Reason, risk: String, remedy: &str) -> Finding {
+    let exit = format!("{remedy}, or accept the downtime with: {}", command::allow_pod(case.pod));
+    Finding::deny(reason, Outlook::Action, risk, exit)
+}
+
+/// A denial that should clear by itself, with the way out in case it does not.
+pub fn wait_or_override(case: &Case, reason: Reason, risk: String, until: &str) -> Finding {
+    let exit = format!(
+        "it may go once {until}; if it does not, accept the risk with: {}",
+        command::allow_pod(case.pod)
+    );
+    Finding::deny(reason, Outlook::Wait, risk, exit)
+}
+
+/// Holds a Ready member while the operator's own object says that the group can spare none.
+pub fn ill_health(case: &Case, group: &Group, reason: Reason) -> Option<Finding> {
+    let why = group.ill_health.as_ref().filter(|_| group.size > 1 && case.pod.is_ready())?;
+    let risk = format!("{} cannot spare {} now: {why}", group.title(), case.pod.key);
+    Some(wait_or_override(case, reason, risk, "the operator reports the group as healthy"))
+}

@@ -1,0 +1,120 @@
+//! Judges a change to a Node.
+
+use super::eviction::{judge_pod, reservations};
+use super::modes::Modes;
+use super::{Check, Decision, RULES, Settles, Verdict, karpenter, taint, teardown};
+use crate::api::{Effect, Finding, Mode, Outlook, Reason};
+use crate::groups::{Case, Disruption, NodeChange, NodeRequest, World, groups_of};
+use crate::model::{Node, Pod, Taint, TaintEffect};
+use crate::text::abridged;
+
+/// A request about a Node, as the rules see it.
+pub struct NodeCase<'a> {
+    pub world: World<'a>,
+    pub request: &'a NodeRequest,
+    pub node: &'a Node,
+    /// The guarded pods that the change ends past the Eviction API, each judged as its eviction.
+    bypassed: Vec<Decision>,
+}
+
+impl NodeCase<'_> {
+    /// One finding for the bypassed pods that would be denied, as grave as the gravest of theirs.
+    /// `describe` gives its risk and its exit, from what their findings say and from their outlook.
+    pub fn sum_up(
+        &self,
+        reason: Reason,
+        describe: impl FnOnce(String, Outlook) -> (String, String),
+    ) -> Option<Finding> {
+        let all = || self.bypassed.iter().flat_map(|pod| &pod.findings);
+        let gravest = [Effect::Denied, Effect::WouldDeny, Effect::Overridden]
+            .into_iter()
+            .find_map(|effect| all().find(|finding| finding.effect == effect))?;
+        let denials = || all().filter(|finding| finding.effect == gravest.effect);
+        let outlook = denials().map(|denial| denial.outlook).max()?;
+        let risks = denials().map(|denial| format!("{}: {}", denial.reason, denial.risk));
+        let (risk, exit) = describe(abridged(risks, "; "), outlook);
+        let Finding { effect, override_reason, .. } = gravest.clone();
+        Some(Finding { effect, override_reason, ..Finding::deny(reason, outlook, risk, exit) })
+    }
+}
+
+pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
+    // The request knows the node better than the cache does.
+    let (node, mut draft) = (&request.node, world.draft());
+    draft.put_node(node.clone());
+    let world = World { snapshot: &draft, ..world };
+    let bypassed = match &request.change {
+        NodeChange::Delete => karpenter::bypassed(world, request),
+        NodeChange::Update { old } => taint::bypassed(world, request, old),
+    };
+    let case = NodeCase { world, request, node, bypassed };
+    let findings = RULES.iter().filter_map(|check| match (check, &request.change) {
+        (Check::Deletion(judge), NodeChange::Delete) => judge(&case),
+        (Check::Update(judge), NodeChange::Update { old }) => judge(&case, old),
+        _ => None,
+    });
+    let mut decision = Decision {
+        findings: reconcile(&case, findings.collect()),
+        // An answer that cannot be verified must not stand in the way of recovery.
+        allow_if_unverified: true,
+        settles: settles(request),
+        ..Decision::default()
+    };
+    let is_allowed = decision.verdict() == Verdict::Allow;
+    for pod in case.bypassed {
+        decision.reads.extend(pod.reads);
+        decision.reservations.extend(pod.reservations.into_iter().filter(|_| is_allowed));
+    }
+    decision
+}
+
+/// Judges the guarded pods on the node that pass a test, as if they were evicted together.
+pub fn judge_together(
+    world: World,
+    request: &NodeRequest,
+    is_ended: impl Fn(&Pod) -> bool,
+) -> Vec<Decision> {
+    let mut pods = world.snapshot.pods_on(request.node.name());
+    pods.retain(|pod| pod.is_active() && is_ended(pod) && !groups_of(world, pod).is_empty());
+    let disruption = Disruption::of_node(request, pods.iter().map(|pod| &pod.key).collect());
+    let judge = |case: Case| {
+        let groups = case.groups();
+        Decision {
+            // Even a denied pod is reserved, since the node's own mode may let the change through.
+            reads: groups.iter().map(|group| group.reads(&case)).collect(),
+            reservations: reservations(&case, &groups),
+            ..judge_pod(&case, &groups)
+        }
+    };
+    pods.iter().filter_map(|pod| Case::new(world, &disruption, pod)).map(judge).collect()
+}
+
+/// Applies what lets a change through in spite of the findings.
+fn reconcile(case: &NodeCase, mut findings: Vec<Finding>) -> Vec<Finding> {
+    if let Some(waiver) = teardown::waiver(case, !findings.is_empty()) {
+        let passed = findings.into_iter().map(|it| Finding::warn(it.reason, it.risk));
+        findings = [waiver].into_iter().chain(passed).collect();
+    }
+    let modes = Modes::of_node(case.world, case.node);
+    findings.retain(|finding| modes.mode(finding.reason) != Mode::Disabled);
+    findings.iter_mut().for_each(|finding| modes.apply(finding));
+    modes.explain_void_overrides(&mut findings);
+    // The machine goes anyway, and a refusal would only keep its drain from starting.
+    for finding in findings.iter_mut().filter(|it| it.blocks() && is_interruption(case.request)) {
+        finding.effect = Effect::Warned;
+        finding.exit = "The node is interrupted, so this passes".into();
+    }
+    findings
+}
+
+fn is_interruption(request: &NodeRequest) -> bool {
+    request.node.taints.iter().any(Taint::is_interruption)
+        || (matches!(request.change, NodeChange::Delete)
+            && karpenter::deletes_interrupted_node(request))
+}
+
+fn settles(request: &NodeRequest) -> Settles {
+    let NodeChange::Update { old } = &request.change else { return Settles::Everything };
+    let evicts = |it: &Taint| it.effect == TaintEffect::NoExecute && !old.taints.contains(it);
+    if request.node.taints.iter().any(evicts) { Settles::Taints } else { Settles::Nothing }
+}

@@ -1,0 +1,57 @@
+//! The one pass that makes an answer of the rules' findings.
+
+use super::modes::Modes;
+use super::needs_action;
+use crate::api::{Effect, Finding, Mode, Reason, Trait};
+use crate::groups::Case;
+
+/// Gives the findings of the answer, and the warnings that will apply once a held pod can go.
+pub fn reconcile(case: &Case, mut findings: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+    let modes = Modes::of_pod(case);
+    findings.retain(|finding| modes.mode(finding.reason) != Mode::Disabled);
+    drop_outranked(&mut findings);
+    findings.iter_mut().for_each(|finding| modes.apply(finding));
+
+    let holders =
+        Vec::from_iter(findings.iter().filter(|it| it.blocks()).map(|it| it.reason.rule()));
+    findings.retain(|finding| {
+        let is_held_otherwise = || holders.iter().any(|rule| *rule != finding.reason.rule());
+        !(finding.reason.is(Trait::YieldsToDenials) && is_held_otherwise())
+    });
+    if holders.is_empty() {
+        findings.iter_mut().for_each(|finding| enforce_advice(case, &modes, finding));
+    }
+    modes.explain_void_overrides(&mut findings);
+
+    // The API server refuses on a budget's behalf, where drainguard itself only warns.
+    let stays = findings.iter().any(|it| it.blocks() || it.reason == Reason::BudgetExhausted);
+    let stays_up = findings.iter().any(|it| it.blocks() && it.reason.is(Trait::PreventsDowntime));
+    let mut later = Vec::from_iter(findings.extract_if(.., |it| stays && it.presumes_pod_goes()));
+    later.retain(|finding| !(stays_up && finding.reason == Reason::Downtime));
+    (findings, later)
+}
+
+/// Of several findings with one reason, the first is kept.
+fn drop_outranked(findings: &mut Vec<Finding>) {
+    let (reasons, mut kept) = (Vec::from_iter(findings.iter().map(|it| it.reason)), Vec::new());
+    findings.retain(|finding| {
+        let is_repeated = kept.contains(&finding.reason);
+        kept.push(finding.reason);
+        !is_repeated && !reasons.iter().any(|reason| reason.outranks(finding.reason))
+    });
+}
+
+/// Turns an advisory finding into a denial, if the policy or the strict label asks for that.
+fn enforce_advice(case: &Case, modes: &Modes, finding: &mut Finding) {
+    if finding.effect != Effect::Warned || !modes.denies_advice(finding.reason) {
+        return;
+    }
+    let remedy = match finding.reason {
+        Reason::Downtime => "have another replica up first",
+        Reason::WorkLost => "let it finish",
+        Reason::ComesBack => "remove that toleration",
+        _ => "add or uncordon a node that fits",
+    };
+    *finding = needs_action(case, finding.reason, std::mem::take(&mut finding.risk), remedy);
+    modes.apply(finding);
+}

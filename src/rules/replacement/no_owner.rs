@@ -1,0 +1,9 @@
+//! `NoOwner`: nothing will make the pod again.
+
+use crate::api::{Finding, Reason};
+use crate::groups::{Case, Group};
+
+pub fn judge(case: &Case, _: &Group) -> Option<Finding> {
+    let risk = || format!("{} has no owner, so it will not come back", case.pod.key);
+    case.pod.owner.is_none().then(|| Finding::warn(Reason::NoOwner, risk()))
+}
