@@ -1,36 +1,39 @@
-//! How the CPU time of `check` grows with the size of a group and of a pool, from dumps.
+//! How the CPU time of `check` grows with the size of a cluster, a group and a pool, from dumps.
 
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::Rounds;
-use crate::harness::Sandbox;
+use super::dumps::{Dumps, MIXED_SIZES, Room};
+use super::{MOST_GROWTH, Rounds};
+use crate::harness::Output;
 use crate::harness::fixtures::{deployment, node, pod};
-use crate::report::{Ratio, Row};
+use crate::report::Row;
 
+/// For four times the group or the pool, with the same allowance as `MOST_GROWTH`.
+const MOST_FOURFOLD_GROWTH: f64 = 6.0;
 const PODS_PER_NODE: usize = 10;
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 pub fn measure(binary: &Path, rounds: Rounds) -> Vec<Row> {
-    let sandbox = Sandbox::new();
-    let row = |title: &str, sizes: &str, which: &str, dumps: [Vec<Value>; 2]| {
-        let [small, large] =
-            dumps.map(|dump| sandbox.write(&sandbox.unique_name("dump"), json!(dump).to_string()));
-        let time = |dump: &Path| {
-            let mut check = Command::new(binary);
-            check.env_clear().args(["check", which, "--from"]).arg(dump);
-            let before = cpu_of_children();
-            let output = sandbox.run(&mut check);
-            assert!(output.stdout.contains(" nodes clear"), "{}", output.stderr);
-            cpu_of_children() - before
-        };
-        // The kernel counts in hundredths of a second, so one short run would be mostly rounding.
-        let mean = |dump: &Path| (0..3).map(|_| time(dump)).sum::<f64>() / 3.0;
-        let ratio = Ratio::new((0..rounds.count).map(|_| (mean(&large), mean(&small))));
-        Row::ratio_within(title, sizes, ratio, 6.0)
+    let dumps = Dumps::new(binary, rounds);
+    let verify =
+        |output: Output| assert!(output.stdout.contains(" nodes clear"), "{}", output.stderr);
+    let clusters = [Room::Plenty, Room::Full].map(|room| {
+        let title = format!("CPU of `check --all`, a mixed cluster, {room}");
+        dumps.growth((&title, MIXED_SIZES), MOST_GROWTH, "check --all", &dumps.mixed(room), verify)
+    });
+    let write = |name, sizes: [usize; 2], room, objects: &dyn Fn(usize) -> Vec<Value>| {
+        sizes.map(|size| {
+            let dump = dumps.write(name, size, json!(objects(size)).to_string());
+            dumps.assert_room(&dump, "old-0", room);
+            dump
+        })
+    };
+    let group = |name, title: &str, room, objects: &dyn Fn(usize) -> Vec<Value>| {
+        let heading = (&*format!("CPU of `check --all`, {title}"), "4,000 pods against 1,000");
+        let files = write(name, [1000, 4000], room, objects);
+        dumps.growth(heading, MOST_FOURFOLD_GROWTH, "check --all", &files, verify)
     };
     let own = json!({"matchLabels": {"app": "web"}});
     let spread = json!({"topologySpreadConstraints": [{
@@ -40,69 +43,79 @@ pub fn measure(binary: &Path, rounds: Rounds) -> Vec<Row> {
         "requiredDuringSchedulingIgnoredDuringExecution":
             [{"topologyKey": "kubernetes.io/hostname", "labelSelector": own}],
     }}});
-    // Each with its pods to a node, and the nodes that have none for every four that do.
     let groups = [
-        ("one protected workload", json!({}), PODS_PER_NODE, 0),
-        ("the same, spread over zones", spread, PODS_PER_NODE, 0),
-        ("the same, one pod to a node", apart.clone(), 1, 1),
-        ("the same, with no node to spare", apart, 1, 0),
+        group("workload", "one protected workload", Room::Plenty, &|pods| {
+            one_group(pods, &json!({}), PODS_PER_NODE, 0)
+        }),
+        group("spread", "the same, spread over zones", Room::Plenty, &|pods| {
+            one_group(pods, &spread, PODS_PER_NODE, 0)
+        }),
+        group("apart", "the same, one pod to a node", Room::Plenty, &|pods| {
+            one_group(pods, &apart, 1, 1)
+        }),
+        group("apart-full", "the same, with no node to spare", Room::Full, &|pods| {
+            one_group(pods, &apart, 1, 0)
+        }),
+        group("statefulset", "one StatefulSet, on full nodes", Room::Full, &stateful_set),
     ];
-    let groups = groups.into_iter().map(|(name, spec, density, spare)| {
-        let dumps = [1000, 4000].map(|pods| one_group(pods, &spec, density, spare));
-        row(&format!("CPU of `check --all`, {name}"), "4,000 pods against 1,000", "--all", dumps)
-    });
-    let pool = row(
-        "CPU of `check -l`, a pool that moves to a new one",
-        "2,000 nodes against 500",
-        "--selector=pool=old",
-        [500, 2000].map(two_pools),
+    let pool = dumps.growth(
+        ("CPU of `check -l`, a pool that moves to a new one", "2,000 nodes against 500"),
+        MOST_FOURFOLD_GROWTH,
+        "check --selector=pool=old",
+        &write("pools", [500, 2000], Room::Plenty, &two_pools),
+        verify,
     );
-    groups.chain([pool]).collect()
-}
-
-/// Of the child processes that have ended, in seconds.
-fn cpu_of_children() -> f64 {
-    let stat = fs::read_to_string("/proc/self/stat").expect("Linux's /proc");
-    let fields = stat.rsplit_once(") ").expect("a process name").1.split(' ');
-    fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().expect("a count")).sum::<f64>() / 100.0
+    clusters.into_iter().chain(groups).chain([pool]).collect()
 }
 
 fn pool(name: &str, size: usize) -> impl Iterator<Item = Value> {
     (0..size).map(move |number| {
         let mut node = node(&format!("{name}-{number}"));
         node["metadata"]["labels"]["pool"] = json!(name);
-        node["metadata"]["labels"][ZONE] = json!(format!("zone-{}", number % 3));
+        node["metadata"]["labels"][ZONE] = json!(zone_of(number));
         node
     })
+}
+
+fn zone_of(node: usize) -> String {
+    format!("zone-{}", node % 3)
+}
+
+fn owned(mut object: Value, kind: &str, name: &str) -> Value {
+    object["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}]);
+    object
+}
+
+/// A Ready pod on this node of the old pool.
+fn running(name: &str, node: usize, labels: &Value) -> Value {
+    let mut pod = pod(&format!("shop/{name}"), &format!("old-{node}"), labels);
+    pod["metadata"]["uid"] = json!(name);
+    pod["status"] =
+        json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    pod
 }
 
 /// A Deployment with one replica on each of these nodes of the old pool, and its ReplicaSet.
 fn workload(name: &str, labels: &Value, spec: &Value, nodes: &[usize]) -> Vec<Value> {
     let id = format!("shop/{name}");
-    let owned = |mut object: Value, kind: &str| {
-        object["metadata"]["ownerReferences"] =
-            json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}]);
-        object
-    };
     let constrain = |own: &mut Value| {
         own["containers"][0]["resources"] = json!({"requests": {"cpu": "500m"}});
         spec.as_object().into_iter().flatten().for_each(|(key, value)| own[key] = value.clone());
     };
     let mut top = deployment(&id, nodes.len() as u32, labels);
     constrain(&mut top["spec"]["template"]["spec"]);
-    let mut set = owned(top.clone(), "Deployment");
+    let mut set = owned(top.clone(), "Deployment", name);
     set["kind"] = json!("ReplicaSet");
     let replicas = nodes.iter().enumerate().map(|(number, node)| {
-        let mut pod = pod(&format!("{id}-{number}"), &format!("old-{node}"), labels);
-        pod["metadata"]["uid"] = json!(format!("{name}-{number}"));
+        let mut pod = running(&format!("{name}-{number}"), *node, labels);
         constrain(&mut pod["spec"]);
-        pod["status"] =
-            json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-        owned(pod, "ReplicaSet")
+        owned(pod, "ReplicaSet", name)
     });
     replicas.chain([top, set]).collect()
 }
 
+/// `density` pods to a node, and `spare` nodes with none for every four that have some.
 fn one_group(pods: usize, spec: &Value, density: usize, spare: usize) -> Vec<Value> {
     let labels = json!({"app": "web", "drainguard.dev/protect": "true"});
     // The spare nodes lie among the others.
@@ -119,4 +132,33 @@ fn two_pools(size: usize) -> Vec<Value> {
         workload(&name, &json!({"app": name}), &json!({}), &nodes)
     });
     pool("old", size).chain(pool("new", size)).chain(workloads).collect()
+}
+
+/// Its pods fill their nodes, and each has labels of its own and a zonal volume.
+fn stateful_set(pods: usize) -> Vec<Value> {
+    let labels = json!({"app": "db", "drainguard.dev/protect": "true"});
+    let requests = json!({"requests": {"cpu": "800m"}});
+    let mut set = deployment("shop/db", pods as u32, &labels);
+    set["kind"] = json!("StatefulSet");
+    set["spec"]["template"]["spec"]["containers"][0]["resources"] = requests.clone();
+    let replicas = (0..pods).flat_map(|number| {
+        let (name, node) = (format!("db-{number}"), number / PODS_PER_NODE);
+        let mut pod = running(&name, node, &labels);
+        pod["metadata"]["labels"]["statefulset.kubernetes.io/pod-name"] = json!(name);
+        pod["spec"]["containers"][0]["resources"] = requests.clone();
+        pod["spec"]["volumes"] =
+            json!([{"name": "data", "persistentVolumeClaim": {"claimName": name}}]);
+        let claim = json!({
+            "apiVersion": "v1", "kind": "PersistentVolumeClaim",
+            "metadata": {"namespace": "shop", "name": name},
+            "spec": {"volumeName": name}, "status": {"phase": "Bound"},
+        });
+        let zone = json!({"key": ZONE, "operator": "In", "values": [zone_of(node)]});
+        let volume = json!({
+            "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
+            "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}}},
+        });
+        [owned(pod, "StatefulSet", "db"), claim, volume]
+    });
+    pool("old", pods / PODS_PER_NODE).chain(replicas).chain([set]).collect()
 }

@@ -3,12 +3,10 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::{BOTH_SIZES, Rounds, large_to_small};
+use super::{BOTH_SIZES, MOST_GROWTH, Rounds, large_to_small};
 use crate::report::{Row, median, time};
 use crate::site::Site;
 
-/// The large cluster is ten times the small one. Half as much again still counts as linear.
-const MOST_GROWTH: f64 = 15.0;
 const CHECK_DEADLINE: Duration = Duration::from_mins(10);
 
 pub fn time_to_ready(sites: &mut [Site], rounds: Rounds) -> Vec<Row> {

@@ -3,6 +3,7 @@
 mod approvals;
 mod check_growth;
 mod disturbance;
+mod dumps;
 mod growth;
 mod large_group;
 pub mod memory;
@@ -38,9 +39,9 @@ pub enum Figure {
     Ready,
     /// The time of `check --all`
     Check,
-    /// How the CPU time of `check` grows with a group and a pool (its own dumps)
+    /// How the CPU time of `check` grows with a cluster, a group and a pool (its own dumps)
     CheckGrowth,
-    /// The time of `drain --dry-run` for 1,000 nodes (its own dump)
+    /// How the CPU time of `drain --dry-run` grows with a cluster (its own dumps)
     Plan,
     /// Five drains at once of a 1,500-replica protected workload (its own real cluster)
     LargeGroup,
@@ -111,6 +112,9 @@ impl Rounds {
         samples
     }
 }
+
+/// For ten times the cluster. Half as much again still counts as linear.
+const MOST_GROWTH: f64 = 15.0;
 
 /// Only the replay server has both sizes up at once, so two series are always those.
 const BOTH_SIZES: &str = "large against small, replayed";

@@ -1,30 +1,31 @@
-//! How long `drainguard drain` takes to plan the roll of a large cluster, from a dump.
+//! How the CPU time of a roll's plan grows with the cluster, from dumps.
 
 use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
 
-use super::Rounds;
-use crate::harness::{Sandbox, items};
-use crate::population::Population;
-use crate::report::{Row, median, time};
+use super::dumps::{Dumps, MIXED_SIZES, OLD_POOL, Room};
+use super::{MOST_GROWTH, Rounds};
+use crate::harness::{Output, items};
+use crate::report::Row;
 
-const NODES: usize = 1000;
-const ARGUMENTS: &str = "drain -l example.com/pool=general --reboot --dry-run -o json \
-    --skip-blocked --accept-downtime --delete-emptydir-data --from";
+const OPTIONS: &str = "--dry-run -o json --skip-blocked --accept-downtime --delete-emptydir-data";
+/// A delete takes half of the nodes, so that the others are left to take their pods.
+const ROLLS: [(&str, &str); 2] = [("--reboot", "kubernetes.io/os=linux"), ("--delete", OLD_POOL)];
 
 pub fn measure(binary: &Path, rounds: Rounds) -> Vec<Row> {
-    let (sandbox, mut objects) = (Sandbox::new(), Vec::new());
-    Population::generate(NODES, |object| objects.push(object.json));
-    let dump = sandbox.write("dump.json", objects.join("\n"));
-    let seconds = (0..rounds.count).map(|_| {
-        let (mut drain, start) = (Command::new(binary), Instant::now());
-        drain.env_clear().args(ARGUMENTS.split(' ')).arg(&dump);
-        let plan = sandbox.run(&mut drain).expect_success().json();
-        let (planned, skipped) = (items(&plan["nodes"]).len(), items(&plan["skipped"]).len());
-        assert!(planned + skipped == NODES && planned > skipped, "{skipped} nodes are left out");
-        start.elapsed().as_secs_f64()
-    });
-    let cluster = "1,000 nodes and 30,000 pods, from a dump";
-    vec![Row::new("`drain --reboot --dry-run`", cluster, time(median(seconds)))]
+    let (dumps, mut rows) = (Dumps::new(binary, rounds), Vec::new());
+    for room in [Room::Plenty, Room::Full] {
+        let mixed = dumps.mixed(room);
+        let verify = |output: Output| {
+            let plan = output.json();
+            let (planned, skipped) = (items(&plan["nodes"]).len(), items(&plan["skipped"]).len());
+            assert!(planned + skipped > 0, "no node is selected");
+            assert!(room == Room::Full || planned > skipped, "{skipped} nodes are left out");
+        };
+        for (finish, selector) in ROLLS {
+            let title = format!("CPU of `drain {finish} --dry-run`, a mixed cluster, {room}");
+            let arguments = format!("drain -l {selector} {finish} {OPTIONS}");
+            rows.push(dumps.growth((&title, MIXED_SIZES), MOST_GROWTH, &arguments, &mixed, verify));
+        }
+    }
+    rows
 }
