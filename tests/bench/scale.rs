@@ -14,7 +14,7 @@ mod site;
 mod webhook;
 mod wrk;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
@@ -50,6 +50,9 @@ struct Options {
     /// Measure this drainguard instead of the one that cargo built
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// Only compare rates and peak memory with this other drainguard's, on the replay server
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["server", "figure", "hold"])]
+    against: Option<PathBuf>,
     /// Measure nothing: keep one cluster up, and print commands that load and profile it
     #[arg(long)]
     hold: bool,
@@ -92,19 +95,20 @@ fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     wrk::ensure_installed()?;
     let binary = options.binary.as_deref().unwrap_or_else(|| harness::tools::drainguard());
-    let binary = binary.canonicalize().with_context(|| binary.display().to_string())?;
+    let find = |path: &Path| path.canonicalize().with_context(|| path.display().to_string());
+    let (binary, against) = (find(binary)?, options.against.as_deref().map(find).transpose()?);
     let servers = options.servers();
     ensure!(!servers.is_empty(), "no figure is measured with this size and server: see --help");
 
     let start = Instant::now();
     let announce = |step: String| eprintln!("[{:>3} s] {step}", start.elapsed().as_secs());
-    let start_site = |server, size| {
+    let start_site = |server, size, binary: &Path| {
         announce(format!("Starting the {size} cluster ({server:?})"));
-        Site::start(server, size, &binary)
+        Site::start(server, size, binary)
     };
     if options.hold {
         let server = servers[servers.len() - 1];
-        hold(&start_site(server, options.sizes(server)[0]));
+        hold(&start_site(server, options.sizes(server)[0], &binary));
     }
 
     let rounds = Rounds {
@@ -112,14 +116,22 @@ fn main() -> anyhow::Result<()> {
         duration: Duration::from_secs(options.seconds.into()),
     };
     let mut report = Report::default();
-    for server in servers {
-        let sizes = options.sizes(server).into_iter();
-        let mut sites: Vec<Site> = sizes.map(|size| start_site(server, size)).collect();
-        for figure in options.figures(server) {
-            announce(format!("{figure:?}"));
-            report.add(figure, figure.measure(&mut sites, rounds));
+    if let Some(other) = &against {
+        for size in options.sizes(Server::Replay) {
+            let mut sites = [&binary, other].map(|it| start_site(Server::Replay, size, it));
+            report.add(Figure::Throughput, figures::against::compare(&mut sites, rounds));
         }
-        report.add(Figure::Memory, figures::memory::after_all_loads(&sites));
+    } else {
+        for server in servers {
+            let sizes = options.sizes(server).into_iter();
+            let mut sites: Vec<Site> =
+                sizes.map(|size| start_site(server, size, &binary)).collect();
+            for figure in options.figures(server) {
+                announce(format!("{figure:?}"));
+                report.add(figure, figure.measure(&mut sites, rounds));
+            }
+            report.add(Figure::Memory, figures::memory::after_all_loads(&sites));
+        }
     }
     announce("Done\n".to_owned());
     println!("{report}");

@@ -1,5 +1,6 @@
 //! The measurements. Each takes the clusters that are up, and visits them all in every round.
 
+pub mod against;
 mod approvals;
 mod check_growth;
 mod disturbance;

@@ -13,7 +13,7 @@ struct Sample {
     calls: Vec<Call>,
 }
 
-const DECISIONS: [Load; 2] = [Load::Approvals, Load::Denials];
+pub const DECISIONS: [Load; 2] = [Load::Approvals, Load::Denials];
 
 pub fn measure(sites: &mut [Site], rounds: Rounds) -> Vec<Row> {
     let samples = rounds.interleave(sites, |site| {
