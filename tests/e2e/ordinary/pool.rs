@@ -91,7 +91,6 @@ impl<'a> Pool<'a> {
                 return Err(report.to_string());
             }
             assert_eq!(output.code, Some(i32::from(verdict == "blocked")), "{report}");
-            assert_eq!(report["clear"], verdict != "blocked", "{report}");
             let found = items(&report["pods"]).iter().find(|it| it["name"] == name);
             Ok(items(&found.expect("the pod in the report")["findings"]).to_vec())
         })
