@@ -15,10 +15,8 @@ pub struct Answer {
     pub version: String,
     pub certificate_expires: Timestamp,
     pub stale: bool,
-    #[serde(default)]
     pub resources_without_access: Vec<String>,
     /// The mode for as long as there is no DrainPolicy.
-    #[serde(default)]
     pub default_mode: Mode,
 }
 

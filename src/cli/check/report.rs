@@ -1,4 +1,4 @@
-//! What `check` found. This is also its JSON output, so a field is never removed.
+//! What `check` found. This is also its JSON output, which docs/cli.md describes.
 
 use std::collections::BTreeSet;
 
@@ -20,8 +20,6 @@ use crate::text::abridged;
 pub struct Report {
     /// The worst of its nodes'.
     pub verdict: Forecast,
-    /// Not blocked.
-    pub clear: bool,
     pub mode: Mode,
     pub nodes: Vec<NodeReport>,
     pub lacking_kinds: Vec<String>,
@@ -37,7 +35,6 @@ pub struct Report {
 pub struct NodeReport {
     pub name: Name,
     pub verdict: Forecast,
-    pub clear: bool,
     /// Nothing on a node that is not Ready is guarded.
     pub ready: bool,
     /// Of a drain, in the order of eviction.
@@ -114,7 +111,6 @@ impl NodeReport {
         Self {
             name: node.name().clone(),
             verdict,
-            clear: verdict != Forecast::Blocked,
             ready: node.ready,
             kubectl_flags: pods.iter().flat_map(|pod| &pod.flags).copied().collect(),
             pods,
@@ -127,7 +123,6 @@ impl Report {
     pub fn new(nodes: Vec<NodeReport>, policy: &Policy, loaded: &Loaded) -> Self {
         Self {
             verdict: nodes.iter().map(|node| node.verdict).max().unwrap_or_default(),
-            clear: nodes.iter().all(|node| node.clear),
             mode: policy.mode,
             nodes,
             lacking_kinds: loaded.lacking_kinds(),

@@ -51,7 +51,7 @@ pub struct Args {
     output: Format,
 }
 
-/// Also the JSON output, so a field is never removed.
+/// Also the JSON output, which docs/cli.md describes.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Status {
@@ -76,8 +76,6 @@ struct Status {
 struct GroupStatus {
     namespace: Name,
     name: String,
-    /// The first of `rules`.
-    rule: Rule,
     rules: Vec<Rule>,
     profile: Option<String>,
     mode: Mode,
@@ -122,7 +120,6 @@ fn groups(world: World) -> Vec<GroupStatus> {
                     mode: group.mode(world),
                     namespace: group.id.namespace,
                     name: group.title,
-                    rule,
                     rules: group.rules,
                     profile: group.profile.map(|profile| profile.name().into()),
                     ready: pods.iter().filter(|pod| pod.is_ready() && pod.is_active()).count(),

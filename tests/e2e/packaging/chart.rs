@@ -50,12 +50,7 @@ fn the_chart_holds_true_copies_and_no_links() {
 #[test]
 fn the_chart_has_not_drifted_from_the_base_and_its_components() {
     let base = render::kustomize(&json!({"resources": ["../manifests"]}));
-    expect_no_drift("tls.source=self", base.clone());
-    // What `helm upgrade --reuse-values` leaves of the values that 0.1.0 did not have.
-    let absent = "defaultMode=null,port=null,opsPort=null,hostNetwork=null,affinity=null,\
-        topologySpreadConstraints=null,podLabels=null,podAnnotations=null,securityContext=null,\
-        dashboard=null";
-    expect_no_drift(absent, base);
+    expect_no_drift("tls.source=self", base);
     expect_no_drift("port=10250", render::with_component("manifests/components/port-10250"));
     let on_the_host = render::with_component("manifests/components/host-network");
     expect_no_drift("hostNetwork=true", on_the_host);
@@ -165,6 +160,7 @@ fn a_missing_or_misspelt_value_is_named() {
         ("tls.source=vault", "source"),
         ("defaultMode=Audit", "defaultMode"),
         ("port=443", "port"),
+        ("defaultMode=null", "defaultMode"),
         ("port=8080", "opsPort"),
         ("port=10250,hostNetwork=true", "kubelet"),
     ] {

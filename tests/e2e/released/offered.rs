@@ -1,4 +1,4 @@
-//! The flags, exit codes, JSON fields, routes, metrics, reasons and Helm values of the release.
+//! The flags, exit codes, JSON fields, routes, metrics, reasons and Helm values in the manual.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,6 +26,8 @@ struct Invocation {
     run: String,
     code: i32,
     json: Option<Value>,
+    /// For a command that prints one JSON value a line.
+    lines: Option<Value>,
     /// The beginning of what it prints.
     #[serde(default)]
     starts: String,
@@ -153,12 +155,36 @@ fn routes_and_metrics_are_served(cluster: &Scene) {
 
 fn commands_answer_alike(cluster: &Scene) {
     cluster.sandbox.write("cluster.json", cluster.kubectl.run(DUMP).expect_success().stdout);
-    for Invocation { run, code, json, starts } in offered::<Vec<Invocation>>("commands") {
+    for Invocation { run, code, json, lines, starts } in offered::<Vec<Invocation>>("commands") {
         let output = cluster.drainguard(&run);
         assert_eq!(output.code, Some(code), "{run}: {output:?}");
         assert!(output.stdout.starts_with(&starts), "{run}: {output:?}");
         if let Some(expected) = json {
             assert_includes(&output.json(), &expected);
+        }
+        if let Some(expected) = lines {
+            let printed = output.stdout.lines().map(|line| line.parse::<Value>().expect(line));
+            assert_includes(&printed.collect(), &expected);
+        }
+    }
+}
+
+#[test]
+fn every_pinned_json_field_is_in_the_manual() {
+    let page = |name| std::fs::read_to_string(format!("{PROJECT}/docs/{name}.md")).expect(name);
+    let manual = ["cli", "drain", "audit"].map(page).concat();
+    let invocations = offered::<Vec<Invocation>>("commands").into_iter();
+    let mut values: Vec<Value> = invocations.flat_map(|it| [it.json, it.lines]).flatten().collect();
+    while let Some(value) = values.pop() {
+        match value {
+            Value::Array(items) => values.extend(items),
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    assert!(manual.contains(&format!("`{name}`")), "the manual lacks {name}");
+                    values.push(value);
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -1,7 +1,6 @@
 {{/*
 copies/ holds the kustomize files, as manifests/helm/sync wrote them. Each template reads one and
-changes what the values ask for. A value added after 0.1.0 may be absent: helm upgrade --reuse-values
-keeps the old chart's defaults.
+changes what the values ask for.
 */}}
 
 {{/* The objects of one copied file, in the release's namespace, as a JSON list. Takes (list $ path). */}}

@@ -20,10 +20,10 @@
 {{- end -}}
 
 {{- $metadata := $deployment.spec.template.metadata -}}
-{{- $_ := merge $metadata.labels (.Values.podLabels | default dict) -}}
+{{- $_ := merge $metadata.labels .Values.podLabels -}}
 {{- with .Values.podAnnotations -}}{{- $_ := set $metadata "annotations" . -}}{{- end -}}
 
-{{- $ports := dict "webhook" (.Values.port | default 8443 | int) "ops" (.Values.opsPort | default 8080 | int) -}}
+{{- $ports := dict "webhook" (int .Values.port) "ops" (int .Values.opsPort) -}}
 {{- if eq $ports.webhook $ports.ops -}}{{- fail "port and opsPort must differ" -}}{{- end -}}
 {{- if .Values.hostNetwork -}}
   {{- if has 10250 (values $ports) -}}
@@ -46,7 +46,7 @@
     {{- $args = append $args (printf "--%s=0.0.0.0:%d" $flag $port) -}}
   {{- end -}}
 {{- end -}}
-{{- if ne (.Values.defaultMode | default "Enforce") "Enforce" -}}
+{{- if ne .Values.defaultMode "Enforce" -}}
   {{- $args = append $args (printf "--default-mode=%s" .Values.defaultMode) -}}
 {{- end -}}
 {{- $volumes := list -}}

@@ -3,19 +3,22 @@
 - run: check node-1 -o json
   code: 1
   json:
-    clear: false
+    verdict: blocked
     mode: Enforce
     lackingKinds: []
     unreadable: []
+    resourcesWithoutAccess: []
     policyErrors: []
     nodes:
       - name: node-1
-        clear: false
+        verdict: blocked
+        kubectlFlags: [--force]
         ready: true
         findings: []
         pods:
           - namespace: db
             name: pg-0
+            verdict: blocked
             fate: blocked
             roomOn: null
             findings:
@@ -24,12 +27,12 @@
 - run: check -l kubernetes.io/hostname=node-2 --caller upgrader -o json
   code: 0
   json:
-    clear: true
+    verdict: downtime
     nodes:
-      - {name: node-2, clear: true, pods: [{name: tool, fate: goes, now: {decision: allow}}]}
+      - {name: node-2, verdict: downtime, pods: [{name: tool, fate: goes, now: {decision: allow}}]}
 - run: check --all --from cluster.json -o json
   code: 1
-  json: {nodes: [{name: node-1, clear: false}, {name: node-3, clear: true}], lackingKinds: []}
+  json: {nodes: [{name: node-1, verdict: blocked}, {name: node-3, verdict: safe}], lackingKinds: []}
 - run: check node-2 --delete -o json
   code: 1
   json:
@@ -45,7 +48,16 @@
     healthy: true
     problems: []
     reached: true
-    webhook: {version: <text>, certificateExpires: <text>, stale: false}
+    advice: []
+    webhook:
+      version: <text>
+      certificateExpires: <text>
+      stale: false
+      resourcesWithoutAccess: []
+      defaultMode: Enforce
+    unguardedNamespaces: []
+    draining: []
+    unprofiled: []
     mode: Enforce
     policyErrors: []
     handover: []
@@ -53,7 +65,7 @@
     groups:
       - namespace: db
         name: Postgres cluster "pg"
-        rule: primary
+        rules: [primary]
         profile: zalando
         mode: Enforce
         ready: 1
@@ -79,7 +91,57 @@
 - run: audit --summary -o csv
   code: 0
   starts: '"reason","decision","records","requests","open","blocked","longest"'
-- {run: audit -o wide, code: 0, starts: FIRST}
+- run: audit --timeline -o json
+  code: 0
+  json:
+    timeline:
+      - node: node-1
+        events:
+          - {time: <text>, event: held, object: db/pg-0, reason: primary/SolePrimary, caller: admin, message: <text>}
+- run: audit --timeline -o csv
+  code: 0
+  starts: '"node","time","event","object","reason","caller","message"'
+- {run: audit -o wide, code: 0}
+- run: drain node-1 --reboot --dry-run -o json
+  code: 1
+  json:
+    event: plan
+    finish: reboot
+    maxParallel: 1
+    refused: true
+    waves: []
+    skipped: []
+    done: []
+    joined: []
+    nodes:
+      - name: node-1
+        pods: 1
+        notes:
+          - impact: blocked
+            pod: {namespace: db, name: pg-0}
+            workload: {namespace: db, kind: Pod, name: pg-0}
+            reason: primary/SolePrimary
+            flag: null
+            message: <text>
+- run: drain node-2 --force --accept-downtime --yes -o json
+  code: 0
+  lines:
+    - {event: started, time: <text>, node: node-2}
+    - {event: evicted, node: node-2, pod: {namespace: db, name: tool}}
+    - {event: drained, node: node-2}
+    - {event: done, node: node-2}
+    - event: report
+      succeeded: true
+      seconds: <number>
+      downtime: []
+      failures: []
+      resume: null
+      giveUp: null
+      nodes:
+        - {name: node-2, outcome: done, evicted: 1, drainSeconds: <number>, finishSeconds: <number>, waits: []}
+- run: status -o json
+  code: 0
+  json: {draining: [{name: node-2, verdict: safe, pods: 0, holds: []}]}
 - run: allow pod pg-0 -n db --reason planned --until 2999-01-01T00:00:00Z -o json
   code: 0
   json: {kind: Pod, namespace: db, name: pg-0, reason: planned, until: "2999-01-01T00:00:00Z"}

@@ -9,9 +9,28 @@ check:
   --wait:
   --timeout:
   --caller:
+  --mode:
+  --fail-on: blocked
   --output: text
   -o:
-status: {--namespace: default, -n: , --output: text, -o: }
+drain:
+  --selector:
+  -l:
+  --reboot:
+  --delete:
+  --exec:
+  --max-parallel:
+  --accept-downtime:
+  --skip-blocked:
+  --force:
+  --delete-emptydir-data:
+  --dry-run:
+  --from:
+  --yes:
+  --timeout:
+  --output: text
+  -o:
+status: {--namespace: default, -n: , --suggest: , --output: text, -o: }
 audit:
   --node:
   --namespace:
@@ -20,6 +39,7 @@ audit:
   --since:
   --until:
   --summary:
+  --timeline:
   --output: text
   -o:
 allow: {--namespace: , -n: , --reason: , --for: 1h, --until: , --remove: , --output: text, -o: }
@@ -27,6 +47,7 @@ serve:
   --listen: 0.0.0.0:8443
   --ops-listen: 0.0.0.0:8080
   --namespace: drainguard
+  --default-mode: Enforce
   --tls-cert:
   --tls-key:
   --client-ca:

@@ -36,6 +36,7 @@ drainguard_cache_age_seconds:
     - '{kind="drainrecords"}'
     - '{kind="drainpolicies"}'
 drainguard_cache_stale: {type: gauge, series: [""]}
+drainguard_draining_nodes: {type: gauge, series: [""]}
 drainguard_oldest_blocked_drain_seconds: {type: gauge, series: [""]}
 drainguard_certificate_expiry_timestamp_seconds: {type: gauge, series: [""]}
 drainguard_policy_errors: {type: gauge, series: [""]}

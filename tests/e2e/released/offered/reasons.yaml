@@ -27,3 +27,12 @@
 - guard/Unverified
 - guard/HandoverUnavailable
 - guard/StillMarked
+- primary/StandbyUnverified
+- replacement/BlocksItself
+- availability/LastReplica
+- availability/MajorityAtRisk
+- availability/Downtime
+- availability/WorkLost
+- availability/ComesBack
+- termination/Stuck
+- teardown/LocalData
