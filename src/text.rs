@@ -1,9 +1,11 @@
 //! Keeps other people's text inert in a message, a terminal, a suggested command and a name.
+//! Also reads and writes durations.
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use smol_str::SmolStr as Name;
 
 /// Whether a terminal would act on the character rather than show it.
@@ -21,7 +23,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect::<String>().into()
 }
 
-/// At most `bytes` long, with a mark where it was cut.
+/// At most `bytes` long, ending in `...` if it was cut.
 pub fn clipped(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
@@ -62,7 +64,20 @@ pub fn duration(duration: SignedDuration) -> String {
     }
 }
 
-/// The names in a comma-separated list. One that is longer than any real group's counts as empty.
+/// Reads a duration of zero or more, as Go writes it (`1.5h30m`, `0`), as people do (`7d`,
+/// `2 hours`), or in ISO 8601. A day is 24 hours. Months and years have no fixed length.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    match text.parse::<kube::core::Duration>() {
+        // kube reads an empty text, or a sign alone, as zero.
+        Ok(go) => (!go.is_negative() && text.contains(char::is_numeric)).then(|| go.into()),
+        Err(_) => {
+            let span: Span = text.parse().ok()?;
+            span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        }
+    }
+}
+
+/// The names in a comma-separated list. A list too long for any real group is read as empty.
 pub fn list(text: &str) -> Box<[Name]> {
     const MOST: usize = 128;
     const LONGEST: usize = 16 << 10;
@@ -87,7 +102,46 @@ pub fn is_name(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use kube::CustomResourceExt;
+    use proptest::prelude::*;
+
     use super::*;
+
+    #[test]
+    #[rustfmt::skip]
+    fn a_duration_is_read_in_every_spelling() {
+        let read = [
+            ("0", 0.0), ("0s", 0.0), ("90s", 90.0), ("+5m", 300.0), ("1h30m", 5400.0),
+            ("1.5h", 5400.0), ("1.5h30m", 7200.0), ("30m1h", 5400.0), ("1m1m", 120.0), (".5s", 0.5),
+            ("250ms", 0.25), ("500000us", 0.5), ("500000\u{b5}s", 0.5), ("500000\u{3bc}s", 0.5),
+            ("7d", 604_800.0), ("1w", 604_800.0), ("1d12h", 129_600.0), ("1h 30m", 5400.0),
+            ("2 hours, 1 min", 7260.0), ("1,5h", 5400.0), ("01:30:00", 5400.0), ("PT1H30M", 5400.0),
+        ];
+        for (text, seconds) in read {
+            assert_eq!(parse_duration(text), Some(Duration::from_secs_f64(seconds)), "{text}");
+        }
+        let refused =
+            ["", "+", "5", "h", "-1h", "-1d", "1h ago", "1mo", "1y", "soon", "99999999999999999999h"];
+        for text in refused {
+            assert_eq!(parse_duration(text), None, "{text}");
+        }
+    }
+
+    /// What the CRD's pattern admits, with numbers that are too short to overflow.
+    fn admitted_patience() -> impl Strategy<Value = String> {
+        let crd = serde_json::json!(crate::api::DrainPolicy::crd());
+        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        let pattern = spec["properties"]["patience"]["pattern"].as_str().unwrap();
+        proptest::string::string_regex(&pattern.trim_matches(['^', '$']).replace('+', "{1,6}"))
+            .unwrap()
+    }
+
+    proptest! {
+        #[test]
+        fn every_patience_that_the_crd_admits_is_read(text in admitted_patience()) {
+            prop_assert!(parse_duration(&text).is_some());
+        }
+    }
 
     #[test]
     fn quoting_keeps_any_script_and_spells_out_controls() {

@@ -48,8 +48,7 @@ pub struct Policy {
 }
 
 fn parse_patience(text: &str) -> Result<SignedDuration, String> {
-    let duration = text.parse::<kube::core::Duration>().ok().filter(|it| !it.is_negative());
-    let duration = duration.and_then(|it| std::time::Duration::from(it).try_into().ok());
+    let duration = crate::text::parse_duration(text).and_then(|it| it.try_into().ok());
     duration.ok_or_else(|| format!("patience: {} is not a duration such as 5m", quoted(text)))
 }
 

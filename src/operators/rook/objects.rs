@@ -176,20 +176,16 @@ impl CephSettings {
             (mon, all) => Some(mon.unwrap_or_default().over(all.unwrap_or_default()).into_spec()),
         };
         let check = &spec["healthCheck"]["daemonHealth"]["mon"];
-        let timeout = match check["timeout"].as_str().filter(|text| !text.is_empty()) {
-            None => Self::default().failover_after,
-            Some(text) => {
-                let timeout =
-                    text.parse::<kube::core::Duration>().ok().filter(|t| !t.is_negative());
-                Some(
-                    timeout
-                        .ok_or_else(|| {
-                            format!("the mon timeout {} is not a duration", quoted(text))
-                        })?
-                        .into(),
-                )
-            }
-        };
+        let timeout =
+            match check["timeout"].as_str().filter(|text| !text.is_empty()) {
+                None => Self::default().failover_after,
+                Some(text) => {
+                    let timeout = crate::text::parse_duration(text);
+                    Some(timeout.ok_or_else(|| {
+                        format!("the mon timeout {} is not a duration", quoted(text))
+                    })?)
+                }
+            };
         let host_network =
             spec["network"]["provider"] == "host" || spec["network"]["hostNetwork"] == true;
         let floating = spec["mon"]["floatingMon"]["name"].as_str();
