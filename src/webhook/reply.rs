@@ -3,9 +3,9 @@
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-
-use serde::Serialize;
+use kube::core::Status;
+use kube::core::admission::AdmissionResponse;
+use kube::core::response::{StatusCause, StatusDetails};
 
 use super::Route;
 use super::review::Envelope;
@@ -18,79 +18,29 @@ use crate::text::{clipped, plain};
 const ALL_WARNINGS: usize = 4096;
 const ONE_WARNING: usize = 256;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Review<'a> {
-    api_version: &'a str,
-    kind: &'static str,
-    response: Response<'a>,
+fn approval(envelope: &Envelope, warnings: Vec<String>) -> AdmissionResponse {
+    // kube's only constructor that does not need its own request type.
+    let mut response = AdmissionResponse::invalid("");
+    response.types.api_version = envelope.api_version.as_str().into();
+    response.uid = envelope.uid.as_str().into();
+    response.allowed = true;
+    response.result = Status::default();
+    response.warnings = Some(warnings).filter(|warnings| !warnings.is_empty());
+    response
 }
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Response<'a> {
-    uid: &'a str,
-    allowed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    audit_annotations: Option<Annotations<'a>>,
-}
-
-/// It has no `retryAfterSeconds`: client-go would then retry ten times before showing the message.
-#[derive(Serialize)]
-struct Status<'a> {
-    status: &'static str,
-    code: u16,
-    reason: &'static str,
-    message: String,
-    details: Details<'a>,
-}
-
-#[derive(Serialize)]
-struct Details<'a> {
-    causes: Vec<Cause<'a>>,
-}
-
-#[derive(Serialize)]
-struct Cause<'a> {
-    reason: Reason,
-    message: &'a str,
-}
-
-#[derive(Serialize)]
-struct Annotations<'a> {
-    decision: Verdict,
-    reasons: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    r#override: Option<Cow<'a, str>>,
-}
-
-fn encode(envelope: &Envelope, response: Response) -> Vec<u8> {
-    let review = Review {
-        api_version: &envelope.api_version,
-        kind: "AdmissionReview",
-        response: Response { uid: &envelope.uid, ..response },
-    };
-    let mut json = Vec::with_capacity(if review.response.allowed { 256 } else { 2048 });
-    // Strings and numbers cannot fail to serialise, nor a Vec to take them.
-    let _ = serde_json::to_writer(&mut json, &review);
-    json
+fn encode(response: AdmissionResponse) -> Vec<u8> {
+    // Strings and numbers cannot fail to serialise.
+    serde_json::to_vec(&response.into_review()).unwrap_or_default()
 }
 
 pub fn unjudged(envelope: &Envelope, warning: Option<String>) -> Vec<u8> {
-    let warnings = warning
-        .iter()
-        .map(|warning| clipped(&plain(warning), ONE_WARNING).into_owned().into())
-        .collect();
-    encode(envelope, Response { allowed: true, warnings, ..Response::default() })
+    let warnings = warning.iter().map(|warning| clipped(&plain(warning), ONE_WARNING).into_owned());
+    encode(approval(envelope, warnings.collect()))
 }
 
 pub fn probed(envelope: &Envelope, answer: &super::probe::Answer) -> Vec<u8> {
-    let warnings = vec![answer.to_warning().into()];
-    encode(envelope, Response { allowed: true, warnings, ..Response::default() })
+    encode(approval(envelope, vec![answer.to_warning()]))
 }
 
 /// `messages` holds each finding's text.
@@ -102,8 +52,10 @@ pub fn judged(
 ) -> Vec<u8> {
     let verdict = decision.verdict();
     let findings = || decision.findings.iter().zip(messages.iter().map(String::as_str));
+    let warnings = findings().filter(|(finding, _)| finding.effect != Effect::Denied);
+    let mut response = approval(envelope, within_limits(warnings.collect()));
     let deciding = if verdict == Verdict::Skip { Effect::Skipped } else { Effect::Denied };
-    let status = (verdict != Verdict::Allow).then(|| {
+    if verdict != Verdict::Allow {
         let (code, reason) = match (verdict, route) {
             (Verdict::Skip, _) => (404, "NotFound"),
             (_, Route::Eviction) => (429, "TooManyRequests"),
@@ -116,32 +68,37 @@ pub fn judged(
         let message =
             shown.map(|(_, message)| message).collect::<Vec<_>>().join(Decision::SEPARATOR);
         let causes = findings().filter(|(finding, _)| finding.effect == deciding);
-        let causes =
-            causes.map(|(finding, message)| Cause { reason: finding.reason, message }).collect();
-        Status { status: "Failure", code, reason, message, details: Details { causes } }
-    });
+        let causes = causes.map(|(finding, message)| StatusCause {
+            reason: finding.reason.to_string(),
+            message: message.into(),
+            field: String::new(),
+        });
+        response.allowed = false;
+        response.result =
+            Status::failure(&message, reason).with_code(code).with_details(StatusDetails {
+                name: String::new(),
+                group: String::new(),
+                kind: String::new(),
+                uid: String::new(),
+                causes: causes.collect(),
+                // With a delay here, client-go would retry ten times before it shows the message.
+                retry_after_seconds: 0,
+            });
+    }
     let reasons = decision.audited_reasons();
-    let audit_annotations = (!reasons.is_empty()).then(|| Annotations {
-        decision: verdict,
-        reasons,
-        r#override: decision.override_reason().map(|why| clipped(why, 1024)),
-    });
-    let warnings =
-        within_limits(findings().filter(|(finding, _)| finding.effect != Effect::Denied).collect());
-    encode(
-        envelope,
-        Response {
-            uid: "",
-            allowed: verdict == Verdict::Allow,
-            status,
-            warnings,
-            audit_annotations,
-        },
-    )
+    if !reasons.is_empty() {
+        let annotations = &mut response.audit_annotations;
+        annotations.insert("decision".into(), <&str>::from(verdict).into());
+        annotations.insert("reasons".into(), reasons);
+        if let Some(why) = decision.override_reason() {
+            annotations.insert("override".into(), clipped(why, 1024).into());
+        }
+    }
+    encode(response)
 }
 
-/// Where they do not all fit, each loses its remedy, so that no command is cut in half.
-fn within_limits<'a>(warnings: Vec<(&Finding, &'a str)>) -> Vec<Cow<'a, str>> {
+/// If the warnings do not all fit, drops the remedy from each, so that no command is cut in half.
+fn within_limits(warnings: Vec<(&Finding, &str)>) -> Vec<String> {
     if warnings.iter().map(|(_, message)| message.len()).sum::<usize>() <= ALL_WARNINGS {
         return warnings.into_iter().map(|(_, message)| message.into()).collect();
     }
@@ -149,15 +106,13 @@ fn within_limits<'a>(warnings: Vec<(&Finding, &'a str)>) -> Vec<Cow<'a, str>> {
     let short = warnings.iter().map(|(finding, _)| {
         clipped(&format!("{}: {}", finding.reason, plain(&finding.risk)), ONE_WARNING).into_owned()
     });
-    let mut kept: Vec<Cow<str>> = short
-        .map_while(|text| {
-            room.checked_sub(text.len()).map(|left| room = left).map(|()| text.into())
-        })
+    let mut kept: Vec<String> = short
+        .map_while(|text| room.checked_sub(text.len()).map(|left| room = left).map(|()| text))
         .collect();
     kept.push(match warnings.len() - kept.len() {
         0 => "drainguard check lists these with their remedies".into(),
         more => {
-            format!("and {more} more: drainguard check lists them all, with their remedies").into()
+            format!("and {more} more: drainguard check lists them all, with their remedies")
         }
     });
     kept

@@ -1,4 +1,7 @@
 //! Reads an AdmissionReview.
+//!
+//! kube's `AdmissionRequest` is not used: it builds a tree of `options`, which can take a hundred
+//! times the body's size. These structs borrow from the body, and skip what drainguard does not read.
 
 #[cfg(test)]
 mod tests;
@@ -232,7 +235,7 @@ impl Request<'_> {
         let read = |object: Option<&RawValue>| {
             serde_json::from_str::<Node>(object.map_or("null", RawValue::get))
         };
-        // The delete of a collection has no name, so the object is the only source.
+        // When a collection is deleted the request has no name, so take it from the object.
         let old = read(self.old_object)?;
         let (node, change) = match self.operation.as_str() {
             "DELETE" => (old, NodeChange::Delete),

@@ -47,7 +47,7 @@ fn a_denial_joins_its_findings_and_asks_for_no_silent_retry() {
 
 #[test]
 fn each_verdict_has_its_code() {
-    assert_eq!(reply(Route::Eviction, vec![]), json!({"uid": "1", "allowed": true}));
+    assert_eq!(reply(Route::Eviction, vec![]), json!({"uid": "1", "allowed": true, "status": {}}));
     assert_eq!(reply(Route::Node, vec![denial(Reason::Held)])["status"]["code"], 403);
 
     let skipped = reply(
