@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::note::{Note, RecordKey};
+use super::update::{RecordKey, RecordUpdate};
 use crate::api::{Reason, Reservation};
 use crate::model::{Key, Name};
 use crate::store::Snapshot;
@@ -16,7 +16,7 @@ const CAPACITY: usize = 5_000;
 pub struct Departure {
     pub uid: Name,
     pub approved: Timestamp,
-    pub notes: Vec<(RecordKey, Note)>,
+    pub updates: Vec<(RecordKey, RecordUpdate)>,
     /// Why it counts as downtime, if it does.
     pub downtime: Option<Reason>,
 }
@@ -25,11 +25,11 @@ pub struct Departure {
 pub struct Departures(Mutex<HashMap<Key, Departure>>);
 
 impl Departures {
-    /// Takes the place of what an earlier try left. `false` if there is no room.
+    /// Replaces the entry of the pod's earlier eviction, if any. Returns `false` if the map is full.
     pub fn expect(&self, pod: &Key, departure: Departure) -> bool {
         let mut expected = self.0.lock();
-        if departure.notes.is_empty() && departure.downtime.is_none() {
-            // A pod that is asked for again while it terminates has no UID here.
+        if departure.updates.is_empty() && departure.downtime.is_none() {
+            // A repeated eviction of a terminating pod has no UID, and must not remove the entry.
             if expected.get(pod).is_some_and(|earlier| earlier.uid == departure.uid) {
                 expected.remove(pod);
             }
@@ -41,8 +41,8 @@ impl Departures {
         true
     }
 
-    /// Those whose pods have gone. One that is still there when its request must have ended is
-    /// forgotten.
+    /// Takes the entries whose pods have gone. If a pod outlasts its request, the eviction was
+    /// refused after admission, and its entry is dropped.
     pub fn take_confirmed(&self, snapshot: &Snapshot, now: Timestamp) -> Vec<Departure> {
         let mut expected = self.0.lock();
         let has_gone = |key: &Key, departure: &mut Departure| {
@@ -67,7 +67,9 @@ mod tests {
         let (departures, key) = (Departures::default(), Key::new("app", "web-0"));
         let expect = |approved: &str, downtime| {
             let (uid, approved) = ("uid-web-0".into(), approved.parse().unwrap());
-            assert!(departures.expect(&key, Departure { uid, approved, notes: vec![], downtime }));
+            assert!(
+                departures.expect(&key, Departure { uid, approved, updates: vec![], downtime })
+            );
         };
         let confirmed = |has_gone: bool| {
             let mut scene = Scene::new(1).built(|s| s.web(&["n1"]));

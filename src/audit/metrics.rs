@@ -141,11 +141,11 @@ impl Default for Metrics {
             ),
             registry,
         };
-        // A counter that appears with its first count shows no increase.
+        // Start each counter at zero, or Prometheus would not see its first increase.
         Sink::iter().for_each(|sink| drop(metrics.dropped.get_or_create(&[("sink", sink.into())])));
         Refusal::iter()
             .for_each(|cause| drop(metrics.refused.get_or_create(&[("cause", cause.into())])));
-        // Unlike a denial, a would-be one is not retried, so its first count may be its only one.
+        // A would-be denial in Warn mode is not retried, so its first count may be its only one.
         for reason in Reason::iter() {
             drop(metrics.decisions.get_or_create(&decision(reason, Effect::WouldDeny, "false")));
         }
@@ -226,7 +226,7 @@ impl Metrics {
             self.holds.get_or_create(&labels).set(holds as i64);
         }
         let ages = blocked.iter().map(|record| {
-            // Retries are written at doubling intervals. Past the next one, the caller has given up.
+            // Retries are written at doubling intervals. If a write is overdue, the caller has given up.
             let (retried, age) =
                 (record.spec.duration(record.spec.last_time), record.spec.duration(now));
             if age <= retried.saturating_mul(2).saturating_add(60) { age } else { retried }

@@ -3,8 +3,8 @@
 
 mod departures;
 mod metrics;
-mod note;
 mod queue;
+mod update;
 mod writer;
 
 use std::time::Duration;
@@ -14,8 +14,8 @@ pub use metrics::{Metrics, Refusal, Sink};
 pub use writer::Writer;
 
 use self::departures::{Departure, Departures};
-use self::note::{Note, RecordKey};
 use self::queue::{Pushed, Queue};
+use self::update::{RecordKey, RecordUpdate};
 use crate::api::{Attempt, Outcome, Reason, SubjectKind};
 use crate::cluster::NAME;
 use crate::groups::World;
@@ -74,18 +74,18 @@ impl Audit {
             return;
         }
 
-        // The API server refuses such a pod whatever drainguard answers, so its drain is still blocked.
+        // The API server enforces the budget even if drainguard approves, so record a denial.
         let held = ruled.iter().any(|(finding, _)| finding.reason == Reason::BudgetExhausted);
         let verdict = if held && verdict == Verdict::Allow { Verdict::Deny } else { verdict };
         let mut if_it_goes = Vec::new();
         for (finding, message) in ruled.into_iter().filter(|(finding, _)| finding.is_recorded) {
             let Report { kind, object, uid, caller, node, draining, .. } = report;
             let key = RecordKey::new(*kind, object, uid, caller, finding.reason);
-            let note = Note::request(node, *draining, finding, message, verdict);
+            let update = RecordUpdate::request(node, *draining, finding, message, verdict);
             if finding.presumes_pod_goes() {
-                if_it_goes.push((key, note));
+                if_it_goes.push((key, update));
             } else {
-                self.enqueue(key, note);
+                self.enqueue(key, update);
             }
         }
         if report.kind == SubjectKind::Pod && !report.uid.is_empty() {
@@ -93,7 +93,7 @@ impl Audit {
             let departure = Departure {
                 uid: report.uid.clone(),
                 approved: Timestamp::now(),
-                notes: if_it_goes,
+                updates: if_it_goes,
                 downtime: downtime.filter(|_| verdict == Verdict::Allow).map(|it| it.reason),
             };
             if !self.departures.expect(report.object, departure) {
@@ -108,18 +108,18 @@ impl Audit {
     fn record_departures(&self, world: World) {
         for departure in self.departures.take_confirmed(world.snapshot, world.now) {
             departure.downtime.into_iter().for_each(|reason| self.metrics.went_down(reason));
-            departure.notes.into_iter().for_each(|(key, note)| _ = self.enqueue(key, note));
+            departure.updates.into_iter().for_each(|(key, update)| _ = self.enqueue(key, update));
         }
     }
 
-    /// No request arrives while a drain waits for a pod to terminate, so these are looked for.
+    /// Finds stuck pods in the cache, as no request arrives while a drain waits for one to end.
     fn record_stuck_pods(&self, world: World) {
         for (pod, finding) in stuck_pods(world) {
             let (uid, node) = (pod.uid.to_name(), pod.node_name().cloned().unwrap_or_default());
             let message = finding.to_string();
             let key = RecordKey::new(SubjectKind::Pod, &pod.key, &uid, NAME, finding.reason);
-            // It holds the drain from now. It may have been terminating long before the cordon.
-            if self.enqueue(key, Note::observation(&node, &finding, &message, world.now)) {
+            // Count the stall from now: the pod may have been terminating long before the cordon.
+            if self.enqueue(key, RecordUpdate::observation(&node, &finding, &message, world.now)) {
                 tracing::info!(
                     target: "audit",
                     reasons = %finding.reason,
@@ -149,12 +149,12 @@ impl Audit {
         );
         let key =
             RecordKey::new(SubjectKind::Pod, &attempt.pod, &attempt.uid, &attempt.caller, reason);
-        self.enqueue(key, Note::handover(attempt, message, outcome));
+        self.enqueue(key, RecordUpdate::handover(attempt, message, outcome));
     }
 
-    /// Whether this replica had not heard of the record before.
-    fn enqueue(&self, key: RecordKey, note: Note) -> bool {
-        let pushed = self.queue.push(key, note);
+    /// Returns whether the record is new to this replica's queue.
+    fn enqueue(&self, key: RecordKey, update: RecordUpdate) -> bool {
+        let pushed = self.queue.push(key, update);
         if pushed == Pushed::Full {
             self.metrics.dropped(Sink::Queue);
         }

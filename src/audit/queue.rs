@@ -13,24 +13,24 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::note::{Note, RecordKey};
+use super::update::{RecordKey, RecordUpdate};
 use crate::api::{Effect, Outcome};
 use crate::model::{Key, Name};
 use crate::rules::Settles;
 
 const CAPACITY: usize = 5_000;
-/// The rest is kept for denials.
+/// Advisory records may fill half of the queue. The other half is kept for denials.
 const ADVISORY_CAPACITY: usize = CAPACITY / 2;
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 /// How long a write about a node that is not draining waits, as the cache may lack its cordon.
 pub const CORDON_LAG: Duration = Duration::from_secs(2);
-/// Events live for an hour, so one about a drain that still waits is always there.
+/// Half the life of an Event, so that a drain that still waits always has one.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
 const BETWEEN_EVENTS: Duration = Duration::from_secs(5 * 60);
 
 struct Slot {
     /// In order. Requests merge into the last; each step of a hand-over stays apart.
-    notes: Vec<Note>,
+    updates: Vec<RecordUpdate>,
     close: Option<(Outcome, Timestamp)>,
     due: Instant,
     wait: Duration,
@@ -41,7 +41,7 @@ struct Slot {
 impl Slot {
     fn new() -> Self {
         Self {
-            notes: Vec::new(),
+            updates: Vec::new(),
             close: None,
             due: Instant::now(),
             wait: FIRST_WAIT,
@@ -51,19 +51,19 @@ impl Slot {
     }
 
     fn is_dirty(&self) -> bool {
-        !self.notes.is_empty() || self.close.is_some()
+        !self.updates.is_empty() || self.close.is_some()
     }
 
-    fn add(&mut self, note: Note) {
+    fn add(&mut self, update: RecordUpdate) {
         self.close = None;
-        if note.urgent {
+        if update.urgent {
             self.due = Instant::now();
-        } else if !note.draining && self.notes.is_empty() {
+        } else if !update.draining && self.updates.is_empty() {
             self.due = self.due.max(Instant::now() + CORDON_LAG);
         }
-        match self.notes.last_mut() {
-            Some(last) if !last.urgent && !note.urgent => last.absorb(note),
-            _ => self.notes.push(note),
+        match self.updates.last_mut() {
+            Some(last) if !last.urgent && !update.urgent => last.absorb(update),
+            _ => self.updates.push(update),
         }
     }
 }
@@ -78,10 +78,10 @@ pub enum Pushed {
 /// A write that is due.
 pub struct Write {
     pub key: Arc<RecordKey>,
-    pub notes: Vec<Note>,
+    pub updates: Vec<RecordUpdate>,
     pub close: Option<(Outcome, Timestamp)>,
-    /// The notes to announce as Events.
-    pub events: Vec<Note>,
+    /// The updates to announce as Events.
+    pub events: Vec<RecordUpdate>,
 }
 
 /// An object whose request was allowed, and the reasons that this settles.
@@ -94,19 +94,19 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn push(&self, key: RecordKey, note: Note) -> Pushed {
+    pub fn push(&self, key: RecordKey, update: RecordUpdate) -> Pushed {
         let mut slots = self.slots.lock();
-        let room = if note.effect == Effect::Warned { ADVISORY_CAPACITY } else { CAPACITY };
+        let room = if update.effect == Effect::Warned { ADVISORY_CAPACITY } else { CAPACITY };
         if let Some(slot) = slots.get_mut(&key) {
-            // A denial that turns into an override is news, however long it has been retried.
-            if slot.effect.replace(note.effect) != Some(note.effect) {
+            // Write a changed effect at once, such as a denial that has become an override.
+            if slot.effect.replace(update.effect) != Some(update.effect) {
                 (slot.due, slot.announced) = (Instant::now(), None);
             }
-            slot.add(note);
+            slot.add(update);
             Pushed::Merged
         } else if slots.len() < room {
-            let mut slot = Slot { effect: Some(note.effect), ..Slot::new() };
-            slot.add(note);
+            let mut slot = Slot { effect: Some(update.effect), ..Slot::new() };
+            slot.add(update);
             slots.insert(Arc::new(key), slot);
             Pushed::New
         } else {
@@ -142,7 +142,7 @@ impl Queue {
         let slots = self.slots.lock();
         slots
             .iter()
-            .filter(|(_, slot)| !only_dirty || !slot.notes.is_empty())
+            .filter(|(_, slot)| !only_dirty || !slot.updates.is_empty())
             .map(|(key, _)| key.clone())
             .collect()
     }
@@ -161,15 +161,16 @@ impl Queue {
             due.truncate(limit);
         }
         let write = |(key, slot): (&Arc<RecordKey>, &mut Slot)| {
-            let notes = std::mem::take(&mut slot.notes);
+            let updates = std::mem::take(&mut slot.updates);
             let announce =
-                !notes.is_empty() && slot.announced.is_none_or(|at| now >= at + BETWEEN_EVENTS);
+                !updates.is_empty() && slot.announced.is_none_or(|at| now >= at + BETWEEN_EVENTS);
             if announce {
                 slot.announced = Some(now);
             }
             (slot.due, slot.wait) = (now + slot.wait, LONGEST_WAIT.min(slot.wait * 2));
-            let events = notes.iter().filter(|note| announce || note.urgent).cloned().collect();
-            Write { key: key.clone(), notes, close: slot.close.take(), events }
+            let events =
+                updates.iter().filter(|update| announce || update.urgent).cloned().collect();
+            Write { key: key.clone(), updates, close: slot.close.take(), events }
         };
         due.into_iter().map(write).collect()
     }
@@ -179,8 +180,8 @@ impl Queue {
         let mut slots = self.slots.lock();
         let slot = slots.entry(write.key).or_insert_with(Slot::new);
         let (later, close) =
-            (std::mem::replace(&mut slot.notes, write.notes), slot.close.or(write.close));
-        later.into_iter().for_each(|note| slot.add(note));
+            (std::mem::replace(&mut slot.updates, write.updates), slot.close.or(write.close));
+        later.into_iter().for_each(|update| slot.add(update));
         (slot.close, slot.due) = (close, Instant::now() + FIRST_WAIT);
         if !write.events.is_empty() {
             slot.announced = None;

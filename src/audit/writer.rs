@@ -12,8 +12,8 @@ use kube::{Api, Client};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
-use super::note::{self, Note, RecordKey};
 use super::queue::{CORDON_LAG, LONGEST_WAIT, Write};
+use super::update::{self, RecordKey, RecordUpdate};
 use super::{Audit, Sink};
 use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
@@ -23,13 +23,13 @@ use crate::store::Snapshot;
 use crate::text::clipped;
 
 const TICK: Duration = Duration::from_millis(250);
-/// So at most 20 records a second.
+/// At most 20 records are written a second.
 const WRITES_PER_TICK: usize = 5;
 const TICKS_PER_SWEEP: u64 = 4;
 const TICKS_PER_SURVEY: u64 = 12;
 const TICKS_PER_PRUNE: u64 = 40;
 const KEEP_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
-/// Of the advisory records, and again of the others.
+/// How many records are kept. Advisory records and the others each have this cap.
 const KEEP_AT_MOST: usize = 5_000;
 /// The cache may not yet hold an object that was read live.
 const CACHE_LAG: SignedDuration = SignedDuration::from_secs(1);
@@ -68,12 +68,12 @@ fn ending(snapshot: &Snapshot, record: &DrainRecordSpec, now: Timestamp) -> Opti
     } else if record.draining && node.is_some_and(|node| !node.is_draining()) {
         Some(Outcome::Uncordoned)
     } else {
-        // A replica may hold retries back for the longest wait, so silence counts only after it.
+        // Another replica may keep retries queued for `LONGEST_WAIT`, so wait twice that long.
         (quiet.unsigned_abs() > LONGEST_WAIT * 2).then_some(Outcome::Abandoned)
     }
 }
 
-/// The records past their age, and past the cap the oldest, ended ones first.
+/// The records to delete: those that are too old, and the oldest over the cap, ended ones first.
 fn surplus(snapshot: &Snapshot, now: Timestamp) -> Vec<&Record> {
     let expired = |record: &Record| now.duration_since(record.spec.last_time) > KEEP_FOR;
     let (advisory, others): (Vec<&Record>, _) =
@@ -165,7 +165,8 @@ impl Writer {
                 queue.close(RecordKey::of(&record.spec), outcome);
             }
         }
-        // Another replica may have ended the record. `self/AlreadyMoved` needs this one's retries on it.
+        // Write queued retries as soon as their object is gone, even if another replica has ended
+        // the record: `self/AlreadyMoved` reads them.
         for key in queue.keys(true) {
             if !key.uid.is_empty() && is_gone(&view.snapshot, &key) {
                 queue.close(RecordKey::clone(&key), Outcome::Gone);
@@ -186,8 +187,8 @@ impl Writer {
             }
             Err(error) => self.give_up(Sink::Record, &error),
         }
-        for note in &write.events {
-            if let Err(error) = self.announce(&write.key, note).await {
+        for update in &write.events {
+            if let Err(error) = self.announce(&write.key, update).await {
                 self.give_up(Sink::Event, &error);
             }
         }
@@ -203,7 +204,7 @@ impl Writer {
         let stored = bounded(api.get_opt(&name)).await?;
         let before = stored.as_ref().map(|record| record.spec.clone());
         let Some(mut spec) =
-            write.notes.iter().fold(before, |spec, note| Some(note.apply(&write.key, spec)))
+            write.updates.iter().fold(before, |spec, update| Some(update.apply(&write.key, spec)))
         else {
             return Ok(());
         };
@@ -214,7 +215,7 @@ impl Writer {
         });
         let stall = (spec.has_blocked() && !was_holding).then_some(spec.reason);
         if let Some((outcome, at)) = write.close {
-            note::close(&mut spec, outcome, at);
+            update::close(&mut spec, outcome, at);
         }
         let params = PostParams::default();
         match stored {
@@ -229,11 +230,11 @@ impl Writer {
         Ok(())
     }
 
-    async fn announce(&self, key: &RecordKey, note: &Note) -> Result<(), ApiError> {
+    async fn announce(&self, key: &RecordKey, update: &RecordUpdate) -> Result<(), ApiError> {
         let namespace =
             Some(key.object.namespace.as_str()).filter(|namespace| !namespace.is_empty());
         let now = Some(Time(Timestamp::now()));
-        let (kind, reason) = match note.end {
+        let (kind, reason) = match update.end {
             Some((outcome @ Outcome::HandedOver, _)) => ("Normal", outcome.to_string()),
             Some((outcome @ Outcome::HandoverFailed, _)) => ("Warning", outcome.to_string()),
             _ => ("Warning", key.reason.name().into()),
@@ -253,8 +254,8 @@ impl Writer {
             },
             type_: Some(kind.into()),
             reason: Some(reason),
-            action: Some(note.effect.to_string()),
-            message: Some(clipped(&note.message, 1024).into()),
+            action: Some(update.effect.to_string()),
+            message: Some(clipped(&update.message, 1024).into()),
             source: Some(EventSource { component: Some(NAME.into()), host: None }),
             reporting_component: Some(NAME.into()),
             first_timestamp: now.clone(),

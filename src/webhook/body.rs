@@ -59,7 +59,7 @@ impl Bodies {
             if size > LARGEST {
                 return Err(too_large());
             }
-            // Room is taken as bytes arrive, so announcing a large body holds none.
+            // Memory is reserved as bytes arrive, so a large Content-Length alone reserves none.
             if size > bytes.capacity().max(ALWAYS_ADMITTED) {
                 let capacity = (size * 2).min(if announced >= size { announced } else { LARGEST });
                 let more = capacity - room.as_ref().map_or(0, SemaphorePermit::num_permits);

@@ -1,22 +1,22 @@
 use super::*;
 use crate::api::Finding;
 use crate::api::{Outlook, Reason, SubjectKind};
-use crate::audit::note::close;
 use crate::rules::Verdict;
+use crate::audit::update::close;
 
 fn key(pod: &str) -> RecordKey {
     RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)
 }
 
-fn denial(message: &str) -> Note {
+fn denial(message: &str) -> RecordUpdate {
     let finding = Finding::deny(Reason::SolePrimary, Outlook::Action, String::new(), "");
-    Note::request(&"n1".into(), true, &finding, message, Verdict::Deny)
+    RecordUpdate::request(&"n1".into(), true, &finding, message, Verdict::Deny)
 }
 
-fn at(seconds: i64, mut note: Note) -> Note {
+fn at(seconds: i64, mut update: RecordUpdate) -> RecordUpdate {
     let time = Timestamp::from_second(seconds).unwrap();
-    (note.first, note.last) = (time, time);
-    note
+    (update.first, update.last) = (time, time);
+    update
 }
 
 #[tokio::test(start_paused = true)]
@@ -28,9 +28,9 @@ async fn a_day_of_retries_makes_one_record_and_few_writes() {
         let until = Instant::now() + if retry == RETRIES { LONGEST_WAIT } else { Duration::ZERO };
         for write in queue.take(until, 10) {
             record = write
-                .notes
+                .updates
                 .iter()
-                .fold(record, |record, note| Some(note.apply(&write.key, record)));
+                .fold(record, |record, update| Some(update.apply(&write.key, record)));
             (writes, events) = (writes + 1, events + write.events.len());
         }
         tokio::time::advance(Duration::from_secs(5)).await;
@@ -43,9 +43,9 @@ async fn a_day_of_retries_makes_one_record_and_few_writes() {
 async fn a_request_about_an_open_node_waits_for_its_cordon_but_retries_do_not_prolong_that() {
     let queue = Queue::default();
     let deny = || {
-        let mut note = denial("no");
-        note.draining = false;
-        queue.push(key("pg-0"), note);
+        let mut update = denial("no");
+        update.draining = false;
+        queue.push(key("pg-0"), update);
         queue.take(Instant::now(), 1).len()
     };
     for drain in ["first", "second"] {
@@ -75,7 +75,7 @@ fn a_failed_write_loses_nothing() {
     queue.retry(failed);
     let again = queue.take(Instant::now() + LONGEST_WAIT, 1).remove(0);
     assert_eq!(
-        (again.notes[0].count, again.notes[0].message.as_str(), again.events.len()),
+        (again.updates[0].count, again.updates[0].message.as_str(), again.events.len()),
         (2, "second", 1)
     );
 }
@@ -109,7 +109,7 @@ fn a_records_name_never_changes() {
 #[test]
 fn advice_never_crowds_out_a_denial() {
     let finding = Finding::warn(Reason::Downtime, String::new());
-    let advice = || Note::request(&"n1".into(), true, &finding, "down", Verdict::Allow);
+    let advice = || RecordUpdate::request(&"n1".into(), true, &finding, "down", Verdict::Allow);
     let queue = Queue::default();
     let pushed = (0..CAPACITY).map(|index| queue.push(key(&index.to_string()), advice()));
     assert_eq!(pushed.filter(|pushed| *pushed == Pushed::New).count(), ADVISORY_CAPACITY);

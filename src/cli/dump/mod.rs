@@ -21,7 +21,7 @@ use crate::store::{Fetch, Kind};
 use crate::text::clipped;
 
 pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints,jobs,services,validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices -A -o json";
-/// Without its spaces. The API server takes no request over 3 MiB.
+/// In bytes, not counting white space. The API server takes no request over 3 MiB.
 const LARGEST_OBJECT: usize = 4 << 20;
 
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
@@ -64,7 +64,7 @@ impl Dump {
         }
     }
 
-    /// A bundle holds much else, some of it mangled by redaction.
+    /// Tolerates a bad file: a support bundle has many that hold no objects, or that redaction broke.
     fn add_from_folder(&mut self, file: &Path) -> anyhow::Result<()> {
         let bytes = text::read(file)?;
         let (text, assumed) = (text::decode(&bytes), folder::type_of(file, &self.built_in));
@@ -127,7 +127,8 @@ impl Dump {
         {
             bail!("the dump has no {kind}. Make one with: {HOW_TO_MAKE_ONE}");
         }
-        // The API server would refuse it. Left out, it would seem to have been tried.
+        // The API server refuses any other name. Ignoring such a policy would let the user believe
+        // that `check` had applied it.
         let (policies, name) = (&self.loaded.snapshot.policies, StoredPolicy::NAME);
         if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global(name)) {
             bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
@@ -144,7 +145,7 @@ impl Dump {
         Ok(Loaded { lacking: lacking.collect(), ..self.loaded })
     }
 
-    /// Tools that tidy or anonymise a dump remove them, and then all pods would be the same one.
+    /// Tools that tidy or anonymise a dump remove UIDs, by which the engine tells pods apart.
     fn add_missing_uids(&mut self) {
         let snapshot = &mut self.loaded.snapshot;
         let without: Vec<Pod> =

@@ -147,7 +147,7 @@ pub fn name_of(json: &str) -> Option<String> {
     serde_json::from_str::<Named>(json).ok().map(|named| named.metadata.name)
 }
 
-/// Without its position, which is within one object and not the file.
+/// The error's message without its line and column, which count from the object, not the file.
 pub fn cause(error: &serde_json::Error) -> String {
     let position = format!(" at line {} column {}", error.line(), error.column());
     error.to_string().trim_end_matches(&position).into()

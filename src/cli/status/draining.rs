@@ -25,7 +25,7 @@ struct Hold {
     message: String,
 }
 
-/// Each as if the others waited for it.
+/// Plans each draining node by itself, as if no other drain moved a pod meanwhile.
 pub fn nodes(world: World) -> Vec<Draining> {
     let caller = Caller::default();
     let draining = world.snapshot.nodes.around("").filter(|node| node.is_draining());

@@ -83,7 +83,8 @@ struct GroupStatus {
     size: usize,
 }
 
-/// A failed call to the webhook is ignored without a word, so only its own warning proves one.
+/// The API server silently ignores a failed call to the webhook, so only the webhook's own warning
+/// proves that it was reached.
 async fn ask(client: &Client, namespace: &str) -> Result<Result<Answer, String>, ApiError> {
     let params = EvictParams {
         post_options: PostParams { dry_run: true, ..PostParams::default() },
@@ -131,7 +132,7 @@ fn groups(world: World) -> Vec<GroupStatus> {
     groups.into_values().collect()
 }
 
-/// For each sole primary whose node Karpenter may choose.
+/// Advice for each sole primary on a node that Karpenter may disrupt.
 fn advice(world: World) -> Vec<String> {
     let is_sole_primary = |pod: &Pod| {
         let eviction = Eviction {

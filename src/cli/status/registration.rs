@@ -1,4 +1,4 @@
-//! The namespaces that the registration leaves out. The dry run of `status` proves only one.
+//! The namespaces that the registration leaves out. The dry run of `status` tests only one namespace.
 
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client};

@@ -22,7 +22,7 @@ pub struct Unprofiled {
     profile: Option<Value>,
 }
 
-/// Under a StatefulSet, or under an operator and with a volume.
+/// The pod belongs to a StatefulSet, or belongs to an operator and has a volume claim.
 fn looks_stateful(pod: &Pod, owner: &Owner) -> bool {
     owner.kind == OwnerKind::StatefulSet
         || (owner.kind == OwnerKind::Other && !pod.claims.is_empty() && !pod.is_task())

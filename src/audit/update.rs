@@ -57,7 +57,7 @@ impl RecordKey {
 
 /// What one or more requests add to a record.
 #[derive(Clone, Debug)]
-pub struct Note {
+pub struct RecordUpdate {
     pub node: Name,
     pub draining: bool,
     pub effect: Effect,
@@ -70,11 +70,11 @@ pub struct Note {
     pub count: u64,
     denials: u64,
     pub end: Option<(Outcome, Timestamp)>,
-    /// It is news in itself, so it is written at once, with an Event.
+    /// Written at once, with an Event, and never merged with another update.
     pub urgent: bool,
 }
 
-impl Note {
+impl RecordUpdate {
     pub fn request(
         node: &Name,
         draining: bool,
@@ -105,10 +105,10 @@ impl Note {
         }
     }
 
-    /// Something that holds a drain up, and that no request was about.
+    /// A delay to a drain that was seen in the cluster, such as a stuck pod. It counts no request.
     pub fn observation(node: &Name, finding: &Finding, message: &str, since: Timestamp) -> Self {
-        let note = Self::request(node, true, finding, message, Verdict::Deny);
-        Self { first: since.min(note.last), count: 0, denials: 0, ..note }
+        let update = Self::request(node, true, finding, message, Verdict::Deny);
+        Self { first: since.min(update.last), count: 0, denials: 0, ..update }
     }
 
     pub fn handover(attempt: &Attempt, message: &str, outcome: Option<Outcome>) -> Self {
@@ -130,7 +130,7 @@ impl Note {
         };
     }
 
-    /// Adds this to what is stored. Another replica may have written later news meanwhile.
+    /// Merges this update into the stored record, which another replica may have updated since.
     pub fn apply(&self, key: &RecordKey, stored: Option<DrainRecordSpec>) -> DrainRecordSpec {
         let (outcome, end_time) =
             self.end.map_or((Outcome::Blocked, None), |(outcome, at)| (outcome, Some(at)));
@@ -171,7 +171,7 @@ impl Note {
             0
         };
         let idle_seconds = stored.idle_seconds.saturating_add(gap);
-        // A delay that has run out stays so, also if something else then holds the pod.
+        // Keep the earliest start, so that a later denial does not restart a delay that has run out.
         let waiting_since = stored.waiting_since.into_iter().chain(own.waiting_since).min();
         let mut merged = if is_news { own } else { stored };
         (merged.first_time, merged.last_time, merged.count, merged.denials) = totals;
@@ -179,7 +179,7 @@ impl Note {
     }
 }
 
-/// Ends a record. What was seen to happen outranks what is inferred from the object's absence.
+/// Ends a record. `Allowed` replaces `Gone`, which was only inferred from the object's absence.
 pub fn close(record: &mut DrainRecordSpec, outcome: Outcome, at: Timestamp) {
     if outcome == Outcome::Cleared {
         record.waiting_since = None;
@@ -202,11 +202,12 @@ mod tests {
         let (reason, name) = (Reason::SurgeInProgress, Name::from("name"));
         let key = RecordKey::new(SubjectKind::Pod, &Key::new("app", "web"), &name, &name, reason);
         let finding = Finding::deny(reason, Outlook::Wait, String::new(), "");
-        let denial = Note::request(&name, true, &finding, "", Verdict::Deny);
-        let ended = Note { end: Some((Outcome::HandedOver, denial.last)), ..denial.clone() };
+        let denial = RecordUpdate::request(&name, true, &finding, "", Verdict::Deny);
+        let ended =
+            RecordUpdate { end: Some((Outcome::HandedOver, denial.last)), ..denial.clone() };
         let after = |seconds| {
             let last = denial.last + SignedDuration::from_secs(seconds);
-            let late = Note { first: last, last, ..denial.clone() };
+            let late = RecordUpdate { first: last, last, ..denial.clone() };
             late.apply(&key, Some(ended.apply(&key, None))).outcome
         };
         assert_eq!((after(1), after(60)), (Outcome::HandedOver, Outcome::Blocked));
