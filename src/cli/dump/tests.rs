@@ -87,7 +87,7 @@ fn a_broken_dump_is_refused_with_its_cause() {
         ("[".repeat(100_000), "not valid JSON"),
         ("[".repeat(100_000) + &"]".repeat(100_000), "nested more than 8 deep"),
         ("- ".repeat(200) + "a", "nested more than 128 deep"),
-        ("a: &a [*a]".into(), "the alias in line 1 loops"),
+        ("a: &a [*a]".into(), "Recursive reference not allowed here at line 1"),
         (
             format!("a: &a {}\nb: [{}]", "x".repeat(1 << 19), "*a,".repeat(1 << 17)),
             "aliases expand",
@@ -96,7 +96,10 @@ fn a_broken_dump_is_refused_with_its_cause() {
         (json.replacen("\"8Gi\"", &format!("[{}0]", "0,".repeat(3 << 20)), 1), "than 4 MiB"),
     ];
     for (text, cause) in table {
-        let error = format!("{:#}", load(text.as_bytes()).err().unwrap());
+        // As much stack as the main thread has, where dumps are read.
+        let reader = std::thread::Builder::new().stack_size(8 << 20);
+        let error = reader.spawn(move || load(text.as_bytes()).err()).unwrap().join().unwrap();
+        let error = format!("{:#}", error.unwrap());
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -117,6 +120,8 @@ fn yaml_keeps_the_spelling_of_text() {
         ("[3, -1, 0.5, true, ~, '3', !!str 3]", json!([3, -1, 0.5, true, null, "3", "3"])),
         ("labels: {a: 1.10, b: true, 3: c}", json!({"labels": {"a": "1.10", "b": "true", "3": "c"}})),
         ("labels: {a: {b: 1}}", json!({"labels": {"a": {"b": 1}}})),
+        ("é: &x 1e999 # hash\nlabels: {<<: {a: 1.10}, b: *x}", json!({"é": "1e999", "labels": {"a": "1.10", "b": "1e999"}})),
+        ("{null: !!binary gIA=, a: !own b, c: 2030-01-01, d: nan, e: \"\\0\"}", json!({"null": "gIA=", "a": "b", "c": "2030-01-01", "d": "nan", "e": "\0"})),
         ("a: &x {b: 1}\nc: *x", json!({"a": {"b": 1}, "c": {"b": 1}})),
         ("{<<: [{a: 1, b: 1}, {b: 2, c: 2}], a: 3}", json!({"a": 3, "b": 1, "c": 2})),
         ("a: |\n  x,\n  \"y\"\nb: []", json!({"a": "x,\n\"y\"\n", "b": []})),

@@ -1,188 +1,169 @@
-//! Turns YAML into JSON, event by event.
+//! Turns YAML into JSON text. serde-saphyr reads it, with its anchors, merges and limits.
 //!
-//! serde's YAML readers guess a plain scalar's type and lose its spelling, so a commit hash such as
-//! `1234e567`, which kubectl does not quote, would become a number.
+//! The library guesses the type of an unquoted scalar and forgets its spelling, so a commit hash
+//! such as `1234e567`, which kubectl does not quote, would become infinity. Numbers and booleans
+//! are therefore copied from the source.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt::{self, Write};
 
-use anyhow::{Context, bail, ensure};
-use serde_json::value::RawValue;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
-
-use crate::text::quoted;
+use anyhow::Context;
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, NonFiniteFloatPolicy, Options, Spanned, UserMessageFormatter};
 
 const DEEPEST: usize = 128;
-/// How much aliases may add to a file, beside its own size.
+/// How many bytes of text aliases may add to a file, beside its own size.
 const ALIAS_ALLOWANCE: usize = 16 << 20;
 /// The fields whose values Kubernetes takes only as text.
 const TEXT_FIELDS: [&str; 5] = ["labels", "annotations", "matchLabels", "nodeSelector", "values"];
+/// Encloses a scalar's place in the source, until its spelling is filled in. JSON has no bare NUL.
+const PLACEHOLDER: char = '\0';
+
+/// The file's size bounds what it spells out, so only what aliases add needs a limit.
+fn options(size: usize) -> Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: DEEPEST,
+            max_total_scalar_bytes: 2 * size + ALIAS_ALLOWANCE,
+            max_documents: usize::MAX,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_anchors: usize::MAX,
+            max_aliases: usize::MAX,
+            max_merge_keys: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! {
+            max_total_replayed_events: (size + ALIAS_ALLOWANCE) / 8,
+        },
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        ignore_binary_tag_for_string: true,
+        null_as_string: true,
+        emit_comments: false,
+        with_snippet: false,
+    }
+}
 
 /// The documents, one a line.
 pub fn to_json(yaml: &str) -> anyhow::Result<String> {
-    let mut writer = Writer {
-        parser: Parser::new_from_str(yaml),
-        line: 1,
-        json: Vec::new(),
-        anchors: HashMap::new(),
-        allowance: ALIAS_ALLOWANCE + yaml.len(),
-    };
-    loop {
-        match writer.next()? {
-            Event::StreamEnd => return Ok(String::from_utf8(writer.json)?),
-            Event::DocumentStart(..) => {
-                let root = writer.next()?;
-                writer.node(root, 0, false)?;
-                writer.json.push(b'\n');
+    let documents: Vec<Spanned<Json<false>>> =
+        serde_saphyr::from_multiple_with_options(yaml, options(yaml.len()))
+            .map_err(|error| anyhow::anyhow!(cause(&error)))?;
+    let mut json = String::new();
+    for document in documents {
+        let mut draft = String::new();
+        append(&mut draft, document, false);
+        let mut parts = draft.split(PLACEHOLDER);
+        while let Some(finished) = parts.next() {
+            json += finished;
+            if let Some(place) = parts.next() {
+                json += &spelled(yaml, place).context("a value has no place in the file")?;
             }
-            _ => {}
         }
+        json.push('\n');
+    }
+    Ok(json)
+}
+
+/// The library's text for a limit names only its own counter.
+fn cause(error: &Error) -> String {
+    match error {
+        Error::AliasError { error, .. } => cause(error),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, location } => {
+            format!("line {} is nested more than {DEEPEST} deep", location.line())
+        }
+        Error::Budget { location, .. } | Error::AliasReplayLimitExceeded { location, .. } => {
+            format!("its aliases expand too far, with the anchor in line {}", location.line())
+        }
+        _ => error.render_with_formatter(&UserMessageFormatter),
     }
 }
 
-struct Writer<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    line: usize,
-    json: Vec<u8>,
-    anchors: HashMap<usize, Vec<u8>>,
-    /// The bytes that anchors and aliases may still copy.
-    allowance: usize,
-}
-
-impl<'a> Writer<'a> {
-    fn next(&mut self) -> anyhow::Result<Event<'a>> {
-        loop {
-            let (event, span) = self.parser.next().context("it ends too early")??;
-            self.line = span.start.line();
-            if !matches!(event, Event::Comment(..)) {
-                return Ok(event);
-            }
-        }
-    }
-
-    fn spend(&mut self, bytes: usize) -> anyhow::Result<()> {
-        self.allowance = self.allowance.checked_sub(bytes).with_context(|| {
-            let (line, limit) = (self.line, ALIAS_ALLOWANCE >> 20);
-            format!("by line {line} its aliases expand to more than its size plus {limit} MiB")
-        })?;
-        Ok(())
-    }
-
-    fn node(&mut self, event: Event<'a>, depth: usize, is_text: bool) -> anyhow::Result<()> {
-        ensure!(depth < DEEPEST, "line {} is nested more than {DEEPEST} deep", self.line);
-        let start = self.json.len();
-        let anchor = match event {
-            Event::Scalar(text, style, anchor, tag) => {
-                let is_string = tag.is_some_and(|tag| tag.suffix() == "str");
-                let is_plain = style == ScalarStyle::Plain && !is_string;
-                match is_plain.then(|| literal(&text)).flatten() {
-                    Some(literal) if !is_text || literal == "null" => {
-                        self.json.extend(literal.as_bytes());
-                    }
-                    _ => serde_json::to_writer(&mut self.json, &text)?,
-                }
-                anchor
-            }
-            Event::SequenceStart(_, anchor, _) => self.sequence(depth, is_text).map(|()| anchor)?,
-            Event::MappingStart(_, anchor, _) => self.mapping(depth, is_text).map(|()| anchor)?,
-            Event::Alias(anchor) => {
-                let size = self.anchors.get(&anchor).map(Vec::len);
-                let line = self.line;
-                self.spend(size.with_context(|| format!("the alias in line {line} loops"))?)?;
-                self.json.extend(&self.anchors[&anchor]);
-                0
-            }
-            _ => bail!("line {} has no value", self.line),
-        };
-        if anchor != 0 {
-            self.spend(self.json.len() - start)?;
-            self.anchors.insert(anchor, self.json[start..].to_vec());
-        }
-        Ok(())
-    }
-
-    fn sequence(&mut self, depth: usize, is_text: bool) -> anyhow::Result<()> {
-        self.json.push(b'[');
-        loop {
-            match self.next()? {
-                Event::SequenceEnd => break,
-                item => self.node(item, depth + 1, is_text)?,
-            }
-            self.json.push(b',');
-        }
-        self.close(b']');
-        Ok(())
-    }
-
-    /// `is_text` applies to the scalars directly in it.
-    fn mapping(&mut self, depth: usize, is_text: bool) -> anyhow::Result<()> {
-        let (mut keys, mut merged) = (HashSet::new(), Vec::new());
-        self.json.push(b'{');
-        loop {
-            let (key, is_plain) = match self.next()? {
-                Event::MappingEnd => break,
-                Event::Scalar(key, style, ..) => (key, style == ScalarStyle::Plain),
-                _ => bail!("the key in line {} is not text", self.line),
-            };
-            let (line, start, value) = (self.line, self.json.len(), self.next()?);
-            if is_plain && key == "<<" {
-                self.node(value, depth + 1, is_text)?;
-                merged.push(self.json.split_off(start));
-                continue;
-            }
-            let is_text = match value {
-                Event::Scalar(..) => is_text,
-                _ => TEXT_FIELDS.contains(&&*key),
-            };
-            self.key(&key)?;
-            ensure!(!keys.contains(&key), "line {line} repeats the key {}", quoted(&key));
-            keys.insert(key);
-            self.node(value, depth + 1, is_text)?;
-            self.json.push(b',');
-        }
-        merged.iter().try_for_each(|json| self.merge(json, &mut keys))?;
-        self.close(b'}');
-        Ok(())
-    }
-
-    /// Adds the entries of a `<<`, which has a mapping or a list of them. Earlier keys stand.
-    fn merge(&mut self, json: &[u8], keys: &mut HashSet<Cow<str>>) -> anyhow::Result<()> {
-        self.spend(json.len())?;
-        let mappings: Vec<BTreeMap<String, &RawValue>> = serde_json::from_slice(json)
-            .map(|mapping| vec![mapping])
-            .or_else(|_| serde_json::from_slice(json))
-            .ok()
-            .with_context(|| format!("the << before line {} merges no mapping", self.line))?;
-        for (key, value) in mappings.into_iter().flatten() {
-            if keys.insert(key.clone().into()) {
-                self.key(&key)?;
-                self.json.extend(value.get().bytes().chain([b',']));
-            }
-        }
-        Ok(())
-    }
-
-    fn key(&mut self, key: &str) -> serde_json::Result<()> {
-        serde_json::to_writer(&mut self.json, key).map(|()| self.json.push(b':'))
-    }
-
-    fn close(&mut self, bracket: u8) {
-        self.json.pop_if(|last| *last == b',');
-        self.json.push(bracket);
+fn append<const T: bool>(json: &mut String, node: Spanned<Json<T>>, is_text: bool) {
+    let span = node.defined.span();
+    let (start, length) = (span.byte_offset().unwrap_or(0), span.byte_len().unwrap_or(0));
+    match node.value.0 {
+        Some(finished) => *json += &finished,
+        None => _ = write!(json, "{PLACEHOLDER}{is_text} {start} {length}{PLACEHOLDER}"),
     }
 }
 
-/// The JSON for a plain scalar that is not text. Kubernetes has no use for other forms of numbers.
-fn literal(text: &str) -> Option<&str> {
-    let is_number = || {
-        text.len() <= 20
-            && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'))
-            && text.parse::<serde_json::Number>().is_ok()
-    };
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Some("null"),
-        "true" | "True" | "TRUE" => Some("true"),
-        "false" | "False" | "FALSE" => Some("false"),
-        _ => is_number().then_some(text),
+/// The JSON for a placeholder. Kubernetes writes numbers only as plain decimals.
+fn spelled(yaml: &str, place: &str) -> Option<String> {
+    let mut words = place.split(' ');
+    let is_text = words.next()? == "true";
+    let (start, length) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+    let text = yaml.get(start..)?.get(..length)?;
+    let is_number = text.len() <= 20
+        && !text.contains(['e', 'E'])
+        && text.parse::<serde_json::Number>().is_ok();
+    let is_boolean = ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_literal = !is_text && (is_number || is_boolean);
+    Some(if is_literal { text.to_ascii_lowercase() } else { Value::from(text).to_string() })
+}
+
+/// A node as JSON text, since a tree of a whole dump would take many times its size. `None` is a
+/// number or a boolean. `IS_TEXT` says that the node is the value of one of the `TEXT_FIELDS`.
+struct Json<const IS_TEXT: bool>(Option<String>);
+
+impl<'de, const IS_TEXT: bool> Deserialize<'de> for Json<IS_TEXT> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(None))
+    }
+}
+
+impl<'de, const IS_TEXT: bool> Visitor<'de> for Json<IS_TEXT> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
+        Ok(Self(None))
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
+        Ok(Self(None))
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
+        Ok(Self(None))
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
+        Ok(Self(None))
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(Self(Some("null".into())))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(Some(Value::from(text).to_string())))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        let mut json = String::from("[");
+        while let Some(item) = items.next_element()? {
+            json += if json.len() > 1 { "," } else { "" };
+            append::<IS_TEXT>(&mut json, item, IS_TEXT);
+        }
+        Ok(Self(Some(json + "]")))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut json = String::from("{");
+        while let Some(key) = entries.next_key::<String>()? {
+            let holds_text = TEXT_FIELDS.contains(&key.as_str());
+            _ = write!(json, "{}{}:", if json.len() > 1 { "," } else { "" }, Value::from(key));
+            if holds_text {
+                append::<true>(&mut json, entries.next_value()?, IS_TEXT);
+            } else {
+                append::<false>(&mut json, entries.next_value()?, IS_TEXT);
+            }
+        }
+        Ok(Self(Some(json + "}")))
     }
 }
