@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::model::Pod;
+use crate::operators;
 use crate::placement::Search;
 use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
@@ -19,8 +20,8 @@ pub struct Placed {
 /// Where placement would put `pod` in a cluster of these objects.
 pub fn place(cluster: &[Value], pod: &Value) -> Result<Placed, String> {
     let snapshot = snapshot(cluster).map_err(|error| error.to_string())?;
-    let pod = Pod::decode(&pod.to_string(), crate::operators::pod_keys())
-        .map_err(|error| error.to_string())?;
+    let pod =
+        Pod::decode(&pod.to_string(), operators::pod_keys()).map_err(|error| error.to_string())?;
     let placement = Search::new(&snapshot, &pod.key.namespace, &pod.template(), &UNLIMITED).run();
     let causes = placement.found.as_ref().err().into_iter().flat_map(|causes| causes.iter());
     Ok(Placed {
@@ -35,7 +36,7 @@ pub(crate) fn snapshot(objects: &[Value]) -> serde_json::Result<Snapshot> {
         for object in objects {
             let name = |key: &str| object[key].as_str().unwrap_or_default();
             for kind in kinds.iter().filter(|kind| kind.reads(name("apiVersion"), name("kind"))) {
-                kind.decode(&object.to_string(), crate::operators::pod_keys())?
+                kind.decode(&object.to_string(), operators::pod_keys())?
                     .into_iter()
                     .for_each(|it| snapshot.insert(it));
             }
@@ -45,7 +46,7 @@ pub(crate) fn snapshot(objects: &[Value]) -> serde_json::Result<Snapshot> {
     // The policy says which other kinds there are.
     let mut snapshot = Snapshot::default();
     read(&mut snapshot, &[Kind::POLICY])?;
-    let kinds = Policy::of(&snapshot, crate::operators::catalog()).kinds();
+    let kinds = Policy::of(&snapshot, operators::catalog()).kinds();
     read(&mut snapshot, &kinds)?;
     Ok(snapshot)
 }

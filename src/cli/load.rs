@@ -10,6 +10,7 @@ use crate::api::Ledgers;
 use crate::cluster::leases;
 use crate::cluster::{ApiError, Change, Listed, Reader};
 use crate::groups::World;
+use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Kind, Query, Snapshot};
 
@@ -56,7 +57,7 @@ impl Loaded {
     pub fn world<'a>(&'a self, policy: &'a Policy) -> World<'a> {
         World {
             ledgers: &self.ledgers,
-            ..crate::operators::world(&self.snapshot, policy, Timestamp::now())
+            ..operators::world(&self.snapshot, policy, Timestamp::now())
         }
     }
 }
@@ -117,7 +118,7 @@ pub async fn cluster(client: &Client) -> anyhow::Result<Loaded> {
     // Before anything is installed there are none, and a preview needs no right to them.
     let ledgers = leases::find_ledgers(client).await.unwrap_or_default();
     loaded.lock().ledgers = ledgers;
-    let policy = Policy::of(&loaded.lock().snapshot, crate::operators::catalog());
+    let policy = Policy::of(&loaded.lock().snapshot, operators::catalog());
     try_join_all(kinds(&policy).filter(|kind| !Kind::CORE.contains(kind)).map(list)).await?;
     loaded.lock().forbidden.sort();
     Ok(loaded.into_inner())

@@ -9,6 +9,7 @@ use kube::{Api, Client};
 
 use super::{ApiError, bounded};
 use crate::api::Handover;
+use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Fetch, Kind};
 
@@ -45,7 +46,7 @@ pub fn to_guard(namespace: &str) -> Vec<Right> {
 
 /// To keep a cache, and to read a pod and its node live.
 pub fn to_judge() -> Vec<Right> {
-    let mut rights: Vec<Right> = Policy::built_in(crate::operators::catalog())
+    let mut rights: Vec<Right> = Policy::built_in(operators::catalog())
         .kinds()
         .into_iter()
         .filter(|kind| !kind.is_optional && !matches!(kind.fetch, Fetch::Named(_)))
@@ -65,7 +66,7 @@ pub fn to_audit() -> Vec<Right> {
 
 pub fn to_hand_over(action: Handover) -> Vec<Right> {
     match action {
-        Handover::Switchover => crate::operators::ALL
+        Handover::Switchover => operators::ALL
             .iter()
             .filter_map(|operator| operator.about().switchover)
             .flat_map(|switchover| switchover.kinds())

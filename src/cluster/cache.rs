@@ -10,7 +10,8 @@ use tokio::sync::{Notify, Semaphore};
 
 use super::reader::{Change, WATCH_SECONDS};
 use crate::api::{Handover, Mode};
-use crate::groups::GroupReads;
+use crate::groups::{GroupReads, World};
+use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
 
@@ -30,8 +31,8 @@ pub struct View {
 }
 
 impl View {
-    pub fn world(&self, now: jiff::Timestamp) -> crate::groups::World<'_> {
-        crate::operators::world(&self.snapshot, &self.policy, now)
+    pub fn world(&self, now: jiff::Timestamp) -> World<'_> {
+        operators::world(&self.snapshot, &self.policy, now)
     }
 }
 
@@ -88,7 +89,7 @@ impl Cache {
     pub fn new(default_mode: Mode) -> Self {
         let snapshot = Snapshot::default();
         let view = View {
-            policy: Arc::new(Policy::of_or(&snapshot, crate::operators::catalog(), default_mode)),
+            policy: Arc::new(Policy::of_or(&snapshot, operators::catalog(), default_mode)),
             snapshot,
         };
         let health = view.policy.kinds().into_iter().map(|kind| (kind, Health::new(false)));
@@ -121,8 +122,7 @@ impl Cache {
             }
         }
         if kind == Kind::POLICY {
-            let mut policy =
-                Policy::of_or(&view.snapshot, crate::operators::catalog(), self.default_mode);
+            let mut policy = Policy::of_or(&view.snapshot, operators::catalog(), self.default_mode);
             policy.handover_without_access =
                 policy.handover.iter().copied().filter(|action| refused.contains(action)).collect();
             self.set_kinds(&policy.kinds(), &mut view.snapshot);
@@ -219,7 +219,7 @@ mod tests {
 
     #[test]
     fn only_a_kind_that_approvals_rest_on_holds_them_or_the_start_up() {
-        let resource = *Policy::built_in(crate::operators::catalog())
+        let resource = *Policy::built_in(operators::catalog())
             .kinds()
             .iter()
             .rfind(|kind| kind.is_custom)
@@ -228,7 +228,7 @@ mod tests {
             [(resource, false), (Kind::RECORD, false), (Kind::POLICY, true), (Kind::NODE, true)]
         {
             let cache = Cache::default();
-            Policy::built_in(crate::operators::catalog())
+            Policy::built_in(operators::catalog())
                 .kinds()
                 .into_iter()
                 .filter(|kind| *kind != broken)

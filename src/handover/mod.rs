@@ -1,6 +1,6 @@
 //! Carries out the hand-overs that evictions have written to the ledgers.
 //!
-//! Every replica does so. Each action marks the object that it changes, under that object's
+//! Every replica does so. Each action stamps the object that it changes, under that object's
 //! version, so it happens once however many replicas try it or are restarted half way.
 
 mod surge;

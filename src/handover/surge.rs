@@ -17,8 +17,8 @@ pub async fn begin(client: &Client, attempt: &Attempt, name: &str) -> Result<Sta
     let api =
         Api::<DynamicObject>::namespaced_with(client.clone(), &attempt.pod.namespace, &resource);
     let object = bounded(api.get(name)).await?;
-    let mark = attempt.started.to_string();
-    if object.data["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT] == mark.as_str() {
+    let stamp = attempt.started.to_string();
+    if object.data["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT] == stamp.as_str() {
         return Ok(Start::Waiting);
     }
     let deployment = Workload::deserialize(serde_json::to_value(&object)?)?;
@@ -32,7 +32,7 @@ pub async fn begin(client: &Client, attempt: &Attempt, name: &str) -> Result<Sta
     }
     let patch = json!({
         "metadata": {"resourceVersion": object.resource_version()},
-        "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: mark}}}},
+        "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: stamp}}}},
     });
     let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
     bounded(api.patch(name, &params, &Patch::Merge(patch))).await?;

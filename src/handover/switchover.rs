@@ -13,7 +13,7 @@ use crate::groups::{SwitchoverRequest, World};
 use crate::rules::handover::switchover_request;
 
 /// The operator clears only its own annotations, so this one shows that an attempt has been made.
-const MARK: &str = "drainguard.dev/attempt";
+const STAMP: &str = "drainguard.dev/attempt";
 
 /// An operator drops a request that it cannot meet at that moment, so it is made again this often.
 const ASK_AGAIN_SECONDS: i64 = 60;
@@ -24,7 +24,7 @@ pub struct Request<'a> {
     attempt: &'a Attempt,
     candidate: &'a str,
     wanted: SwitchoverRequest,
-    /// Names the attempt. The mark adds the round.
+    /// Names the attempt. The stamp adds the round.
     id: String,
     round: i64,
 }
@@ -57,7 +57,7 @@ impl<'a> Request<'a> {
         let own = self.wanted.annotations.iter();
         let mut annotations: BTreeMap<String, String> =
             own.map(|(key, value)| (key.to_string(), value.to_string())).collect();
-        annotations.insert(MARK.into(), format!("{}/{}", self.id, self.round));
+        annotations.insert(STAMP.into(), format!("{}/{}", self.id, self.round));
         match bounded(self.api.get_opt(&self.blank.name_any())).await? {
             Some(it) if self.last_round(&it) >= Some(self.round) || self.is_pending(&it) => {
                 return Ok(Start::Waiting);
@@ -101,7 +101,7 @@ impl<'a> Request<'a> {
     }
 
     fn last_round(&self, object: &DynamicObject) -> Option<i64> {
-        let (id, round) = object.annotations().get(MARK)?.rsplit_once('/')?;
+        let (id, round) = object.annotations().get(STAMP)?.rsplit_once('/')?;
         round.parse().ok().filter(|_| id == self.id)
     }
 

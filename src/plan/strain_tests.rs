@@ -8,6 +8,7 @@ use super::roll::{Consent, Request, Schedule, Terms};
 use crate::api::Finish;
 use crate::groups::World;
 use crate::model::Name;
+use crate::operators;
 use crate::placement::with_census;
 use crate::policy::Policy;
 use crate::rules::{Verdict, judge_eviction};
@@ -110,8 +111,8 @@ proptest! {
         let count = 100_f64.powf(1.0 + scale) as usize;
         for oddity in 0..ODDITIES {
             let object = odd_object(oddity, count, "odd");
-            let kinds = Policy::built_in(crate::operators::catalog()).kinds().into_iter().filter(|it| object["kind"] == it.kind);
-            let kept: Vec<_> = kinds.map(|kind| kind.decode(&object.to_string(), crate::operators::pod_keys()).unwrap()).collect();
+            let kinds = Policy::built_in(operators::catalog()).kinds().into_iter().filter(|it| object["kind"] == it.kind);
+            let kept: Vec<_> = kinds.map(|kind| kind.decode(&object.to_string(), operators::pod_keys()).unwrap()).collect();
             let size = format!("{kept:?}").len();
             prop_assert!(size < 128 << 10, "oddity {oddity} of {count}: {size} bytes");
 

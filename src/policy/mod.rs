@@ -186,7 +186,7 @@ impl Policy {
         let is_critical = || {
             critical::is_critical(snapshot, pod)
                 && pod.protection().is_none()
-                && !self.drain_controllers.iter().any(|marked| marked.matches(&pod.labels))
+                && !self.drain_controllers.iter().any(|selector| selector.matches(&pod.labels))
         };
         own.or_else(|| is_critical().then_some(&self.critical))
     }

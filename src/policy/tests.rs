@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::Policy;
+use crate::operators;
 use crate::scene::*;
 
 fn errors(spec: Value) -> Vec<String> {
@@ -20,7 +21,7 @@ fn my_db(patch: Value) -> Value {
 
 #[test]
 fn the_built_in_profiles_are_valid() {
-    let policy = Policy::built_in(crate::operators::catalog());
+    let policy = Policy::built_in(operators::catalog());
     assert_eq!(policy.errors, [""; 0]);
     assert!(policy.profiles.iter().any(|profile| profile.name() == "rook-mon"));
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::fixtures::*;
 use crate::model::*;
+use crate::operators;
 use crate::text;
 
 /// What a lookup gives, by the names of its rows.
@@ -215,7 +216,7 @@ proptest! {
     #[test]
     fn any_object_is_decoded_under_its_name_or_refused(spec in json_value(), status in json_value()) {
         let object = json!({"metadata": {"name": "x"}, "spec": spec, "status": status}).to_string();
-        for object in crate::policy::Policy::built_in(crate::operators::catalog()).kinds().into_iter().filter_map(|kind| kind.decode(&object, crate::operators::pod_keys()).ok().flatten()) {
+        for object in crate::policy::Policy::built_in(operators::catalog()).kinds().into_iter().filter_map(|kind| kind.decode(&object, operators::pod_keys()).ok().flatten()) {
             prop_assert_eq!(&object.key().name, "x");
         }
     }

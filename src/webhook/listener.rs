@@ -32,7 +32,7 @@ const IDLE: Duration = Duration::from_secs(120);
 const LARGEST_HEAD: usize = 32 << 10;
 const LAST_REQUESTS: Duration = Duration::from_secs(10);
 
-/// The two stages of a shutdown.
+/// The two activities of a shutdown.
 #[derive(Clone, Default)]
 pub struct Shutdown {
     /// It is no longer ready, and asks callers to connect elsewhere, but still answers.
@@ -43,17 +43,19 @@ pub struct Shutdown {
 
 /// What a connection is doing, and since when. The least is the first to be closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
+enum Activity {
     Unused(Instant),
     Idle(Instant),
     /// Closing it would turn a denial into an approval.
     Answering(Instant),
 }
 
-fn least_needed<T: Copy>(open: &[(T, Stage)]) -> Option<T> {
-    let unused = open.iter().filter(|(_, stage)| matches!(stage, Stage::Unused(_))).count();
-    let spared = |stage: &Stage| unused <= NEWCOMERS && matches!(stage, Stage::Unused(_));
-    open.iter().min_by_key(|(_, stage)| (spared(stage), *stage)).map(|(id, _)| *id)
+fn least_needed<T: Copy>(open: &[(T, Activity)]) -> Option<T> {
+    let unused =
+        open.iter().filter(|(_, activity)| matches!(activity, Activity::Unused(_))).count();
+    let spared =
+        |activity: &Activity| unused <= NEWCOMERS && matches!(activity, Activity::Unused(_));
+    open.iter().min_by_key(|(_, activity)| (spared(activity), *activity)).map(|(id, _)| *id)
 }
 
 pub struct Listener {
@@ -75,7 +77,7 @@ impl Listener {
 
     pub async fn run(self: Arc<Self>, socket: TcpListener) {
         let mut tasks = JoinSet::new();
-        let mut open: HashMap<Id, (AbortHandle, Arc<Mutex<Stage>>)> = HashMap::new();
+        let mut open: HashMap<Id, (AbortHandle, Arc<Mutex<Activity>>)> = HashMap::new();
         loop {
             let accepted = tokio::select! {
                 accepted = socket.accept() => accepted,
@@ -87,18 +89,18 @@ impl Listener {
             };
             // Turning the newcomer away instead would let idle connections lock the API server out.
             if accepted.is_err() || open.len() >= CONNECTIONS {
-                let stages: Vec<(Id, Stage)> =
-                    open.iter().map(|(id, (_, stage))| (*id, *stage.lock())).collect();
-                if let Some((task, _)) = least_needed(&stages).and_then(|id| open.remove(&id)) {
+                let activities: Vec<(Id, Activity)> =
+                    open.iter().map(|(id, (_, activity))| (*id, *activity.lock())).collect();
+                if let Some((task, _)) = least_needed(&activities).and_then(|id| open.remove(&id)) {
                     self.audit.metrics.refused(Refusal::TooManyConnections);
                     task.abort();
                 }
             }
             match accepted {
                 Ok((stream, _)) => {
-                    let stage = Arc::new(Mutex::new(Stage::Unused(Instant::now())));
-                    let task = tasks.spawn(self.clone().connection(stream, stage.clone()));
-                    open.insert(task.id(), (task, stage));
+                    let activity = Arc::new(Mutex::new(Activity::Unused(Instant::now())));
+                    let task = tasks.spawn(self.clone().connection(stream, activity.clone()));
+                    open.insert(task.id(), (task, activity));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -110,11 +112,11 @@ impl Listener {
         let _ = timeout(LAST_REQUESTS, async { while tasks.join_next().await.is_some() {} }).await;
     }
 
-    async fn connection(self: Arc<Self>, stream: TcpStream, stage: Arc<Mutex<Stage>>) {
+    async fn connection(self: Arc<Self>, stream: TcpStream, activity: Arc<Mutex<Activity>>) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.serve(stream, &stage).await };
+        let Some(tls) = &self.tls else { return self.serve(stream, &activity).await };
         match timeout(HANDSHAKE, tls.accept(stream)).await {
-            Ok(Ok(stream)) => self.serve(stream, &stage).await,
+            Ok(Ok(stream)) => self.serve(stream, &activity).await,
             // A port probe, or a spare connection that its caller did not need.
             Ok(Err(error))
                 if matches!(
@@ -132,14 +134,14 @@ impl Listener {
     async fn serve(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        stage: &Mutex<Stage>,
+        activity: &Mutex<Activity>,
     ) {
         let routes = TowerToHyperService::new(self.routes.clone());
         let service = service_fn(|request| {
             let began = Instant::now();
-            *stage.lock() = Stage::Answering(began);
+            *activity.lock() = Activity::Answering(began);
             routes.call(request).map_ok(move |mut response| {
-                *stage.lock() = Stage::Idle(began);
+                *activity.lock() = Activity::Idle(began);
                 if self.shutdown.leaving.is_cancelled() {
                     response
                         .headers_mut()
@@ -153,7 +155,7 @@ impl Listener {
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         let never_used = async {
             sleep(FIRST_REQUEST).await;
-            if !matches!(*stage.lock(), Stage::Unused(_)) {
+            if !matches!(*activity.lock(), Activity::Unused(_)) {
                 std::future::pending::<()>().await;
             }
         };
@@ -177,11 +179,12 @@ mod tests {
     fn a_flood_closes_its_own_connections_before_the_api_servers() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut open = vec![("answering", Stage::Answering(at(0))), ("new", Stage::Unused(at(9)))];
+        let mut open =
+            vec![("answering", Activity::Answering(at(0))), ("new", Activity::Unused(at(9)))];
         assert_eq!(least_needed(&open), Some("answering"));
-        open.push(("idle", Stage::Idle(at(1))));
+        open.push(("idle", Activity::Idle(at(1))));
         assert_eq!(least_needed(&open), Some("idle"));
-        open.extend([("flood", Stage::Unused(at(2))); NEWCOMERS]);
+        open.extend([("flood", Activity::Unused(at(2))); NEWCOMERS]);
         assert_eq!(least_needed(&open), Some("flood"));
     }
 }

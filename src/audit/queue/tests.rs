@@ -1,8 +1,8 @@
 use super::*;
 use crate::api::Finding;
 use crate::api::{Outlook, Reason, SubjectKind};
-use crate::rules::Verdict;
 use crate::audit::update::close;
+use crate::rules::Verdict;
 
 fn key(pod: &str) -> RecordKey {
     RecordKey::new(SubjectKind::Pod, &Key::new("db", pod), "uid", "admin", Reason::SolePrimary)

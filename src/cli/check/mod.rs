@@ -18,6 +18,7 @@ use super::{Connection, dump, values};
 use crate::api::Mode;
 use crate::groups::{Caller, World};
 use crate::model::{Name, Selector};
+use crate::operators;
 use crate::placement::with_census;
 use crate::plan::Forecast;
 use crate::policy::Policy;
@@ -122,7 +123,7 @@ impl Args {
     fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
         let nodes = self.targets(&loaded.snapshot, known)?;
         let _progress = output::spinner("Judging")?;
-        let mut policy = Policy::of(&loaded.snapshot, crate::operators::catalog());
+        let mut policy = Policy::of(&loaded.snapshot, operators::catalog());
         policy.mode = self.mode.unwrap_or(policy.mode);
         let snapshot = with_census(&loaded.snapshot, policy.large_group);
         let world = World { snapshot: &snapshot, ..loaded.world(&policy) };

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::api::Finding;
 use crate::api::{Effect, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
-use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via, World, groups_of};
+use crate::groups::{Caller, Eviction, NodeRequest, World, groups_of};
 use crate::model::{Key, Name, Node, Owner};
 use crate::plan::kubectl::Flag;
 use crate::plan::{Fate, Forecast, Plan, PodPlan};
@@ -154,12 +154,7 @@ impl Report {
 /// A script destroys the machine on exit code 0, so even a denial that will clear is `blocked`.
 pub fn deletes(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> {
     let report = |node: &Node| {
-        let request = NodeRequest {
-            node: node.clone(),
-            change: NodeChange::Delete,
-            caller: caller.clone(),
-            dry_run: true,
-        };
+        let request = NodeRequest::dry_delete(node, caller);
         let findings = judge_node(world, &request).findings;
         NodeReport::new(
             node,
@@ -174,38 +169,31 @@ pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> 
     let mut plan = Plan::new(world, caller);
     nodes.iter().for_each(|node| plan.cordon(node));
     let report = |node: &Node| {
-        let steps = plan.drain(node.name()).into_iter();
-        let pods = steps.map(|step| pod_report(world, caller, node, step)).collect();
+        let plans = plan.drain(node.name()).into_iter();
+        let pods = plans.map(|plan| pod_report(world, caller, node, plan)).collect();
         NodeReport::new(node, pods, Vec::new())
     };
     nodes.iter().filter_map(|name| world.snapshot.node(name)).map(report).collect()
 }
 
-fn pod_report(world: World, caller: &Caller, node: &Node, step: PodPlan) -> PodReport {
-    let pod = world.snapshot.pods.get(&step.pod);
+fn pod_report(world: World, caller: &Caller, node: &Node, plan: PodPlan) -> PodReport {
+    let pod = world.snapshot.pods.get(&plan.pod);
     let is_guarded = pod.is_some_and(|pod| !groups_of(world, pod).is_empty());
-    let eviction = Eviction {
-        pod: step.pod.clone(),
-        via: Via::Evict,
-        uid: None,
-        caller: caller.clone(),
-        dry_run: true,
-    };
-    let now = judge_eviction(world, &eviction);
-    let is_blocked = step.fate == Fate::Blocked;
+    let now = judge_eviction(world, &Eviction::dry_run(&plan.pod, caller));
+    let is_blocked = plan.fate == Fate::Blocked;
     PodReport {
-        verdict: step.forecast(),
-        fate: step.fate,
-        findings: step.findings.iter().map(|it| FindingReport::new(it, is_blocked)).collect(),
+        verdict: plan.forecast(),
+        fate: plan.fate,
+        findings: plan.findings.iter().map(|it| FindingReport::new(it, is_blocked)).collect(),
         now: Answer {
             decision: now.verdict(),
             reasons: now.deciding().map(|finding| finding.reason).collect(),
         },
-        is_held: step.is_held && step.fate == Fate::GoesLater,
+        is_held: plan.is_held && plan.fate == Fate::GoesLater,
         workload: pod.and_then(|pod| world.snapshot.top_owner(pod)),
         flags: pod.map(|pod| Flag::needed_for(pod, node)).unwrap_or_default(),
         is_guarded,
-        room_on: step.room_on,
-        key: step.pod,
+        room_on: plan.room_on,
+        key: plan.pod,
     }
 }

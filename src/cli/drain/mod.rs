@@ -32,6 +32,7 @@ use crate::cluster::{Cache, Reader, bounded, watch};
 use crate::drain::{Checkpoints, Event, Options, Outcome, RollLedgers, Run, webhook_namespace};
 use crate::groups::Caller;
 use crate::model::{Name, Selector};
+use crate::operators;
 use crate::plan::roll::{Consent, Request, Schedule, Terms};
 use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
@@ -122,12 +123,9 @@ impl Args {
             max_parallel: self.max_parallel.map_or(tenth, NonZeroUsize::get),
             skip_refused: self.skip_blocked,
         };
-        let policy = Policy::of(snapshot, crate::operators::catalog()).for_a_roll();
-        let schedule = Schedule::new(
-            crate::operators::world(snapshot, &policy, Timestamp::now()),
-            &terms,
-            &request,
-        );
+        let policy = Policy::of(snapshot, operators::catalog()).for_a_roll();
+        let schedule =
+            Schedule::new(operators::world(snapshot, &policy, Timestamp::now()), &terms, &request);
         if consent.downtime {
             terms.accepted = schedule.downtime();
         }
@@ -305,6 +303,6 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     };
     let succeeded = report.succeeded;
     progress.tell(Event::Report(report));
-    tidied.context("the roll is over, but its marks remain; run it again to remove them")?;
+    tidied.context("the roll is over, but its annotations remain; run it again to remove them")?;
     Ok(super::exit_code(succeeded))
 }

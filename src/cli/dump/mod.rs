@@ -16,6 +16,7 @@ use self::objects::{Found, NoObject, Type};
 use super::load::{self, Loaded};
 use crate::api::StoredPolicy;
 use crate::model::{Key, Pod};
+use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Fetch, Kind};
 use crate::text::clipped;
@@ -58,7 +59,7 @@ impl Dump {
     fn new() -> Self {
         Self {
             loaded: Loaded::default(),
-            built_in: load::kinds(&Policy::built_in(crate::operators::catalog())).collect(),
+            built_in: load::kinds(&Policy::built_in(operators::catalog())).collect(),
             seen: BTreeSet::new(),
             custom: Vec::new(),
         }
@@ -114,7 +115,7 @@ impl Dump {
             LARGEST_OBJECT >> 20
         );
         let object = kind
-            .decode(json, crate::operators::pod_keys())
+            .decode(json, operators::pod_keys())
             .map_err(|error| anyhow!(objects::cause(&error)))?;
         object.into_iter().for_each(|object| self.loaded.snapshot.insert(object));
         Ok(())
@@ -134,7 +135,7 @@ impl Dump {
             bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
         }
         let kinds: Vec<Kind> =
-            load::kinds(&Policy::of(&self.loaded.snapshot, crate::operators::catalog())).collect();
+            load::kinds(&Policy::of(&self.loaded.snapshot, operators::catalog())).collect();
         for (of, json) in std::mem::take(&mut self.custom) {
             self.decode(&kinds, &of, json.as_deref())?;
         }

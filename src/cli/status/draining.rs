@@ -14,11 +14,11 @@ pub struct Draining {
     pub verdict: Forecast,
     /// The pods that have still to go.
     pods: usize,
-    holds: Vec<Hold>,
+    holds: Vec<HeldPod>,
 }
 
 #[derive(Serialize)]
-struct Hold {
+struct HeldPod {
     #[serde(flatten)]
     pod: Key,
     reason: Reason,
@@ -30,20 +30,20 @@ pub fn nodes(world: World) -> Vec<Draining> {
     let caller = Caller::default();
     let draining = world.snapshot.nodes.around("").filter(|node| node.is_draining());
     let look = |name: &Name| {
-        let mut steps = Plan::new(world, &caller).drain(name);
-        steps.retain(|step| step.fate != Fate::Stays);
-        steps.sort_by_key(|step| std::cmp::Reverse(step.forecast()));
-        let holds = steps.iter().filter(|step| step.is_held).flat_map(|step| {
-            step.findings.iter().filter(|finding| finding.blocks()).map(|finding| Hold {
-                pod: step.pod.clone(),
+        let mut pods = Plan::new(world, &caller).drain(name);
+        pods.retain(|plan| plan.fate != Fate::Stays);
+        pods.sort_by_key(|plan| std::cmp::Reverse(plan.forecast()));
+        let holds = pods.iter().filter(|plan| plan.is_held).flat_map(|plan| {
+            plan.findings.iter().filter(|finding| finding.blocks()).map(|finding| HeldPod {
+                pod: plan.pod.clone(),
                 reason: finding.reason,
                 message: finding.to_string(),
             })
         });
         Draining {
             name: name.clone(),
-            verdict: steps.iter().map(PodPlan::forecast).max().unwrap_or_default(),
-            pods: steps.len(),
+            verdict: pods.iter().map(PodPlan::forecast).max().unwrap_or_default(),
+            pods: pods.len(),
             holds: holds.collect(),
         }
     };

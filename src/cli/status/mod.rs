@@ -22,8 +22,9 @@ use super::output::{self, Format};
 use super::{Connection, load, values};
 use crate::api::{Handover, Mode, Reason, Rule};
 use crate::cluster::{ApiError, bounded};
-use crate::groups::{Caller, Eviction, Roster, Via, World, groups_of};
+use crate::groups::{Caller, Eviction, Roster, World, groups_of};
 use crate::model::{Name, Pod};
+use crate::operators;
 use crate::plan::Forecast;
 use crate::policy::Policy;
 use crate::rules::{judge_eviction, karpenter_advice};
@@ -135,13 +136,7 @@ fn groups(world: World) -> Vec<GroupStatus> {
 /// Advice for each sole primary on a node that Karpenter may disrupt.
 fn advice(world: World) -> Vec<String> {
     let is_sole_primary = |pod: &Pod| {
-        let eviction = Eviction {
-            pod: pod.key.clone(),
-            via: Via::Evict,
-            uid: None,
-            caller: Caller::default(),
-            dry_run: true,
-        };
+        let eviction = Eviction::dry_run(&pod.key, &Caller::default());
         !groups_of(world, pod).is_empty()
             && judge_eviction(world, &eviction)
                 .deciding()
@@ -263,9 +258,8 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let client = connection.client().await?;
     if args.suggest {
         let loaded = load::cluster(&client).await?;
-        let workloads = unprofiled::find(
-            loaded.world(&Policy::of(&loaded.snapshot, crate::operators::catalog())),
-        );
+        let workloads =
+            unprofiled::find(loaded.world(&Policy::of(&loaded.snapshot, operators::catalog())));
         return output::print(&unprofiled::suggest(&workloads)?).map(|()| ExitCode::SUCCESS);
     }
     let doing = format!("try a dry-run eviction in namespace {}", args.namespace);
@@ -274,7 +268,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let loaded = load::cluster(&client).await?;
     let unguarded = registration::unguarded_namespaces(&client, &loaded.snapshot).await?;
     let default_mode = answer.as_ref().map(|answer| answer.default_mode).unwrap_or_default();
-    let policy = Policy::of_or(&loaded.snapshot, crate::operators::catalog(), default_mode);
+    let policy = Policy::of_or(&loaded.snapshot, operators::catalog(), default_mode);
     let status = Status::new(loaded.world(&policy), answer, unguarded);
     output::print(&match args.output {
         Format::Text => status.text(Timestamp::now()),

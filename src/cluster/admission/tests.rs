@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
+use crate::operators;
 use crate::scene::*;
 
 struct Cluster {
@@ -24,7 +25,7 @@ impl Cluster {
         });
         *self.objects_read.lock() += found.clone().count();
         let decoded = found.filter_map(|object| {
-            query.kind.decode(&object.to_string(), crate::operators::pod_keys()).transpose()
+            query.kind.decode(&object.to_string(), operators::pod_keys()).transpose()
         });
         decoded.collect::<Result<_, _>>().map_err(|error| ApiError::Undecodable {
             object: "it".into(),

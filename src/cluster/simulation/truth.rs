@@ -31,7 +31,7 @@ pub struct Admitted {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Stage {
+enum Life {
     Starting,
     Serving,
     Terminating,
@@ -45,8 +45,8 @@ struct Member {
     /// 0 is the pod on the old pool.
     generation: usize,
     node: usize,
-    stage: Stage,
-    /// When it reached that stage, from the start of the run.
+    life: Life,
+    /// When it reached that life, from the start of the run.
     since: Duration,
     leads: bool,
     /// How and when it last ceased to serve.
@@ -88,15 +88,15 @@ impl Member {
         );
         pod["metadata"]["uid"] = json!(format!("{}-{}", self.key(), self.generation));
         let since = NOW.parse::<Timestamp>().unwrap() + self.since;
-        let stage = match self.stage {
-            Stage::Terminating => json!({"metadata": {"deletionTimestamp": since}}),
-            stage => json!({"status": {"conditions": [{
+        let life = match self.life {
+            Life::Terminating => json!({"metadata": {"deletionTimestamp": since}}),
+            life => json!({"status": {"conditions": [{
                 "type": "Ready",
-                "status": if stage == Stage::Serving { "True" } else { "False" },
+                "status": if life == Life::Serving { "True" } else { "False" },
                 "lastTransitionTime": since,
             }]}}),
         };
-        decoded_pod(with(pod, stage))
+        decoded_pod(with(pod, life))
     }
 }
 
@@ -108,14 +108,14 @@ impl State {
     }
 
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Member)) {
-        let before = self.members[index].stage;
+        let before = self.members[index].life;
         change(&mut self.members[index]);
-        if self.members[index].stage != before {
+        if self.members[index].life != before {
             self.members[index].since = self.history[0].0.elapsed();
         }
         let member = self.members[index];
-        self.publish(|snapshot| match member.stage {
-            Stage::Absent => snapshot.remove_pod(&member.key()),
+        self.publish(|snapshot| match member.life {
+            Life::Absent => snapshot.remove_pod(&member.key()),
             _ => snapshot.put_pod(member.pod()),
         });
     }
@@ -123,7 +123,7 @@ impl State {
     fn serving(&self, group: &Group) -> Vec<usize> {
         let serves = |index: &usize| {
             self.members[*index].group.name == group.name
-                && self.members[*index].stage == Stage::Serving
+                && self.members[*index].life == Life::Serving
         };
         (0..self.members.len()).filter(serves).collect()
     }
@@ -134,7 +134,7 @@ impl State {
         let group = evicted.group;
         let members = || self.members.iter().filter(|member| member.group.name == group.name);
         let is_up_with = |counts: &dyn Fn(&Member) -> bool| {
-            let up = members().filter(|member| member.stage == Stage::Serving || counts(member));
+            let up = members().filter(|member| member.life == Life::Serving || counts(member));
             group.is_up(&up.map(|member| member.ordinal).collect::<Vec<_>>())
         };
         if is_up_with(&|_| false) {
@@ -148,7 +148,7 @@ impl State {
         let was_starting = self.history[0].0 + evicted.since > last.began;
         // Only a verified eviction gives way to one that is approved and not yet carried out.
         let overtook = |member: &Member| {
-            let (pass, at) = member.left.filter(|_| member.stage != Stage::Serving)?;
+            let (pass, at) = member.left.filter(|_| member.life != Life::Serving)?;
             (pass != Pass::Verified && (at >= last.began || was_starting)).then_some(pass)
         };
         let cause =
@@ -157,7 +157,7 @@ impl State {
         let cause = cause.or(predecessor.filter(|pass| was_starting && *pass != Pass::Verified));
         if cause.is_none() {
             let left = |it: &Member| it.left.map(|(pass, at)| (pass, at.elapsed()));
-            let states: Vec<_> = members().map(|it| (it.stage, it.since, left(it))).collect();
+            let states: Vec<_> = members().map(|it| (it.life, it.since, left(it))).collect();
             println!("{}, asked for {:?} ago: {states:?}", evicted.key(), last.began.elapsed());
         }
         Some(cause.map_or(Event::OrdinaryViolation, Event::AcceptedOutage))
@@ -206,7 +206,7 @@ impl Sim {
                 ordinal,
                 generation: 0,
                 node: random.usize(..OLD_NODES),
-                stage: Stage::Serving,
+                life: Life::Serving,
                 since: Duration::ZERO,
                 leads: ordinal == 0,
                 left: None,
@@ -215,7 +215,7 @@ impl Sim {
         }
         let (mut snapshot, mut policy) =
             scene.with_world(|world| (world.snapshot.clone(), world.policy.clone()));
-        // In half of the runs, even a pair of replicas is judged by a witness.
+        // In half of the runs, even a pair of replicas is counted as a large workload is.
         if seed % 2 == 1 {
             policy.large_group = 1;
         }
@@ -298,7 +298,7 @@ impl Sim {
         let state = self.lock();
         let own = state.members[member];
         let siblings = state.members.iter().filter(|it| it.group.name == own.group.name);
-        let down = siblings.filter(|it| matches!(it.stage, Stage::Starting | Stage::Terminating));
+        let down = siblings.filter(|it| matches!(it.life, Life::Starting | Life::Terminating));
         let down = down.filter(|it| it.ordinal != own.ordinal);
         down.map(|sibling| self.began.elapsed() - sibling.since).min()
     }
@@ -317,22 +317,22 @@ impl Sim {
         let member = state.members[index];
         // The promise's stated limit: a successor is not Ready before the request that was
         // admitted for its predecessor has ended, or else the request names a UID.
-        if member.generation != admitted.generation && member.stage == Stage::Serving {
+        if member.generation != admitted.generation && member.life == Life::Serving {
             return false;
         }
-        if matches!(member.stage, Stage::Terminating | Stage::Absent) {
+        if matches!(member.life, Life::Terminating | Life::Absent) {
             return true;
         }
         if member.group.name == BUDGETED && member.leads {
             state.tally.note(Event::RefusedByBudget);
             return false;
         }
-        state.change(index, |member| member.stage = Stage::Terminating);
+        state.change(index, |member| member.life = Life::Terminating);
         state.tally.note(match member.group.is_ordinary() {
             true => Event::OrdinaryEviction(admitted.pass),
             false => Event::GuardedEviction,
         });
-        if member.stage == Stage::Serving {
+        if member.life == Life::Serving {
             // One that was approved while it was starting is still away for its predecessor's cause.
             let was_starting = self.began + member.since > admitted.began;
             let earlier = member.left.map(|(pass, _)| pass).filter(|_| was_starting);
@@ -350,20 +350,20 @@ impl Sim {
         let group = self.lock().members[index].group;
         let generation = self.generation(index) + 1;
         sleep(self.millis(10_000)).await;
-        self.lock().change(index, |member| member.stage = Stage::Absent);
+        self.lock().change(index, |member| member.life = Life::Absent);
         self.lock().operate(group);
         sleep(self.millis(2000)).await;
         let node = OLD_NODES + self.below(OLD_NODES);
         self.lock().change(index, |member| {
-            *member = Member { generation, node, stage: Stage::Starting, leads: false, ..*member }
+            *member = Member { generation, node, life: Life::Starting, leads: false, ..*member }
         });
         // Some take longer than a reservation lasts.
         sleep(self.millis(if self.one_in(3) { 90_000 } else { 5000 })).await;
         let mut state = self.lock();
-        if (state.members[index].generation, state.members[index].stage)
-            == (generation, Stage::Starting)
+        if (state.members[index].generation, state.members[index].life)
+            == (generation, Life::Starting)
         {
-            state.change(index, |member| member.stage = Stage::Serving);
+            state.change(index, |member| member.life = Life::Serving);
             state.operate(group);
         }
     }

@@ -10,8 +10,8 @@ pub struct OpsTree;
 /// Whether a Sentinel may be there to promote a replica of the pod's replication.
 fn sentinel(case: &Case) -> Health {
     let app = |pod: &Pod| pod.labels.get("app").cloned().unwrap_or_default();
-    let marked = Selector::from_iter([Requirement::equal("redis_setup_type", "sentinel")]);
-    let mut sentinels = case.world.snapshot.pods_matching(&case.pod.key.namespace, &marked);
+    let selector = Selector::from_iter([Requirement::equal("redis_setup_type", "sentinel")]);
+    let mut sentinels = case.world.snapshot.pods_matching(&case.pod.key.namespace, &selector);
     // One that a replication embeds is named after it. No label ties a RedisSentinel to any.
     sentinels.retain(|pod| app(pod).strip_suffix("-s").is_none_or(|name| name == app(case.pod)));
     if sentinels.is_empty() {

@@ -4,6 +4,7 @@ use super::cluster::{Cluster, Reply};
 use super::mirror::{self, Mirror};
 use crate::cluster::memory::SharedMemory;
 use crate::groups::{Caller, Eviction, Via, World};
+use crate::operators;
 use crate::plan::Forecast;
 use crate::policy::Policy;
 use crate::rules::{Verdict, judge_eviction};
@@ -76,7 +77,7 @@ impl<'a> Drain<'a> {
         let eviction =
             Eviction { pod, via: Via::Evict, uid: None, caller: Caller::default(), dry_run: false };
         let (snapshot, now) = (&self.mirror.snapshot, mirror::time(self.cluster.now));
-        let world = crate::operators::world(snapshot, self.policy, now);
+        let world = operators::world(snapshot, self.policy, now);
         self.memory.prune(world);
         let decision = judge_eviction(World { memory: &self.memory.recall(), ..world }, &eviction);
         self.memory.remember(snapshot, &eviction, &decision, now);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, GRACE, Pod};
 use super::scenario::{App, Shape};
 use crate::model::Key;
+use crate::operators;
 use crate::scene::{NOW, object, owner, with};
 use crate::store::{Kind, Snapshot};
 
@@ -56,9 +57,8 @@ impl Mirror {
     }
 
     pub fn put(&mut self, kind: Kind, object: &Value) {
-        self.snapshot.insert(
-            kind.decode(&object.to_string(), crate::operators::pod_keys()).unwrap().unwrap(),
-        );
+        self.snapshot
+            .insert(kind.decode(&object.to_string(), operators::pod_keys()).unwrap().unwrap());
     }
 
     pub fn catch_up(&mut self, cluster: &Cluster) {

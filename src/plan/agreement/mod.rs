@@ -15,6 +15,7 @@ use self::scenario::Scenario;
 use super::{Forecast, Plan, PodPlan};
 use crate::api::Finding;
 use crate::groups::Caller;
+use crate::operators;
 use crate::policy::Policy;
 use crate::scene::summary;
 
@@ -37,7 +38,7 @@ fn announces(steps: &[PodPlan], app: &str) -> bool {
 
 fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> Trial {
     let (name, caller) = (scenario.nodes[node].name.as_str(), Caller::default());
-    let world = crate::operators::world(&mirror.snapshot, policy, mirror::time(0));
+    let world = operators::world(&mirror.snapshot, policy, mirror::time(0));
     let steps = Plan::new(world, &caller).drain(&name.into());
     let foretold = steps.iter().map(PodPlan::forecast).max().unwrap_or_default();
 
@@ -63,7 +64,7 @@ fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> 
 #[test]
 fn check_foretells_simulated_drains() {
     let clusters = std::env::var("DRAINGUARD_AGREEMENTS").map_or(200, |it| it.parse().unwrap());
-    let (policy, mut trials) = (Policy::built_in(crate::operators::catalog()), Vec::new());
+    let (policy, mut trials) = (Policy::built_in(operators::catalog()), Vec::new());
     for scenario in (0..clusters).map(Scenario::new) {
         let mirror = Mirror::new(&Cluster::new(&scenario, 0));
         trials.extend((0..scenario.nodes.len()).map(|it| trial(&scenario, &mirror, &policy, it)));
