@@ -51,13 +51,13 @@ fn finish(mut roll: Process) -> String {
     roll.wait_for_success()
 }
 
-fn events(output: &str, kind: &str) -> Vec<Value> {
+pub fn events(output: &str, kind: &str) -> Vec<Value> {
     let lines = output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     lines.filter(|line| line["event"] == kind).collect()
 }
 
 /// What a roll may leave on a node: its cordon, and its annotations.
-fn traces(cluster: &Cluster) -> Vec<String> {
+pub fn traces(cluster: &Cluster) -> Vec<String> {
     let of_node = |node: &Value| {
         let name = text(&node["metadata"]["name"]).to_owned();
         let keys = node["metadata"]["annotations"].as_object().into_iter().flatten();

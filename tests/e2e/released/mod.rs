@@ -1,9 +1,12 @@
-//! Release 0.1.0 is in use, so every later build reads what it stored and offers what it offered.
+//! Releases are in use, so every later build reads what they stored and offers what they offered.
 //!
-//! The files in `stored` and `offered` describe that release. Never edit one to make a test pass.
+//! The files in `stored` and `offered` describe 0.1.0, and those in `stored/0.2.0` what that release
+//! added. Never edit one to make a test pass.
 
 mod offered;
 mod stored;
+mod stored_by_0_2;
+mod unfinished_rolls;
 mod upgrade;
 
 use std::fs;

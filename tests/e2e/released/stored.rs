@@ -1,4 +1,4 @@
-//! A build that starts on what the release left behind takes all of it over.
+//! A build that starts on what release 0.1.0 left behind takes all of it over.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
@@ -19,7 +19,7 @@ const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 /// Creates a stored object, and expects the schema to keep all of it.
 #[track_caller]
-fn restore(cluster: &Cluster, object: &Value) {
+pub(super) fn restore(cluster: &Cluster, object: &Value) {
     let created = cluster.api.create(object);
     assert_eq!(created["spec"], object["spec"]);
 }
@@ -57,7 +57,7 @@ fn what_the_release_stored_opens_whole() {
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     cluster.grant_handover();
     // A replica would prune them for their age, so they are read before one starts.
-    records_are_listed_whole(&cluster);
+    records_are_listed_whole(&cluster, "stored/records");
 
     let secret = restore_secret(&cluster);
     let policy: Value = serde_saphyr::from_str(&read("stored/policy")).expect("a policy");
@@ -77,12 +77,12 @@ fn what_the_release_stored_opens_whole() {
     a_surge_is_carried_on_unless_it_failed(&cluster);
 }
 
-fn records_are_listed_whole(cluster: &Cluster) {
+pub(super) fn records_are_listed_whole(cluster: &Cluster, fixture: &str) {
     wait_until("the CRDs to be served", || {
         let paths = [RECORDS, "/apis/drainguard.dev/v1alpha1/drainpolicies"];
         paths.iter().all(|path| cluster.api.find(path).is_some())
     });
-    let records: Vec<Value> = serde_saphyr::from_multiple(&read("stored/records")).expect("YAML");
+    let records: Vec<Value> = serde_saphyr::from_multiple(&read(fixture)).expect("YAML");
     records.iter().for_each(|record| restore(cluster, record));
     let output = cluster.drainguard("audit -o json").expect_success();
     assert_eq!(output.stderr, "");
