@@ -34,6 +34,8 @@ impl Kubectl {
         command
             .env_clear()
             .env("PATH", env::join_paths(path).expect("a valid PATH"))
+            // Rare garbage collection trades memory for a much cheaper start of each Go program.
+            .env("GOGC", "400")
             .env("HOME", home)
             .env("TMPDIR", home)
             .env("KUBECACHEDIR", home.join("kubectl-cache"))

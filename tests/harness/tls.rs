@@ -53,8 +53,9 @@ impl Authority {
     }
 }
 
+/// P-256, because a handshake with the default P-384 is slow in a build that is not optimised.
 pub fn new_key() -> KeyPair {
-    KeyPair::generate().expect("generate a key")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("generate a key")
 }
 
 /// A client that trusts only `ca_bundle`, and takes every host name to mean 127.0.0.1.
