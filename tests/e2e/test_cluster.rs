@@ -3,10 +3,10 @@
 use std::process::Command;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::fixtures::{Patroni, deployment};
-use crate::harness::{Cluster, Sandbox, wait_until};
+use crate::harness::{Cluster, ClusterOptions, Sandbox, wait_until};
 
 #[test]
 fn without_drainguard_a_drain_takes_a_sole_primary_down() {
@@ -25,6 +25,34 @@ fn without_drainguard_a_drain_takes_a_sole_primary_down() {
     postgres.wait_until_whole(&cluster);
     cluster.wait_for_ready("shop/web-*", 2);
     assert_eq!(cluster.node_of("db/pg-0"), "node-2");
+}
+
+/// The control plane that was given back last is taken first, so the two mostly share one.
+#[test]
+fn a_cluster_has_nothing_of_the_one_before() {
+    const ADMIN: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/admin";
+    let first = Cluster::start_with(ClusterOptions::api_server_only());
+    first.add_nodes(&["node-1"]);
+    first.add_crd("example.com", "Widget");
+    let held = json!({"namespace": "shop", "name": "held", "finalizers": ["example.com/never"]});
+    first.create(&json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": held}));
+    first.api.annotate("/api/v1/namespaces/default", "example.com/note", Some("changed"));
+    first.api.delete(ADMIN);
+    let straggler = first.api.as_user("straggler");
+    drop(first);
+
+    let second = Cluster::start_with(ClusterOptions::api_server_only());
+
+    assert!(straggler.try_send("GET", "/api/v1/nodes", &Value::Null).is_err());
+    let posts = [r#"verb="POST""#, r#"resource="nodes""#];
+    assert_eq!(second.api_server_metric("apiserver_request_total", &posts), 0.0);
+    for path in ["/api/v1/nodes/node-1", "/api/v1/namespaces/shop", "/apis/example.com/v1"] {
+        assert_eq!(second.api.find(path), None);
+    }
+    second.add_crd("example.com", "Widget");
+    assert_eq!(second.api.list("/apis/example.com/v1/widgets"), [] as [Value; 0]);
+    assert!(second.api.get("/api/v1/namespaces/default")["metadata"]["annotations"].is_null());
+    assert!(second.api.find(ADMIN).is_some());
 }
 
 #[test]

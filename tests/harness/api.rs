@@ -1,5 +1,9 @@
 //! A small Kubernetes client over untyped JSON. It never retries, so a 429 is seen as one.
 
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 use serde_json::{Value, json};
 use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
@@ -10,6 +14,8 @@ pub struct Api {
     server: String,
     token: String,
     impersonated: Option<String>,
+    /// Shared by all copies. A request holds it until the API server has answered.
+    is_closed: Arc<RwLock<bool>>,
 }
 
 #[derive(Debug)]
@@ -69,11 +75,20 @@ impl Reply {
 
 impl Api {
     pub(super) fn new(agent: Agent, server: String, token: String) -> Api {
-        Api { agent, server, token, impersonated: None }
+        Api { agent, server, token, impersonated: None, is_closed: Arc::default() }
     }
 
     pub fn with_token(&self, token: &str) -> Api {
-        Api::new(self.agent.clone(), self.server.clone(), token.to_owned())
+        Api { token: token.to_owned(), impersonated: None, ..self.clone() }
+    }
+
+    /// Cuts off every copy, so that a thread which outlives its test cannot disturb the next one.
+    pub(super) fn close(&self) {
+        *self.is_closed.write() = true;
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        *self.is_closed.read()
     }
 
     /// Acts under another user name, with an administrator's rights.
@@ -89,6 +104,10 @@ impl Api {
         content_type: &str,
         body: &Value,
     ) -> Result<Response<Body>, ureq::Error> {
+        let is_closed = self.is_closed.read();
+        if *is_closed {
+            return Err(ureq::Error::Io(ErrorKind::ConnectionRefused.into()));
+        }
         let mut request = Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.server))

@@ -18,6 +18,7 @@ mod availability;
 mod balancer;
 mod cli;
 mod cluster;
+mod control_plane;
 mod credentials;
 pub mod database;
 mod drainguard;

@@ -43,7 +43,7 @@ impl Api {
                     report(change, object);
                 }
             };
-            while alive.strong_count() > 0 {
+            while alive.strong_count() > 0 && !follower.api.is_closed() {
                 if follower.version.is_none() {
                     follower.list(&mut report);
                 }
@@ -87,6 +87,9 @@ impl Follower {
         let path = format!("{}{separator}watch=1&resourceVersion={since}", self.path);
         let response = self.api.open("GET", &path, "application/json", &Value::Null);
         for line in BufReader::new(response.ok()?.into_body().into_reader()).lines() {
+            if self.api.is_closed() {
+                break;
+            }
             let mut event: Value = serde_json::from_str(&line.ok()?).ok()?;
             let object = event["object"].take();
             // An error carries no version, which brings on a new list.
