@@ -11,6 +11,7 @@ mod database;
 mod decision_log;
 mod drain_command;
 mod drain_controllers;
+mod ensembles;
 mod faults;
 mod handover;
 mod mons;

@@ -2,4 +2,3 @@
 
 mod operators;
 mod pod_deletion;
-mod real_programs;

@@ -1,4 +1,6 @@
 //! All of a real system's nodes are drained at once while a client writes.
+//!
+//! Tests start in the order of their names. These wait for long, so their name comes early.
 
 use std::time::Duration;
 
