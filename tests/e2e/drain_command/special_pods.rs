@@ -42,8 +42,8 @@ impl SingleReplica {
 
 #[test]
 fn a_pod_whose_surge_is_refused_stays_until_the_cause_is_mended() {
-    let stage = SingleReplica::start();
-    let SingleReplica { cluster, pod, sre, .. } = &stage;
+    let single = SingleReplica::start();
+    let SingleReplica { cluster, pod, sre, .. } = &single;
 
     // A change freeze, which a review of the user's rights does not show.
     let freeze = |kind: &str, spec| {
@@ -79,14 +79,14 @@ fn a_pod_whose_surge_is_refused_stays_until_the_cause_is_mended() {
 
     cluster.kubectl.run("delete validatingadmissionpolicybinding freeze").expect_success();
     wait_until("the freeze to end", || !is_frozen());
-    stage.expect_a_drain_with_no_outage();
+    single.expect_a_drain_with_no_outage();
 }
 
 #[test]
 #[ignore = "waits for five minutes"]
 fn a_pod_whose_surge_never_turns_ready_stays_until_a_later_run() {
-    let stage = SingleReplica::start();
-    let SingleReplica { cluster, admin, pod, sre, .. } = &stage;
+    let single = SingleReplica::start();
+    let SingleReplica { cluster, admin, pod, sre, .. } = &single;
 
     cluster.kubelet.delay_ready(&admin.pods(), Duration::from_secs(3600));
     let mut roll = spawn(cluster, sre, "node-1 --yes --accept-downtime");
@@ -97,7 +97,7 @@ fn a_pod_whose_surge_never_turns_ready_stays_until_a_later_run() {
     assert!(cluster.living_uid(pod).is_some());
 
     cluster.kubelet.delay_ready(&admin.pods(), Duration::ZERO);
-    stage.expect_a_drain_with_no_outage();
+    single.expect_a_drain_with_no_outage();
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::link::{Condition, Link};
-use super::stage::{self, DENIED, EVICTION_ROUTE, SOLE_PRIMARY, denial, metric, review};
+use super::minimal::{self, DENIED, EVICTION_ROUTE, SOLE_PRIMARY, denial, metric, review};
 use crate::harness::fixtures::pod;
 use crate::harness::{
     Cluster, Drainguard, DrainguardOptions, Signal, Verdict, pod_path, text, wait_until,
@@ -12,7 +12,7 @@ use crate::harness::{
 const UNVERIFIED: Verdict = Verdict::Denied(&["guard/Unverified"]);
 
 pub fn start() -> (Cluster, Drainguard, Link) {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let link = Link::spawn_replica(&cluster, &mut guard);
     guard.wait_until_reached(&cluster);
@@ -48,7 +48,7 @@ fn a_denial_that_overtakes_its_cordon_is_recorded_as_part_of_the_drain() {
 #[test]
 fn a_restart_and_an_expired_watch_leave_no_ghosts() {
     let (cluster, mut guard, link) = start();
-    stage::add_pod(&cluster, &stage::instance("db/ghost-1", "node-2", "primary"));
+    minimal::add_pod(&cluster, &minimal::instance("db/ghost-1", "node-2", "primary"));
     let attachment = cluster.attach("ghost", "node-2");
     let both = ["teardown/GuardedPods", "teardown/VolumesAttached"];
     cluster.expect_node_deletion("node-2", Verdict::Denied(&both));
@@ -59,7 +59,7 @@ fn a_restart_and_an_expired_watch_leave_no_ghosts() {
     cluster.api.delete(&attachment);
     cluster.api.delete(&pod_path("db/ghost-1"));
     wait_until("the pod to go", || cluster.api.find(&pod_path("db/ghost-1")).is_none());
-    stage::add_pod(&cluster, &stage::instance("db/new-1", "node-1", "primary"));
+    minimal::add_pod(&cluster, &minimal::instance("db/new-1", "node-1", "primary"));
     // A new API server remembers no earlier change, so it cannot resume a watch across these.
     cluster.restart_api_server();
     let resumed = format!("watch=1&timeoutSeconds=5&resourceVersion={}", text(&last_seen));
@@ -81,7 +81,7 @@ fn a_restart_and_an_expired_watch_leave_no_ghosts() {
     cluster.restart_api_server();
     wait_for_staleness(&guard, false);
     guard.wait_until_reached(&cluster);
-    stage::add_pod(&cluster, &stage::instance("db/new-2", "node-2", "replica"));
+    minimal::add_pod(&cluster, &minimal::instance("db/new-2", "node-2", "replica"));
     cluster.expect_eviction("db/new-1", Verdict::Allowed);
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
 }
@@ -89,8 +89,8 @@ fn a_restart_and_an_expired_watch_leave_no_ghosts() {
 #[test]
 fn a_stale_cache_is_reported_and_approves_no_guarded_pod() {
     let (cluster, guard, link) = start();
-    let (primary, standby) = stage::add_pair(&cluster, "db/pair");
-    stage::add_pod(&cluster, &pod("shop/web", "node-1", &json!({})));
+    let (primary, standby) = minimal::add_pair(&cluster, "db/pair");
+    minimal::add_pod(&cluster, &pod("shop/web", "node-1", &json!({})));
     cluster.expect_eviction(&primary, Verdict::Allowed);
     let failed_open = guard.failed_open(&cluster);
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use super::load::Load;
-use super::stage::{self, DENIED, SOLE_PRIMARY};
+use super::minimal::{self, DENIED, SOLE_PRIMARY};
 use super::wire::Connection;
 use crate::harness::{
     Change, Cluster, Drainguard, DrainguardOptions, eventually, text, tls, wait_until,
@@ -64,7 +64,7 @@ fn handshakes(cluster: &Cluster, guard: &Drainguard) -> Load {
 
 #[test]
 fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let written = Arc::new(Mutex::new(BTreeSet::new()));
     let seen = written.clone();
     let _watch = cluster.api.watch("/api/v1/secrets", move |change, secret| {
@@ -87,7 +87,7 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
     cluster.api.patch(Drainguard::SECRET, &expiring_secret());
     guard.wait_for_log(&["issuing a new CA", "it expires at"]);
     served = wait_for_new_certificate(&cluster, &guard, &served);
-    let expiry = stage::metric(&guard.replicas[0], "drainguard_certificate_expiry");
+    let expiry = minimal::metric(&guard.replicas[0], "drainguard_certificate_expiry");
     let in_360_days = OffsetDateTime::now_utc() + time::Duration::days(360);
     assert!(expiry > in_360_days.unix_timestamp() as f64);
 
@@ -107,5 +107,5 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
     // As after `kubectl replace`, or a tool that prunes what the manifests lack.
     guard.set_ca_bundle("");
     wait_until("the caBundle to come back", || !guard.ca_bundle().is_empty());
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }

@@ -1,6 +1,6 @@
 //! `--client-ca`, with the API server set up as docs/security.md says.
 
-use super::stage::{self, EVICTION_ROUTE, SOLE_PRIMARY, review};
+use super::minimal::{self, EVICTION_ROUTE, SOLE_PRIMARY, review};
 use crate::harness::tls::{self, Authority};
 use crate::harness::{
     ClusterOptions, Drainguard, DrainguardOptions, Install, Sandbox, manual, mounts, wait_until,
@@ -23,12 +23,12 @@ fn only_a_caller_with_a_certificate_from_the_ca_can_post_a_review() {
     admission.write("client.crt", &identity.certificate);
     admission.write("client.key", &identity.key);
     let flag = format!("--admission-control-config-file={}", configuration.display());
-    let cluster = stage::cluster_with(ClusterOptions {
+    let cluster = minimal::cluster_with(ClusterOptions {
         api_server_flags: vec![flag],
         files: vec![("ca.crt".to_owned(), authority.pem())],
         ..ClusterOptions::api_server_only()
     });
-    let (primary, _) = stage::add_pair(&cluster, "db/pair");
+    let (primary, _) = minimal::add_pair(&cluster, "db/pair");
 
     let options = DrainguardOptions {
         install: Install::Kustomize(&["manifests/components/client-ca"]),
@@ -62,5 +62,5 @@ fn only_a_caller_with_a_certificate_from_the_ca_can_post_a_review() {
     admission.write("kubeconfig.yaml", with_port);
     cluster.restart_api_server();
     guard.wait_until_reached(&cluster);
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::stage::{self, instance};
+use super::minimal::{self, instance};
 use crate::harness::{ClusterOptions, DrainguardOptions, Reply, Scene, Verdict, node_path, text};
 use crate::harness::{eventually, wait_until};
 
@@ -34,7 +34,7 @@ fn warnings_and_events_keep_to_the_limits_of_the_api() {
         cluster.create(&pod);
     }
     cluster.wait_for_ready("*", PODS);
-    cluster.expect_eviction(&id(PODS - 1), stage::DENIED);
+    cluster.expect_eviction(&id(PODS - 1), minimal::DENIED);
 
     // A cordon names the first few, and counts the others.
     let cordon = json!({"unschedulable": true});
@@ -75,5 +75,5 @@ fn warnings_and_events_keep_to_the_limits_of_the_api() {
         cluster.api.list(records).len() >= 3
     });
     let replica = &cluster.guard.replicas[0];
-    assert_eq!(stage::metric(replica, "drainguard_audit_dropped_total"), 0.0);
+    assert_eq!(minimal::metric(replica, "drainguard_audit_dropped_total"), 0.0);
 }

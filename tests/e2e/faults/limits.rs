@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::load::Load;
-use super::stage::{self, DENIED, EVICTION_ROUTE, SOLE_PRIMARY, denial, metric, review};
+use super::minimal::{self, DENIED, EVICTION_ROUTE, SOLE_PRIMARY, denial, metric, review};
 use super::wire::{Connection, PATIENCE, has_more};
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::{
@@ -24,7 +24,7 @@ const VERIFICATIONS: usize = 256;
 /// containerd 2 gives a container.
 fn start_capped() -> (Cluster, Drainguard) {
     allow_many_files();
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     let container = &cluster.api.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"][0];
     let limit = text(&container["resources"]["limits"]["memory"]).strip_suffix("Mi");
@@ -142,13 +142,13 @@ fn a_large_deep_or_slow_request_gets_a_clear_refusal() {
     cluster.api.post_eviction(SOLE_PRIMARY, "?dryRun=All", &padded).expect_success();
     let after = (guard.failed_open(&cluster), refused(&guard, "too_large"));
     assert_eq!(after, (before.0 + 1.0, before.1 + 1.0));
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }
 
 #[test]
 fn overload_turns_into_no_approval() {
     let (cluster, mut guard) = start_capped();
-    let (primary, _) = stage::add_pair(&cluster, "db/pair");
+    let (primary, _) = minimal::add_pair(&cluster, "db/pair");
     cluster.expect_eviction(&primary, Verdict::Allowed);
     let failed_open = guard.failed_open(&cluster);
     let (address, bundle) = (guard.replicas[0].webhook_address(), guard.ca_bundle());
@@ -179,13 +179,13 @@ fn overload_turns_into_no_approval() {
     assert_eq!(guard.failed_open(&cluster), failed_open);
 
     guard.replicas[0].process.assert_running();
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }
 
 #[test]
 fn a_review_in_flight_gets_its_verdict_however_many_follow() {
     let (cluster, guard) = start_capped();
-    let (primary, _) = stage::add_pair(&cluster, "db/pair");
+    let (primary, _) = minimal::add_pair(&cluster, "db/pair");
     cluster.expect_eviction(&primary, Verdict::Allowed);
     let (address, bundle) = (guard.replicas[0].webhook_address(), guard.ca_bundle());
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::stage::SOLE_PRIMARY;
+use super::minimal::SOLE_PRIMARY;
 use crate::harness::{Cluster, wait_until};
 
 /// Leaves most of a small machine to the programs under test.

@@ -7,8 +7,11 @@ mod crowded_node;
 mod limits;
 pub mod link;
 pub mod load;
+pub mod minimal;
 mod operator_objects;
 mod outage;
 mod shutdown;
-pub mod stage;
 pub mod wire;
+
+// packaging/lifecycle.rs still imports it by this name.
+pub use minimal as stage;

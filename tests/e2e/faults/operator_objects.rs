@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::link::{Condition, Link};
-use super::stage::{self, metric};
+use super::minimal::{self, metric};
 use crate::harness::fixtures::pod;
 use crate::harness::{
     Cluster, Drainguard, DrainguardOptions, Verdict, eventually, path_of, pod_path, wait_until,
@@ -41,7 +41,7 @@ fn grant(cluster: &Cluster, verbs: &[&str]) {
 
 #[test]
 fn an_operators_object_is_read_live_and_holds_up_only_its_own_group() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     cluster.add_crd("example.com", "Ledger");
     cluster.add_crd("postgresql.cnpg.io", "Cluster");
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
@@ -52,7 +52,7 @@ fn an_operators_object_is_read_live_and_holds_up_only_its_own_group() {
     cluster.create(&ledger(5, "Healthy"));
     for (ordinal, node) in ["node-1", "node-2", "node-2"].into_iter().enumerate() {
         let labels = json!({"app": "ledger", "ledger": "books"});
-        stage::add_pod(&cluster, &pod(&format!("db/books-{ordinal}"), node, &labels));
+        minimal::add_pod(&cluster, &pod(&format!("db/books-{ordinal}"), node, &labels));
     }
     cluster.set_policy(&json!({"profiles": [{
         "name": "ledger",
@@ -89,7 +89,7 @@ fn without_access_the_pods_alone_decide(cluster: &Cluster) {
 }
 
 fn a_failing_watch_holds_only_its_group(cluster: &Cluster, guard: &Drainguard) {
-    let (other, _) = stage::add_pair(cluster, "db/other");
+    let (other, _) = minimal::add_pair(cluster, "db/other");
     cluster.api.apply(&ledger(3, "Healthy"));
     grant(cluster, &["list"]);
     let is_held = || cluster.api.evict_dry_run(MEMBER).causes() == ["guard/Unverified"];
@@ -122,7 +122,7 @@ fn size_and_health_are_read_live(cluster: &Cluster, link: &Link) {
 
 /// By the size in the cache, the primary would be told to wait for a standby that never comes.
 fn cloud_native_pgs_size_is_read_live(cluster: &Cluster, link: &Link) {
-    let (primary, standby) = stage::add_pair(cluster, "db/pg");
+    let (primary, standby) = minimal::add_pair(cluster, "db/pg");
     let object = json!({
         "apiVersion": "postgresql.cnpg.io/v1",
         "kind": "Cluster",
@@ -132,7 +132,7 @@ fn cloud_native_pgs_size_is_read_live(cluster: &Cluster, link: &Link) {
     let scale_up = || {
         cluster.api.apply(&object);
         if cluster.living_uid(&standby).is_none() {
-            stage::add_pod(cluster, &stage::instance(&standby, "node-2", "replica"));
+            minimal::add_pod(cluster, &minimal::instance(&standby, "node-2", "replica"));
         }
     };
     let scale_down = || {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::stage::{self, DENIED, SOLE_PRIMARY};
+use super::minimal::{self, DENIED, SOLE_PRIMARY};
 use crate::harness::fixtures::pod;
 use crate::harness::{
     Cluster, ClusterOptions, Drainguard, DrainguardOptions, Install, Verdict, manual, node_path,
@@ -36,7 +36,7 @@ fn expect_nodes_to_work(cluster: &Cluster) {
 
 #[test]
 fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut guard = Drainguard::start(&cluster);
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
     guard.replicas[0].process.kill();
@@ -63,16 +63,16 @@ fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
     cluster.expect_unguarded(SOLE_PRIMARY);
 
     guard.replicas[0].restart();
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }
 
 #[test]
 fn failing_closed_cannot_lock_the_cluster_out() {
-    let cluster = stage::cluster_with(ClusterOptions {
+    let cluster = minimal::cluster_with(ClusterOptions {
         controllers: &["deployment", "replicaset", "namespace"],
         ..ClusterOptions::default()
     });
-    stage::add_pod(&cluster, &pod("shop/web", "node-2", &json!({})));
+    minimal::add_pod(&cluster, &pod("shop/web", "node-2", &json!({})));
     let mut guard = Drainguard::install(&cluster, failing_closed(2));
     // The harness points only the base's webhooks at its stand-in for the Service.
     let registration = cluster.api.get(Drainguard::REGISTRATION);

@@ -1,12 +1,12 @@
 //! A rolling restart under load.
 
 use super::load::Load;
-use super::stage::{self, DENIED, SOLE_PRIMARY};
+use super::minimal::{self, DENIED, SOLE_PRIMARY};
 use crate::harness::{Drainguard, DrainguardOptions, Signal, wait_until};
 
 #[test]
 fn sigterm_under_load_drops_no_request_and_no_audit_entry() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut guard = Drainguard::start_with(&cluster, DrainguardOptions::default());
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
     let failed_open = guard.failed_open(&cluster);

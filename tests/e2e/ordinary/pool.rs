@@ -5,7 +5,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::faults::stage::metric;
+use crate::faults::minimal::metric;
 use crate::harness::fixtures::{App, node};
 use crate::harness::{
     Cluster, ClusterOptions, DrainguardOptions, Reply, Scene, eventually, items, node_path,

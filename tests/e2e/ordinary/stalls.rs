@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::pool::{Degraded, Pool, assert_says, expect_count, message_of, scene, side_by_side};
 use super::{BUDGET, DOWNTIME, STUCK};
-use crate::faults::stage::metric;
+use crate::faults::minimal::metric;
 use crate::harness::fixtures::{App, budget, pod};
 use crate::harness::{
     Cluster, Scene, Verdict, eventually, items, path_of, pod_path, split_id, text, wait_until,

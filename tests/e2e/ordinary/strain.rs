@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::LAST_REPLICA;
 use super::pool::{Degraded, Pool};
 use crate::faults::link::{Condition, Link};
-use crate::faults::stage::{self, metric, review};
+use crate::faults::minimal::{self, metric, review};
 use crate::faults::wire::Connection;
 use crate::harness::fixtures::App;
 use crate::harness::{Cluster, Drainguard, DrainguardOptions, Signal, Verdict, wait_until};
@@ -30,8 +30,8 @@ fn an_ordinary_pod_passes_while_drainguard_is_overloaded_cut_off_or_stale() {
     });
     let Degraded { up, .. } = pool.run_degraded(App::deployment("shop/degraded", 2));
     pool.expect_eviction(&up, Verdict::Denied(&[LAST_REPLICA]));
-    stage::add_pod(&cluster, &stage::instance("db/pair-1", "shop-1", "primary"));
-    stage::add_pod(&cluster, &stage::instance("db/pair-2", "shop-2", "replica"));
+    minimal::add_pod(&cluster, &minimal::instance("db/pair-1", "shop-1", "primary"));
+    minimal::add_pod(&cluster, &minimal::instance("db/pair-2", "shop-2", "replica"));
     pool.expect_eviction("db/pair-1", Verdict::Allowed);
 
     link.set(Condition::Stalled);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::render::{self, Objects};
-use crate::faults::stage::{self, SOLE_PRIMARY};
+use crate::faults::minimal::{self, SOLE_PRIMARY};
 use crate::harness::{Cluster, Drainguard, items, text, wait_until};
 
 const REFUSAL: &str = "drainguard may change only the caBundle";
@@ -38,14 +38,14 @@ fn the_check_role_lists_what_the_webhook_does_and_the_drain_role_includes_it() {
 
 #[test]
 fn the_token_changes_only_the_ca_bundle_and_the_check_role_sees_all_that_an_admin_does() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let guard = Drainguard::start(&cluster);
     only_the_ca_bundle_may_change(&cluster);
 
     let bundle = guard.ca_bundle();
     guard.set_ca_bundle("");
     wait_until("the caBundle to be back", || guard.ca_bundle() == bundle);
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 
     for command in [
         "create serviceaccount pipeline",

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::render;
-use crate::faults::stage::{self, EVICTION_ROUTE};
+use crate::faults::minimal::{self, EVICTION_ROUTE};
 use crate::harness::{Drainguard, Sandbox, text};
 
 const CASES: &str = include_str!("alerts.test.yaml");
@@ -54,9 +54,9 @@ fn the_monitor_selects_the_ops_port_of_the_service() {
 
 #[test]
 fn the_alerts_and_the_docs_name_the_metrics_that_a_replica_has() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let guard = Drainguard::start(&cluster);
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
     assert_eq!(guard.post(EVICTION_ROUTE, "not a review").code, 400);
 
     let metrics = guard.replicas[0].ops_get("/metrics").expect("metrics").body;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::render;
-use crate::faults::stage::{self, metric};
+use crate::faults::minimal::{self, metric};
 use crate::faults::wire::Connection;
 use crate::harness::{
     Drainguard, DrainguardOptions, Install, Verdict, manual, mounts, text, tls, wait_until,
@@ -36,7 +36,7 @@ fn the_cert_manager_component_leads_from_an_issuer_to_the_pod_and_the_registrati
 
 #[test]
 fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let options = DrainguardOptions {
         install: Install::Kustomize(&["certs/own-ca"]),
         ..DrainguardOptions::default()
@@ -48,7 +48,7 @@ fn the_own_ca_recipe_guards_a_drain_and_renews_without_a_restart() {
     let registration = cluster.api.get(Drainguard::REGISTRATION);
     guard.spawn_command(&cluster, mounts::pod_command(&cluster));
     guard.wait_until_reached(&cluster);
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
     cluster.expect_node_deletion("node-1", Verdict::Denied(&["teardown/GuardedPods"]));
 
     let replica = &guard.replicas[0];

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::alerts::words_starting;
-use crate::faults::stage::{self, SOLE_PRIMARY, metric};
+use crate::faults::minimal::{self, SOLE_PRIMARY, metric};
 use crate::harness::{Drainguard, Sandbox, items, text, wait_until};
 
 const DASHBOARD: &str = include_str!("../../../manifests/components/dashboard/drainguard.json");
@@ -48,7 +48,7 @@ fn every_panel_shows_what_happened() {
 
 #[test]
 fn a_replica_and_the_api_server_have_its_metrics() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut guard = Drainguard::start(&cluster);
     let replica = &guard.replicas[0];
     let expect_gauges = |wanted: f64| {

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::outside::{BUILDING, TARGET, run};
-use crate::faults::stage;
+use crate::faults::minimal;
 use crate::harness::{Cluster, Drainguard, DrainguardOptions, PROJECT, Sandbox, manual, text};
 
 /// Keeps its images in the folder in which it is run.
@@ -49,7 +49,7 @@ pub fn expect_to_guard(cluster: &Cluster, guard: &mut Drainguard, host: &Sandbox
     command.env("TMPDIR", cluster.sandbox.folder());
     guard.spawn_command(cluster, command);
     guard.wait_until_reached(cluster);
-    stage::expect_guarded_drain(cluster);
+    minimal::expect_guarded_drain(cluster);
 }
 
 /// The tests pull no image. In place of Rust's stands an empty one, with this machine's toolchain
@@ -90,7 +90,7 @@ fn built_from_source_by_the_dockerfile_it_guards_a_drain() {
         let _building = BUILDING.lock();
         run(host.folder(), &script);
     }
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     expect_to_guard(&cluster, &mut guard, &host, "drainguard:test");
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use parking_lot::Mutex;
 
-use crate::faults::stage;
+use crate::faults::minimal;
 use crate::harness::{Drainguard, DrainguardOptions, PROJECT, Sandbox};
 
 /// Shared, so that the dependencies are built once, and apart from the binary that other tests run.
@@ -39,13 +39,13 @@ fn expect_install_to_guard(script: &str) {
     }
     // Nothing that it was built from may be needed any more.
     fs::remove_dir_all(outside.folder().join("source")).expect("remove the source");
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let options = DrainguardOptions {
         binary: outside.folder().join("bin/drainguard"),
         ..DrainguardOptions::default()
     };
     let _guard = Drainguard::start_with(&cluster, options);
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::render;
-use crate::faults::stage::{self, SOLE_PRIMARY};
+use crate::faults::minimal::{self, SOLE_PRIMARY};
 use crate::harness::mounts::{self, DEPLOYMENT};
 use crate::harness::tools::HELM;
 use crate::harness::{
@@ -60,7 +60,7 @@ fn replicas_spread_and_roll_on_the_network_of_as_many_nodes() {
 
 #[test]
 fn a_chart_can_start_in_warn_mode_and_status_names_namespaces_that_are_left_out() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     let mut helm = cluster.kubectl.command(HELM.program("helm"));
     helm.args(["install", "drainguard", &format!("{PROJECT}/manifests/helm/drainguard")]);
     helm.args(["--namespace=drainguard", "--create-namespace"]);

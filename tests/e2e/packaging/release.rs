@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::image;
 use super::outside::{BUILDING, run};
-use crate::faults::stage;
+use crate::faults::minimal;
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::tools::{self, ACTIONLINT, HELM};
 use crate::harness::{
@@ -52,7 +52,7 @@ fn each_file_of_a_release_does_its_job() {
     install(&cluster, "With Helm");
     let binary = cluster.sandbox.folder().join("drainguard");
     let _guard = Drainguard::start_with(&cluster, DrainguardOptions { binary, ..existing() });
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }
 
 fn platform() -> String {
@@ -66,7 +66,7 @@ fn link_tools(folder: &Path) {
 }
 
 fn cluster_with_files(release: &Path) -> Cluster {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     link_tools(cluster.sandbox.folder());
     for file in fs::read_dir(release).expect("the release").flatten() {
         symlink(file.path(), cluster.sandbox.folder().join(file.file_name())).expect("link");

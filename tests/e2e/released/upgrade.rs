@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::RECORDS;
 use crate::faults::load::Load;
-use crate::faults::stage;
+use crate::faults::minimal;
 use crate::harness::mounts::pod_command;
 use crate::harness::tools::HELM;
 use crate::harness::{
@@ -54,7 +54,7 @@ fn check_out(cluster: &Cluster, checkout: &Path, port: u16) {
 
 fn upgrade(step: &str) {
     let (checkout, binary) = (given("RELEASED_CHECKOUT"), given("RELEASED_BINARY"));
-    let cluster = stage::cluster_with(ClusterOptions::default());
+    let cluster = minimal::cluster_with(ClusterOptions::default());
     let bin = cluster.sandbox.folder().join("bin");
     fs::create_dir(&bin).expect("create a folder");
     symlink(HELM.program("helm"), bin.join("helm")).expect("link to helm");
@@ -99,7 +99,7 @@ fn upgrade(step: &str) {
         assert_eq!(webhook["clientConfig"]["caBundle"], before["caBundle"], "{}", webhook["name"]);
     }
     cluster.drainguard("status").expect_success();
-    stage::expect_guarded_drain(&cluster);
+    minimal::expect_guarded_drain(&cluster);
 }
 
 fn kept(cluster: &Cluster) -> Value {

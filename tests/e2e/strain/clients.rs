@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{side_by_side, with_spec};
-use crate::faults::stage::{DENIED, add_pod, instance};
+use crate::faults::minimal::{DENIED, add_pod, instance};
 use crate::harness::fixtures::{apart_from, deployment, node};
 use crate::harness::{Cluster, Scene, Verdict, eventually, node_path, pod_path};
 

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::with_huge_limit;
-use crate::faults::stage::{self, add_pod};
+use crate::faults::minimal::{self, add_pod};
 use crate::harness::fixtures::pod;
 
 #[test]
 fn every_way_that_kubectl_saves_a_cluster_gives_the_live_answer() {
-    let cluster = stage::cluster();
+    let cluster = minimal::cluster();
     add_pod(&cluster, &pod("shop/web", "node-1", &json!({"commit": "1234e567"})));
     add_pod(&cluster, &with_huge_limit(pod("shop/greedy", "node-1", &json!({}))));
     let live = cluster.drainguard("check node-1 -o json").json();

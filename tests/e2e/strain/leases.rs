@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{scene, side_by_side};
-use crate::faults::stage::add_pair;
+use crate::faults::minimal::add_pair;
 use crate::harness::{Cluster, Drainguard, Verdict, text};
 
 const LEDGER: &str = "drainguard.dev/ledger";

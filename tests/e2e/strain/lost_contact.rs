@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::faults::api_server::{start, wait_for_staleness};
 use crate::faults::link::{Condition, Link};
-use crate::faults::stage::{DENIED, SOLE_PRIMARY, add_pod, instance};
+use crate::faults::minimal::{DENIED, SOLE_PRIMARY, add_pod, instance};
 use crate::harness::fixtures::pod;
 use crate::harness::{Drainguard, Verdict, pod_path};
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{scene, side_by_side, with_huge_limit, with_spec};
-use crate::faults::stage::{DENIED, add_pod, instance};
+use crate::faults::minimal::{DENIED, add_pod, instance};
 use crate::harness::fixtures::pod;
 use crate::harness::{
     Cluster, ClusterOptions, DrainguardOptions, Scene, Verdict, pod_path, wait_until,
