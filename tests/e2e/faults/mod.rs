@@ -12,6 +12,3 @@ mod operator_objects;
 mod outage;
 mod shutdown;
 pub mod wire;
-
-// packaging/lifecycle.rs still imports it by this name.
-pub use minimal as stage;

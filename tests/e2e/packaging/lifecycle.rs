@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 
 use super::render;
-use crate::faults::stage::{self, SOLE_PRIMARY};
+use crate::faults::minimal::{self, SOLE_PRIMARY};
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::tools::HELM;
 use crate::harness::{
@@ -20,7 +20,7 @@ const POLICY: &str = "/apis/drainguard.dev/v1alpha1/drainpolicies/default";
 
 /// A cluster whose sandbox holds an older release: its CRDs have no columns yet.
 fn cluster_with_old_checkout() -> Cluster {
-    let cluster = stage::cluster_with(ClusterOptions {
+    let cluster = minimal::cluster_with(ClusterOptions {
         controllers: &["deployment", "replicaset", "namespace"],
         ..ClusterOptions::default()
     });
@@ -56,7 +56,7 @@ fn install_and_upgrade(cluster: &Cluster, step: &str) -> Drainguard {
         "metadata": {"name": "default"},
         "spec": {"mode": "Enforce"},
     }));
-    stage::expect_guarded_drain(cluster);
+    minimal::expect_guarded_drain(cluster);
     wait_until("a record", || !cluster.api.list(RECORDS).is_empty());
     let kept = || (guard.ca_bundle(), uids(cluster));
     let before = kept();
@@ -74,7 +74,7 @@ fn install_and_upgrade(cluster: &Cluster, step: &str) -> Drainguard {
     let pod = &cluster.api.get(DEPLOYMENT)["spec"]["template"]["spec"];
     assert_eq!(pod["containers"][0]["image"], "mine:1.1");
     assert_eq!(kept(), before);
-    stage::expect_guarded_drain(cluster);
+    minimal::expect_guarded_drain(cluster);
     guard
 }
 
