@@ -107,6 +107,7 @@ impl Scene {
             pod: pod.into(),
             caller: "kured".into(),
             expires: expires.parse().unwrap(),
+            members: None,
         };
         self.ledgers
             .entry(GroupId { namespace: "any".into(), name: "any".into() })
@@ -143,6 +144,25 @@ impl Scene {
         self.add(workload("Deployment", &format!("app/{name}"), nodes.len(), &labels, &spec))
     }
 
+    /// The StatefulSet `app/<name>`, with pods `<name>-0` and up on these nodes. Each has a claim,
+    /// whose volume is local to its node or else anywhere.
+    pub fn stateful(&mut self, name: &str, nodes: &[&str], is_local: bool) -> &mut Self {
+        let labels = json!({"app": name});
+        for (index, node) in nodes.iter().enumerate() {
+            let (id, claim) = (format!("app/{name}-{index}"), format!("data-{name}-{index}"));
+            let volumes = json!([{"persistentVolumeClaim": {"claimName": claim}}]);
+            let member =
+                with(pod(&id, node, labels.clone()), json!({"spec": {"volumes": volumes}}));
+            self.add(with(member, owner("StatefulSet", name)));
+            self.claim(
+                &format!("app/{claim}"),
+                &format!("pv-{name}-{index}"),
+                is_local.then_some(&[*node]),
+            );
+        }
+        self.add(workload("StatefulSet", &format!("app/{name}"), nodes.len(), &labels, &json!({})))
+    }
+
     /// The ordinary Deployment `app/web`.
     pub fn web(&mut self, nodes: &[&str]) -> &mut Self {
         self.deployment("web", nodes, json!({}), json!({}))
@@ -154,28 +174,32 @@ impl Scene {
 
     /// A claim `<namespace>/data`, bound to the volume `pv`.
     pub fn volume(&mut self, namespace: &str, local_to: Option<&str>) -> &mut Self {
-        let only = |node| {
-            json!({"required": {"nodeSelectorTerms": [{
-                "matchExpressions": [{
-                    "key": "kubernetes.io/hostname",
-                    "operator": "In",
-                    "values": [node],
-                }],
-            }]}})
+        self.claim(&format!("{namespace}/data"), "pv", local_to.as_ref().map(std::slice::from_ref))
+    }
+
+    /// A claim that is bound to a volume, which only these nodes can reach.
+    pub fn claim(&mut self, id: &str, volume: &str, nodes: Option<&[&str]>) -> &mut Self {
+        let only = |nodes| {
+            let listed =
+                json!({"key": "kubernetes.io/hostname", "operator": "In", "values": nodes});
+            json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [listed]}]}})
         };
         self.add(object(
             "v1",
             "PersistentVolume",
-            "pv",
-            json!({"spec": {"nodeAffinity": local_to.map(only)}}),
+            volume,
+            json!({"spec": {"nodeAffinity": nodes.map(only)}}),
         ));
-        let spec = json!({"volumeName": "pv", "accessModes": ["ReadWriteOnce"]});
-        self.add(object(
-            "v1",
-            "PersistentVolumeClaim",
-            &format!("{namespace}/data"),
-            json!({"spec": spec}),
-        ))
+        let spec = json!({"volumeName": volume, "accessModes": ["ReadWriteOnce"]});
+        self.add(object("v1", "PersistentVolumeClaim", id, json!({"spec": spec})))
+    }
+
+    /// Writes what an approval must, as the webhook would.
+    pub fn commit(&mut self, decision: Decision) -> &mut Self {
+        for (group, reservation) in decision.reservations {
+            self.ledgers.entry(group).or_default().reserve(reservation, NOW.parse().unwrap());
+        }
+        self
     }
 
     pub fn with_world<T>(&self, ask: impl FnOnce(World) -> T) -> T {

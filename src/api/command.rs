@@ -1,6 +1,6 @@
 //! Commands that a message suggests. Each runs as printed.
 
-use crate::model::{ALLOW, ALLOW_UNTIL, Key, Node, Override, Pod};
+use crate::model::{ACCEPTED, ALLOW, ALLOW_UNTIL, DOWNTIME, Key, Node, Override, Pod};
 use crate::text::word;
 
 /// `-n namespace name`.
@@ -21,6 +21,11 @@ fn annotate(object: &str, present: Option<&Override>) -> String {
 
 pub fn allow_pod(pod: &Pod) -> String {
     annotate(&format!("pod {}", target(&pod.key)), pod.override_annotation.as_deref())
+}
+
+/// `object` is such as `statefulset -n db pg`.
+pub fn accept_downtime(object: &str) -> String {
+    format!("kubectl annotate {object} {DOWNTIME}={ACCEPTED}")
 }
 
 pub fn allow_node(node: &Node) -> String {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{Effect, Outlook, Reason, Trait};
+use super::{Effect, Harm, Outlook, Reason, Trait};
 use crate::text::{plain, quoted};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,7 @@ pub struct Finding {
     pub reason: Reason,
     pub effect: Effect,
     pub outlook: Outlook,
+    pub harm: Option<Harm>,
     /// What is at risk, as a sentence without its full stop.
     pub risk: String,
     /// What clears it. A command comes last, so that it can be copied to the end of the finding.
@@ -20,7 +21,7 @@ pub struct Finding {
     pub override_reason: Option<String>,
     /// Whether it leaves a DrainRecord and an Event.
     pub is_recorded: bool,
-    /// Set for a delay, which is a denial that ends when the policy's patience does.
+    /// Set for a delay, which is a denial that a timer ends.
     pub waiting_since: Option<Timestamp>,
 }
 
@@ -30,6 +31,7 @@ impl Finding {
             reason,
             effect: Effect::Denied,
             outlook,
+            harm: reason.harm(),
             risk,
             exit: exit.into(),
             override_reason: None,
@@ -44,7 +46,8 @@ impl Finding {
 
     pub fn warn(reason: Reason, risk: String) -> Self {
         let denial = Self::deny(reason, Outlook::Action, risk, "");
-        Self { effect: Effect::Warned, is_recorded: reason.is(Trait::Advisory), ..denial }
+        let is_recorded = reason.is(Trait::Advisory) || reason.is(Trait::LosesData);
+        Self { effect: Effect::Warned, is_recorded, ..denial }
     }
 
     /// A warning that leaves a record, although its reason is not an advisory one.
@@ -66,12 +69,13 @@ impl Finding {
 
     /// A warning about what follows if the pod does go.
     pub fn presumes_pod_goes(&self) -> bool {
-        self.effect == Effect::Warned && self.reason.is(Trait::PresumesPodGoes)
+        matches!(self.effect, Effect::Warned | Effect::Accepted)
+            && self.reason.is(Trait::PresumesPodGoes)
     }
 
-    /// The pod may go, and something is then down or lost.
+    /// The pod may go, and something is then down or lost that its workload has not accepted.
     pub fn means_downtime(&self) -> bool {
-        !self.blocks() && self.reason.means_downtime()
+        !self.blocks() && self.effect != Effect::Accepted && self.reason.means_downtime()
     }
 
     /// If a delay cannot be verified, the pod goes with this warning.
@@ -116,6 +120,7 @@ impl fmt::Display for Finding {
         match (self.effect, &self.override_reason) {
             (_, Some(why)) => write!(f, " Overridden: {}", quoted(why)),
             (Effect::WouldDeny, _) => f.write_str(" Allowed only because of Warn mode"),
+            (Effect::Accepted, _) => f.write_str(" Its workload accepts that"),
             _ if self.exit.is_empty() => Ok(()),
             _ => write!(f, " {}{}", self.lead(), plain(&self.exit)),
         }

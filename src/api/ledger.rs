@@ -1,4 +1,4 @@
-//! What a group's Lease holds: its reservations and its hand-over.
+//! What a group's Lease holds: its reservations, its hand-over and the size that was seen.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Handover, Reason};
-use crate::model::{Key, Name, Pod};
+use crate::model::{Key, Name, Node, Pod};
 
 const ATTEMPT: &str = "attempt";
 
@@ -19,19 +19,30 @@ pub struct GroupId {
     pub name: String,
 }
 
+impl GroupId {
+    /// The deletions of Nodes share one ledger, as any two nodes may share a volume.
+    pub fn nodes() -> Self {
+        Self { namespace: Name::default(), name: "nodes".into() }
+    }
+}
+
 impl fmt::Display for GroupId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
 }
 
-/// An approved eviction that the API server may not have carried out yet.
+/// An approved eviction, or deletion of a Node, that the API server may not have carried out yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
     pub uid: Name,
+    /// Or the Node.
     pub pod: Name,
     pub caller: Name,
     pub expires: Timestamp,
+    /// How many members ran, if the ledger is to remember that.
+    #[serde(skip)]
+    pub members: Option<usize>,
 }
 
 impl Reservation {
@@ -41,9 +52,18 @@ impl Reservation {
     pub const SKEW: SignedDuration = SignedDuration::from_secs(26);
 
     pub fn new(pod: &Pod, caller: &str, now: Timestamp) -> Self {
+        Self::of(pod.uid.to_name(), &pod.key.name, caller, now)
+    }
+
+    pub fn of_node(node: &Node, caller: &str, now: Timestamp) -> Self {
+        Self::of(node.uid.clone(), node.name(), caller, now)
+    }
+
+    fn of(uid: Name, name: &Name, caller: &str, now: Timestamp) -> Self {
         Self {
-            uid: pod.uid.to_name(),
-            pod: pod.key.name.clone(),
+            uid,
+            pod: name.clone(),
+            members: None,
             caller: crate::text::clipped(caller, 253).into(),
             expires: now.saturating_add(Self::LIFE).unwrap_or(Timestamp::MAX),
         }
@@ -101,11 +121,30 @@ impl Attempt {
     }
 
     fn reservation(&self, now: Timestamp) -> Reservation {
-        Reservation {
-            uid: self.uid.clone(),
-            pod: self.pod.name.clone(),
-            caller: self.caller.clone(),
-            expires: now.saturating_add(Reservation::LIFE).unwrap_or(Timestamp::MAX),
+        Reservation::of(self.uid.clone(), &self.pod.name, &self.caller, now)
+    }
+}
+
+/// The most members that were seen to run, so that a group does not shrink with each eviction.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeenSize {
+    pub members: usize,
+    /// When the group was last seen with a member that was down or on a draining node.
+    pub unsettled: Timestamp,
+}
+
+impl SeenSize {
+    const KEPT_FOR: SignedDuration = SignedDuration::from_mins(30);
+    /// So that a long drain does not write the Lease at every look.
+    const RENEWED_EVERY: SignedDuration = SignedDuration::from_mins(2);
+
+    /// `None` once all the members that exist have been up for long enough, with no drain.
+    pub fn reviewed(self, is_settled: bool, now: Timestamp) -> Option<Self> {
+        let age = now.duration_since(self.unsettled).abs();
+        match is_settled {
+            true => (age < Self::KEPT_FOR + Self::RENEWED_EVERY).then_some(self),
+            false if age < Self::RENEWED_EVERY => Some(self),
+            false => Some(Self { unsettled: now, ..self }),
         }
     }
 }
@@ -116,6 +155,8 @@ pub struct Ledger {
     pub reservations: Vec<Reservation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<SeenSize>,
     /// What a later release stored, such as an `attempt` with a new action. It is written back.
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -161,12 +202,16 @@ impl Ledger {
 
     /// Adds or renews an entry, and drops those that have expired.
     pub fn reserve(&mut self, reservation: Reservation, now: Timestamp) {
+        if let Some(members) = reservation.members {
+            let members = members.max(self.size.map_or(0, |size| size.members));
+            self.size = Some(SeenSize { members, unsettled: now });
+        }
         let earlier = self.reservations.iter().find(|held| held.uid == reservation.uid);
         // A renewal from a slow clock must not shorten it.
         let expires =
             earlier.map_or(reservation.expires, |held| held.expires.max(reservation.expires));
         self.reservations.retain(|held| held.uid != reservation.uid && held.expires > now);
-        self.reservations.push(Reservation { expires, ..reservation });
+        self.reservations.push(Reservation { expires, members: None, ..reservation });
     }
 
     /// Does nothing while a later release's hand-over runs. The caller's next try asks again.
@@ -195,7 +240,15 @@ impl Ledger {
     }
 
     pub fn is_idle(&self, now: Timestamp) -> bool {
-        !self.has_attempt(now) && self.reservations.iter().all(|held| held.expires <= now)
+        !self.has_attempt(now)
+            && self.size.is_none()
+            && self.reservations.iter().all(|held| held.expires <= now)
+    }
+
+    pub fn reserves_node(&self, node: &Node, now: Timestamp) -> bool {
+        let mut reservations = self.reservations.iter();
+        reservations
+            .any(|held| held.pod == *node.name() && held.uid == node.uid && held.expires > now)
     }
 
     /// Who holds this pod. A switchover holds its old primary for as long as it runs.

@@ -18,6 +18,6 @@ pub use ledger::{Action, Attempt, GroupId, Ledger, Ledgers, Reservation};
 pub use policy::{
     DrainPolicy, DrainPolicySpec, ExceptionSpec, Handover, Mode, PolicyStatus, StoredPolicy,
 };
-pub use profile::{HealthReader, OperatorName, ProfileSpec, ResourceSpec};
-pub use reason::{Outlook, Reason, Rule, Trait};
+pub use profile::{DataSpec, HealthReader, OperatorName, ProfileSpec, ResourceSpec};
+pub use reason::{Harm, Outlook, Reason, Rule, Trait};
 pub use record::{DrainRecord, DrainRecordSpec, Effect, Outcome, Record, Subject, SubjectKind};

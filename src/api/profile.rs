@@ -11,7 +11,7 @@ use crate::model::SelectorSpec;
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.rule) || has(self.rules)", "message": "a profile needs rule or rules"},
     {
-        "rule": "has(self.selector) || has(self.images) || has(self.ports) || has(self.ownerKind)",
+        "rule": "has(self.selector) || has(self.images) || has(self.ports) || has(self.allPorts) || has(self.ownerKind)",
         "message": "a profile needs a selector, images, ports or an ownerKind",
     },
 ]))]
@@ -25,7 +25,8 @@ pub struct ProfileSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 3))]
     pub rules: Vec<ProfileRule>,
-    /// The members' labels. A member meets all of selector, images, ports and ownerKind.
+    /// The members' labels. A member meets all of selector, images, ports, allPorts and
+    /// ownerKind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<SelectorSpec>,
     /// A member runs one of these images, each named by the last element of its path.
@@ -36,6 +37,10 @@ pub struct ProfileSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<i32>", length(max = 32), inner(range(min = 1, max = 65535)))]
     pub ports: Vec<u16>,
+    /// A member declares all of these container ports.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<i32>", length(max = 32), inner(range(min = 1, max = 65535)))]
+    pub all_ports: Vec<u16>,
     /// A member, or its workload, has an owner of this kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
@@ -62,6 +67,10 @@ pub struct ProfileSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub one_at_a_time: Vec<SelectorSpec>,
+    /// Says that the members hold data, which is lost if it lies in an emptyDir. Those under
+    /// oneAtATime always do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<DataSpec>,
     /// Where no wait could help, the quorum rule warns of downtime and does not deny.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub accept_downtime: bool,
@@ -91,6 +100,25 @@ pub struct ProfileSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub noun: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DataSpec {
+    /// The labels of the members that hold it. Without it, all do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub members: Option<SelectorSpec>,
+    /// A member that holds it declares this container port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 1, max = 65535))]
+    pub port: Option<u16>,
+    /// Each piece lies on only some of the members, so they wait for each other as those of a
+    /// StatefulSet with claims do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sharded: bool,
+    /// A sole primary's data is only a cache, so its loss counts as a restart.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cache: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -170,6 +198,8 @@ pub enum OperatorName {
     MariaDb,
     #[serde(rename = "MOCO")]
     Moco,
+    #[serde(rename = "MongoDB")]
+    MongoDb,
     OpsTree,
     Strimzi,
 }

@@ -24,6 +24,7 @@ use strum::{EnumIter, EnumString, IntoStaticStr};
 pub enum Rule {
     Primary,
     Quorum,
+    Data,
     MonFailover,
     #[strum(serialize = "self")]
     #[serde(rename = "self")]
@@ -45,13 +46,18 @@ pub enum Rule {
 pub enum Trait {
     /// It stops an outage, so it is what live reads and reservations are for.
     GuardsSafety,
-    /// Something is down or lost once a pod has gone in spite of it. `GuardsSafety` implies this.
-    MeansDowntime,
+    /// Its [`Harm`], unless a finding names another. `GuardsSafety` alone implies a restart.
+    Restarts,
+    LosesWork,
+    Strands,
+    LosesData,
+    /// The workload's acceptance lifts it.
+    Acceptable,
     /// As a warning it tells what follows the eviction, so it is not sent while the pod stays.
     PresumesPodGoes,
     /// As a warning it leaves a record, and a policy can make it deny.
     Advisory,
-    /// It is left out while a finding of another rule holds the pod.
+    /// It is left out while the pod is held by more than a delay.
     YieldsToDenials,
     /// The pod is held until another replica is up, so its workload will not go down after all.
     PreventsDowntime,
@@ -97,7 +103,7 @@ macro_rules! reasons {
 
 reasons! {
     Primary {
-        SolePrimary: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
+        SolePrimary: GuardsSafety | Acceptable; outranks LastReplica | MajorityAtRisk | Downtime,
         NoReadyStandby: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
         LastStandby: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
         SwitchoverInProgress: Handover;
@@ -108,10 +114,16 @@ reasons! {
     Quorum {
         QuorumAtRisk: GuardsSafety; outranks LastReplica | MajorityAtRisk | Downtime,
     }
+    Data {
+        LastCopy: GuardsSafety | LosesData | PresumesPodGoes;
+            outranks LastReplica | MajorityAtRisk | OneAtATime | Downtime,
+        SiblingCatchingUp: YieldsToDenials | PreventsDowntime | Restarts;
+            outranks LastReplica | MajorityAtRisk | OneAtATime,
+    }
     MonFailover {
-        NoFailoverTarget,
-        FailoverDisabled,
-        PinnedMon: PresumesPodGoes,
+        NoFailoverTarget: Strands,
+        FailoverDisabled: Strands,
+        PinnedMon: PresumesPodGoes | Strands,
     }
     Controller {
         SkippedOwnPod,
@@ -123,18 +135,20 @@ reasons! {
         ReplacementNotReady: GuardsSafety | PreventsDowntime;
             outranks BlocksItself | LastReplica | MajorityAtRisk,
         RolloutDeadlocked,
-        NowhereToGo: PresumesPodGoes | Advisory,
+        NowhereToGo: PresumesPodGoes | Advisory | Strands,
         BlocksItself: GuardsSafety,
         SurgeInProgress: Handover;
             outranks ReplacementNotReady | BlocksItself | LastReplica | Downtime,
         PlacementUnknown,
-        NoOwner,
+        NoOwner: LosesWork,
     }
     Availability {
-        LastReplica: YieldsToDenials | PreventsDowntime,
-        MajorityAtRisk: YieldsToDenials | PreventsDowntime | PresumesPodGoes | MeansDowntime,
-        Downtime: PresumesPodGoes | Advisory | MeansDowntime,
-        WorkLost: PresumesPodGoes | Advisory | MeansDowntime,
+        LastReplica: YieldsToDenials | PreventsDowntime | Restarts; outranks OneAtATime,
+        MajorityAtRisk: YieldsToDenials | PreventsDowntime | PresumesPodGoes | Restarts;
+            outranks OneAtATime,
+        OneAtATime: YieldsToDenials | PreventsDowntime | Restarts,
+        Downtime: PresumesPodGoes | Advisory | Acceptable | Restarts,
+        WorkLost: PresumesPodGoes | Advisory | LosesWork,
         ComesBack: PresumesPodGoes | Advisory,
     }
     Termination {
@@ -144,7 +158,7 @@ reasons! {
         VolumesAttached,
         GuardedPods,
         Held,
-        LocalData,
+        LocalData: LosesData,
         NodeStillAlive,
         DeadNode,
     }
@@ -162,8 +176,24 @@ reasons! {
 }
 
 impl Reason {
+    /// Whether something is down or lost, once a pod or a node has gone in spite of it.
     pub fn means_downtime(self) -> bool {
-        self.is(Trait::GuardsSafety) || self.is(Trait::MeansDowntime)
+        self.is(Trait::GuardsSafety)
+            || matches!(
+                self,
+                Self::Downtime | Self::MajorityAtRisk | Self::WorkLost | Self::LocalData
+            )
+    }
+
+    pub fn harm(self) -> Option<Harm> {
+        let harms = [
+            (Trait::LosesData, Harm::LostData),
+            (Trait::Strands, Harm::Stranded),
+            (Trait::LosesWork, Harm::LostWork),
+            (Trait::Restarts, Harm::Restart),
+            (Trait::GuardsSafety, Harm::Restart),
+        ];
+        harms.into_iter().find_map(|(sign, harm)| self.is(sign).then_some(harm))
     }
 
     /// The name without the rule, such as `SolePrimary`.
@@ -193,6 +223,19 @@ impl TryFrom<String> for Reason {
             .find(|reason| text.ends_with(reason.name()) && reason.to_string() == text)
             .ok_or_else(|| format!("{} is not a known rule/Reason", crate::text::quoted(&text)))
     }
+}
+
+/// What it costs if the pod or the node goes. From the mildest to the gravest: down until a pod has
+/// started again, a pod that is not run again, a pod that no node can take, the last copy of data.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase")]
+pub enum Harm {
+    Restart,
+    LostWork,
+    Stranded,
+    LostData,
 }
 
 /// Whether a denial clears by itself (wait), or someone must act (action).

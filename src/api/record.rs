@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Outlook, Reason};
+use super::{Harm, Outlook, Reason};
 use crate::model::{Key, Meta};
 
 /// What drainguard told one caller about one object for one reason, and how that ended.
@@ -41,6 +41,8 @@ pub struct DrainRecordSpec {
     /// Of the last request.
     pub decision: Effect,
     pub outlook: Outlook,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harm: Option<Harm>,
     /// The message of the last request.
     pub message: String,
     /// The text of the override that let the request pass.
@@ -72,8 +74,7 @@ pub struct DrainRecordSpec {
 impl DrainRecordSpec {
     /// drainguard itself held nothing up. Such records have a cap of their own.
     pub fn is_advisory(&self) -> bool {
-        self.decision == Effect::Warned
-            && (self.denials == 0 || self.reason == Reason::BudgetExhausted)
+        self.decision.is_advice() && (self.denials == 0 || self.reason == Reason::BudgetExhausted)
     }
 
     /// Whether a drain had to wait.
@@ -142,7 +143,8 @@ pub enum SubjectKind {
     Node,
 }
 
-/// What a finding did to the request. WouldDeny is a denial in Warn mode.
+/// What a finding did to the request. WouldDeny is a denial in Warn mode, and Accepted a
+/// restart that the workload has accepted.
 #[derive(
     PartialOrd,
     Ord,
@@ -163,9 +165,15 @@ pub enum Effect {
     Overridden,
     WouldDeny,
     Warned,
+    Accepted,
 }
 
 impl Effect {
+    /// It holds nothing up, and nobody had to act for it.
+    pub fn is_advice(self) -> bool {
+        matches!(self, Self::Warned | Self::Accepted)
+    }
+
     /// Its name in metrics and in `check`'s JSON.
     pub fn label(self) -> &'static str {
         match self {
@@ -174,6 +182,7 @@ impl Effect {
             Self::Overridden => "overridden",
             Self::WouldDeny => "would_deny",
             Self::Warned => "warned",
+            Self::Accepted => "accepted",
         }
     }
 }

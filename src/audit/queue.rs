@@ -96,7 +96,7 @@ pub struct Queue {
 impl Queue {
     pub fn push(&self, key: RecordKey, update: RecordUpdate) -> Pushed {
         let mut slots = self.slots.lock();
-        let room = if update.effect == Effect::Warned { ADVISORY_CAPACITY } else { CAPACITY };
+        let room = if update.effect.is_advice() { ADVISORY_CAPACITY } else { CAPACITY };
         if let Some(slot) = slots.get_mut(&key) {
             // Write a changed effect at once, such as a denial that has become an override.
             if slot.effect.replace(update.effect) != Some(update.effect) {
@@ -156,7 +156,7 @@ impl Queue {
             slots.iter_mut().filter(|(_, slot)| slot.is_dirty() && slot.due <= until).collect();
         if due.len() > limit {
             due.select_nth_unstable_by_key(limit, |(_, slot)| {
-                (slot.effect == Some(Effect::Warned), slot.due)
+                (slot.effect.is_some_and(Effect::is_advice), slot.due)
             });
             due.truncate(limit);
         }

@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::api::Finding;
 use crate::api::{
-    Attempt, DrainRecordSpec, Effect, Outcome, Outlook, Reason, Subject, SubjectKind,
+    Attempt, DrainRecordSpec, Effect, Finding, Harm, Outcome, Outlook, Reason, Subject, SubjectKind,
 };
 use crate::model::{Key, Name};
 use crate::rules::Verdict;
@@ -62,6 +61,7 @@ pub struct RecordUpdate {
     pub draining: bool,
     pub effect: Effect,
     outlook: Outlook,
+    harm: Option<Harm>,
     pub message: String,
     override_reason: Option<String>,
     waiting_since: Option<Timestamp>,
@@ -93,6 +93,7 @@ impl RecordUpdate {
             draining,
             effect: finding.effect,
             outlook: finding.outlook,
+            harm: finding.harm,
             message: clipped(message, 4096).into_owned(),
             override_reason: finding.override_reason.as_ref().map(|it| clipped(it, 1024).into()),
             waiting_since: finding.waiting_since.filter(|_| finding.is_delay()),
@@ -142,6 +143,7 @@ impl RecordUpdate {
             reason: key.reason,
             decision: self.effect,
             outlook: self.outlook,
+            harm: self.harm,
             message: self.message.clone(),
             r#override: self.override_reason.clone(),
             first_time: self.first,

@@ -18,7 +18,7 @@ use super::{Audit, Sink};
 use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
 use crate::cluster::{ApiError, Cache, NAME, bounded};
 use crate::groups::World;
-use crate::rules::availability::delay_is_over;
+use crate::rules::delay_is_over;
 use crate::store::Snapshot;
 use crate::text::clipped;
 

@@ -4,32 +4,33 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Api;
-use kube::api::{Patch, PatchParams};
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use serde_json::json;
 
 use super::output::{self, Format};
 use super::{Connection, load, values};
-use crate::api::SubjectKind;
 use crate::cluster::bounded;
 use crate::model::{ALLOW, ALLOW_UNTIL, Key};
 use crate::text::quoted;
 
 pub const EXAMPLES: &str = "\
-An override on a node covers its pods too. None lifts a PodDisruptionBudget.
+An override on a node or a workload covers its pods too. None lifts a PodDisruptionBudget.
 
 Examples:
   drainguard allow pod pg-0 -n db --reason \"planned downtime, CHG-1234\"
+  drainguard allow statefulset pg -n db --reason \"upgrade night\" --for 8h
   drainguard allow node node-1 --reason \"disk is failing\" --for 4h
   drainguard allow node/node-1 --remove";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// pod NAME, node NAME, pod/NAME or node/NAME
+    /// pod, statefulset, deployment or node, and its name: pod NAME or pod/NAME
     #[arg(required = true, num_args = 1..=2, value_name = "OBJECT")]
     object: Vec<String>,
-    /// The pod's namespace. Without it, that of the kubeconfig context
+    /// The namespace of the pod or the workload. Without it, that of the kubeconfig context
     #[arg(short, long, value_parser = values::name)]
     namespace: Option<String>,
     /// Why the risk is accepted. It goes in the audit trail
@@ -50,12 +51,21 @@ pub struct Args {
 }
 
 impl Args {
-    fn target(&self) -> anyhow::Result<(SubjectKind, String)> {
+    fn target(&self) -> anyhow::Result<(ApiResource, String)> {
         let object = self.object.join("/");
         let (kind, name) = match object.split_once('/') {
-            Some(("pod" | "pods" | "po", name)) => (SubjectKind::Pod, name),
-            Some(("node" | "nodes" | "no", name)) => (SubjectKind::Node, name),
-            _ => bail!("{} is not a pod or a node. Write pod NAME or node NAME", quoted(&object)),
+            Some(("pod" | "pods" | "po", name)) => (ApiResource::erase::<Pod>(&()), name),
+            Some(("node" | "nodes" | "no", name)) => (ApiResource::erase::<Node>(&()), name),
+            Some(("statefulset" | "statefulsets" | "statefulset.apps" | "sts", name)) => {
+                (ApiResource::erase::<StatefulSet>(&()), name)
+            }
+            Some(("deployment" | "deployments" | "deployment.apps" | "deploy", name)) => {
+                (ApiResource::erase::<Deployment>(&()), name)
+            }
+            _ => bail!(
+                "{} is not a pod or a node, nor a statefulset or a deployment. Write pod NAME, for one",
+                quoted(&object)
+            ),
         };
         Ok((
             kind,
@@ -90,28 +100,17 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         json!({"metadata": {"annotations": {ALLOW: args.reason, ALLOW_UNTIL: until}}}),
     );
     let params = PatchParams::default();
-    let (key, patched) = match kind {
-        SubjectKind::Pod => (
-            Key::new(&namespace, &name),
-            bounded(
-                Api::<Pod>::namespaced(client, &namespace).patch_metadata(&name, &params, &patch),
-            )
-            .await
-            .map(drop),
-        ),
-        SubjectKind::Node => (
-            Key::global(&name),
-            bounded(Api::<Node>::all(client).patch_metadata(&name, &params, &patch))
-                .await
-                .map(drop),
-        ),
+    let (key, api): (_, Api<DynamicObject>) = match kind.kind.as_str() {
+        "Node" => (Key::global(&name), Api::all_with(client, &kind)),
+        _ => (Key::new(&namespace, &name), Api::namespaced_with(client, &namespace, &kind)),
     };
-    let object = format!("{} {key}", kind.to_string().to_lowercase());
+    let patched = bounded(api.patch_metadata(&name, &params, &patch)).await;
+    let object = format!("{} {key}", kind.kind.to_lowercase());
     patched.map_err(|error| load::explain(format_args!("annotate {object}"), error))?;
 
     output::print(&match (args.output, &until) {
         (Format::Json, _) => output::json(
-            &json!({"kind": kind, "namespace": key.namespace, "name": name, "reason": args.reason, "until": until}),
+            &json!({"kind": kind.kind, "namespace": key.namespace, "name": name, "reason": args.reason, "until": until}),
         )?,
         (Format::Text, Some(until)) => {
             format!("Denials for {object} are only warnings until {until}.\n")

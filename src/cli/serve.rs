@@ -165,7 +165,7 @@ async fn serve(
     background.spawn(async move {
         tokio::join!(
             worker.run(),
-            worker.leases.sweep_forever(),
+            worker.leases.sweep_forever(&worker.cache),
             policy_status::run(&worker.client, &worker.cache)
         )
     });

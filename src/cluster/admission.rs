@@ -150,7 +150,7 @@ impl<'a, L: Live> Verifier<'a, L> {
             // A pod that a list lacks may only have changed its labels.
             let unconfirmed = match decision.exemption {
                 Some(Exemption::Missing) => listed,
-                Some(Exemption::NodeNotReady) => listed && !confirmed,
+                Some(Exemption::NodeIsDead) => listed && !confirmed,
                 _ => decision.verdict() == Verdict::Skip && !confirmed,
             };
             if unconfirmed {

@@ -11,8 +11,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 
-use super::{ApiError, NAME, bounded};
+use super::{ApiError, Cache, NAME, bounded};
 use crate::api::{GroupId, Ledger, Ledgers, Reservation};
+use crate::groups::is_settled;
 use crate::text::{clipped, digest};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -101,19 +102,28 @@ impl Leases {
         Ok(ledgers.filter(|(_, stored)| stored.ledger.attempt.is_some()).collect())
     }
 
-    pub async fn sweep_forever(&self) {
+    pub async fn sweep_forever(&self, cache: &Cache) {
         loop {
-            if let Err(error) = self.sweep().await {
+            if let Err(error) = self.sweep(cache).await {
                 tracing::warn!(%error, "cannot remove idle Leases");
             }
             tokio::time::sleep(SWEEP_EVERY).await;
         }
     }
 
-    async fn sweep(&self) -> Result<(), ApiError> {
+    async fn sweep(&self, cache: &Cache) -> Result<(), ApiError> {
         for lease in self.all().await? {
             let now = Timestamp::now();
-            let is_idle = stored(&lease, now).is_ok_and(|stored| stored.ledger.is_idle(now));
+            let Ok(mut stored) = stored(&lease, now) else { continue };
+            if let Some((group, size)) = group_of(&lease).zip(stored.ledger.size) {
+                let is_settled =
+                    cache.stale().is_none() && is_settled(cache.view().world(now), &group);
+                stored.ledger.size = size.reviewed(is_settled, now);
+                if stored.ledger.size.is_some_and(|reviewed| reviewed != size) {
+                    self.write(&group, &stored).await?;
+                }
+            }
+            let is_idle = stored.ledger.is_idle(now);
             if !is_idle || !(lease.annotations().contains_key(LEDGER) || group_of(&lease).is_some())
             {
                 continue;

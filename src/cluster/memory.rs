@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::Cache;
 use crate::groups::{Eviction, Memory, World};
 use crate::rules::Decision;
-use crate::rules::availability::delay_is_over;
+use crate::rules::delay_is_over;
 use crate::store::Snapshot;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(2);

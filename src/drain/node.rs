@@ -178,8 +178,8 @@ impl Task<'_> {
                 }
             }
         }
-        // Nothing ends the pods of a node that is not Ready.
-        let leaving = leaving.into_iter().filter(|_| node.ready);
+        // Nothing ends the pods of a dead node.
+        let leaving = leaving.into_iter().filter(|_| !node.is_dead(world(view).now));
         concerns.extend(leaving.map(|pod| while_terminating(world(view), pod)));
         concerns.extend(has_evicted.then(|| Concern::wait("its pods to stop")));
         Concern::worst(concerns)

@@ -1,9 +1,10 @@
 //! One running pod of a disruption, as the rules see it.
 
 use super::{Caller, Disruption, Group, GroupRef, Via, World};
-use crate::model::{Name, Node, Pod, Template};
-use crate::placement::{Placement, successor};
+use crate::model::{Name, Node, Pod, Taint, Template};
+use crate::placement::{Placement, is_local, successor};
 use crate::policy::Profile;
+use crate::store::Snapshot;
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -33,6 +34,15 @@ impl<'a> Case<'a> {
         look(&Case::new(world, &Disruption::eviction(&pod.key, caller), pod)?)
     }
 
+    /// The same pod, as another snapshot has it.
+    pub fn within(&self, snapshot: &'a Snapshot) -> Option<Self> {
+        Self::new(
+            World { snapshot, ..self.world },
+            self.disruption,
+            snapshot.pods.get(&self.pod.key)?,
+        )
+    }
+
     pub fn caller(&self) -> &'a Caller {
         self.disruption.caller
     }
@@ -55,6 +65,32 @@ impl<'a> Case<'a> {
     /// The pod's node, unless its successor may return there.
     pub fn closed_node(&self) -> Option<&'a Name> {
         self.is_part_of_a_drain().then(|| self.node.name())
+    }
+
+    /// Whether the cluster has no other node, and no autoscaler that would add one. A node that is
+    /// cordoned or down may come back, and so counts.
+    pub fn is_only_node_for(&self, pod: &Pod) -> bool {
+        let is_reserved_by = |taint: &Taint| {
+            taint.repels()
+                && !taint.key.starts_with("node.kubernetes.io/")
+                && !pod.spec.tolerates(taint)
+        };
+        let is_another = |node: &Node| {
+            node.key != self.node.key
+                && (node.is_draining() || !node.taints.iter().any(is_reserved_by))
+        };
+        !self.node.is_scaling_down() && !self.world.snapshot.nodes.iter().any(is_another)
+    }
+
+    pub fn has_budget(&self) -> bool {
+        !self.world.snapshot.budgets_of(self.pod).is_empty()
+    }
+
+    /// Whether one of the pod's volumes lies on this node's own disk.
+    pub fn has_local_volume(&self) -> bool {
+        let (snapshot, namespace) = (self.world.snapshot, &self.pod.key.namespace);
+        let mut volumes = self.pod.claims.iter().filter_map(|it| snapshot.volume_of(namespace, it));
+        volumes.any(|volume| is_local(volume, self.node))
     }
 
     /// The pod that its owner would create in its place.

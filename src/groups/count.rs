@@ -90,7 +90,7 @@ impl<'a> Count<'a> {
 
     /// Whether too few are up even with the pod, and that will stay so.
     pub fn is_lost(&self, case: &Case) -> bool {
-        1 + self.up() + self.absences(case).returning < self.needed
+        1 + self.up() < self.needed && 1 + self.up() + self.absences(case).returning < self.needed
     }
 
     /// The same, where only the members that pass a test count as up.
@@ -139,9 +139,36 @@ impl<'a> Group<'a> {
         self.all_members(sample::replicas_to_see(case, self.size))
     }
 
-    pub fn quorum(&self) -> Count<'a> {
-        let voters = self.others.iter().filter(|other| other.votes);
-        Count::new(self.voters, Floor::Majority.of(self.voters), voters)
+    pub fn quorum(&self, case: &Case) -> Count<'a> {
+        let voters = || self.others.iter().filter(|other| other.votes);
+        let intended = Count::new(self.voters, Floor::Majority.of(self.voters), voters());
+        if !self.accepts_downtime() || !intended.is_lost(case) {
+            return intended;
+        }
+        // Members that were added and never ran have not joined, so the others may have a quorum yet.
+        let joined = || voters().filter(|other| other.pod.is_some_and(|pod| pod.node.is_some()));
+        let size =
+            (1 + joined().count()).max(self.reference.seen_size(case.world)).min(self.voters);
+        let running = Count::new(size, Floor::Majority.of(size), joined());
+        if running.spares() > 0 && !running.is_lost(case) { running } else { intended }
+    }
+
+    /// Every other member must be up.
+    pub fn in_turn(&self) -> Count<'a> {
+        Count { unlisted: self.unlisted, ..self.all_members(Floor::AllButOne.of(self.size)) }
+    }
+
+    /// The members that must be up for all of the pod's data to have another copy.
+    pub fn copies(&self) -> Count<'a> {
+        if self.own.one_at_a_time {
+            return self.data_holders();
+        }
+        // An arbiter has no data, and a search cluster's data node has not that of its masters.
+        let has_copy = |other: &&Member| other.holds_data && (other.votes || !self.own.votes);
+        let size = self.size.saturating_sub(self.others.iter().filter(|it| !has_copy(it)).count());
+        let is_sharded = self.profile().is_some_and(|profile| profile.is_sharded());
+        let floor = if is_sharded { Floor::AllButOne } else { Floor::One };
+        Count::new(size, floor.of(size), self.others.iter().filter(has_copy))
     }
 
     pub fn data_holders(&self) -> Count<'a> {
@@ -161,10 +188,11 @@ impl<'a> Group<'a> {
 
     /// How many a roll may have out at once: the fewest that any of the group's counts allows. It
     /// keeps a majority of any workload up, so that successors that never start stop it early.
-    pub fn pace(&self) -> Count<'a> {
+    pub fn pace(&self, case: &Case) -> Count<'a> {
         let has_quorum = self.has(Rule::Quorum);
         let floors = [
             (self.has(Rule::Primary), Floor::AllButOne, self.size),
+            (self.takes_turns(case.pod) && !case.has_budget(), Floor::AllButOne, self.size),
             (has_quorum && self.one_at_a_time > 1, Floor::AllButOne, self.one_at_a_time),
             (has_quorum, Floor::Majority, self.voters),
             (!has_quorum, Floor::Majority, self.size),

@@ -76,7 +76,18 @@ impl Ensemble {
         } else if has_partner {
             Some(Self::new(without_arbiter(name), labels, false))
         } else {
-            (workload.replicas < STANDS_ALONE).then(|| Self::new(stem(name), labels, true))
+            // Two members make no sense alone, so a pair belongs with its larger namesake.
+            let is_rest = |it: &&Workload| it.replicas == 2 && stem(&it.key.name) == stem(name);
+            let has_rest = || {
+                stem(name) != name
+                    && snapshot
+                        .stateful_sets
+                        .in_namespace(&workload.key.namespace)
+                        .iter()
+                        .any(is_rest)
+            };
+            (workload.replicas < STANDS_ALONE || has_rest())
+                .then(|| Self::new(stem(name), labels, true))
         }
     }
 

@@ -27,6 +27,7 @@ pub struct Group<'a> {
     pub voters: usize,
     /// And how many to go one at a time.
     pub one_at_a_time: usize,
+    is_declared: bool,
     /// Why the group as a whole cannot spare a member now, by its operator's own object.
     pub ill_health: Option<String>,
     pub unknown: Option<Unknown>,
@@ -55,7 +56,7 @@ impl<'a> Group<'a> {
     }
 
     fn of(case: &Case<'a>, reference: GroupRef<'a>, roster: Roster<'a>) -> Self {
-        let Roster { pods, size, voters, one_at_a_time } = roster;
+        let Roster { pods, size, voters, one_at_a_time, is_declared } = roster;
         let member = |pod| Member::of(case, reference.profile, pod);
         let others = pods.iter().copied().filter(|pod| pod.key != case.pod.key);
         let (own, others) = (member(case.pod), others.map(member).collect());
@@ -67,6 +68,7 @@ impl<'a> Group<'a> {
             size,
             voters,
             one_at_a_time,
+            is_declared,
             ill_health: None,
             unknown: None,
             successor: None,
@@ -119,8 +121,29 @@ impl<'a> Group<'a> {
     /// Nothing declares the size, so it was worked out from the pods that exist.
     pub fn size_is_guessed(&self, case: &Case) -> bool {
         super::workload_of(case.world.snapshot, case.pod).is_none()
+            && !self.size_is_remembered(case)
             && self.reference.operators.is_empty()
             && self.profile().is_none_or(|profile| profile.resource.is_none())
+    }
+
+    /// Nothing declares the size, and fewer pods exist than were seen before.
+    pub fn size_is_remembered(&self, case: &Case) -> bool {
+        !self.is_declared && self.reference.seen_size(case.world) > self.pods.len()
+    }
+
+    /// How many members run, if the size alone would not tell a later decision that.
+    pub fn size_to_remember(&self) -> Option<usize> {
+        let running = self.pods.iter().filter(|pod| pod.is_active() && pod.node.is_some()).count();
+        let is_needed = !self.is_declared || (self.has(Rule::Quorum) && running < self.size);
+        Some(running).filter(|it| *it > 1 && is_needed && self.reference.is_fully_guarded())
+    }
+
+    /// Whether its members wait for each other, although no count of theirs says that they must.
+    pub fn takes_turns(&self, pod: &Pod) -> bool {
+        match self.profile().filter(|profile| !profile.is_critical_service) {
+            Some(profile) => profile.is_sharded(),
+            None => pod.is_stateful(),
+        }
     }
 
     /// What an approval must read live.

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use jiff::SignedDuration;
 
 use super::{Case, World};
-use crate::model::{Name, Pod};
+use crate::model::{Name, Owner, OwnerKind, Pod};
+use crate::store::Snapshot;
 use crate::text::{duration, quoted};
 
 pub type Health = Result<(), Shortfall>;
@@ -31,6 +32,8 @@ pub enum Shortfall {
     NodeNotReady,
     #[error("is being evicted by a NoExecute taint")]
     Tainted,
+    #[error("is about to be removed by its own controller")]
+    Superseded,
     #[error("is on the same node")]
     SameNode { leaving: bool },
     #[error("is not labelled as a standby that can take over")]
@@ -93,6 +96,9 @@ pub fn up(case: &Case, pod: &Pod) -> Health {
     if let Some(caller) = same_request.or_else(earlier).or_else(remembered) {
         return Err(Shortfall::Reserved(caller.clone()));
     }
+    if is_superseded(world.snapshot, pod) {
+        return Err(Shortfall::Superseded);
+    }
     let node = world.snapshot.node_of(pod);
     if node.is_some_and(|it| it.deleting && it.karpenter_finalizer) && pod.is_ignored_by_karpenter()
     {
@@ -100,6 +106,25 @@ pub fn up(case: &Case, pod: &Pod) -> Health {
     }
     let mut taints = node.into_iter().flat_map(|node| &node.taints);
     if taints.any(|taint| pod.spec.evicted_by(taint)) { Err(Shortfall::Tainted) } else { Ok(()) }
+}
+
+/// Whether a scale-down or a rollout has done with the pod, though it is not terminating yet.
+pub fn is_superseded(snapshot: &Snapshot, pod: &Pod) -> bool {
+    let (namespace, Some(owner)) = (&pod.key.namespace, pod.owner.as_deref()) else { return false };
+    let Some(set) = snapshot.workload(namespace, owner) else { return false };
+    if owner.kind == OwnerKind::StatefulSet {
+        return pod.ordinal().is_some_and(|it| it >= set.first_ordinal as usize + set.replicas);
+    }
+    let is_replaced = |top: &Owner| {
+        snapshot.workload(namespace, top).is_some_and(|deployment| {
+            let ready = |owner| snapshot.count_under(namespace, owner, true);
+            let enough = deployment.rollout.least_available.max(1) as usize;
+            set.revision < deployment.revision
+                && !deployment.rollout.paused
+                && ready(top).saturating_sub(ready(owner)) >= enough
+        })
+    };
+    set.replicas == 0 || set.owner.as_deref().is_some_and(is_replaced)
 }
 
 pub fn settled(world: World, pod: &Pod, seconds: Option<u32>) -> Health {

@@ -17,6 +17,8 @@ pub struct Member<'a> {
     pub votes: bool,
     /// It holds data that the others of its kind must cover for.
     pub one_at_a_time: bool,
+    /// It keeps a copy of all or some of the group's data.
+    pub holds_data: bool,
     /// What its operator says of it, whatever its pod does.
     pub health: Health,
     /// Whether it can be counted on: healthy, Ready, settled, and not about to go.
@@ -37,6 +39,7 @@ impl<'a> Member<'a> {
             role: Role::Other,
             votes: true,
             one_at_a_time: false,
+            holds_data: false,
             health: Ok(()),
             up: Ok(()),
             promotable: Err(Shortfall::NotStandby),
@@ -54,6 +57,7 @@ impl<'a> Member<'a> {
             role,
             votes: profile.is_none_or(|profile| profile.votes(&pod.labels)),
             one_at_a_time: profile.is_some_and(|profile| profile.goes_one_at_a_time(&pod.labels)),
+            holds_data: profile.is_some_and(|profile| profile.holds_data(pod)),
             up: up(case, pod).and_then(|()| health::settled(case.world, pod, settle_seconds)),
             promotable: if could_take_over { Ok(()) } else { Err(Shortfall::NotStandby) },
             ..Self::without_pod(pod.key.name.as_str())

@@ -1,11 +1,10 @@
 //! What a system can tell the engine beyond its profile. The implementations are in `operators`.
 
-use super::{Case, Declared, Group, GroupRef, Unknown, World};
+use super::{Case, Declared, Group, GroupRef, StoredVolume, Unknown, World};
 use crate::api::{Attempt, Finding, Outlook, ProfileSpec};
 use crate::model::{Budget, Key, Labels, Name, Node, Pod};
 use crate::policy::Profile;
 use crate::store::{Kind, Query, Snapshot};
-use crate::text::abridged;
 
 /// An operator is as pure as the rules are. Each method but the first has a default that does nothing.
 pub trait Operator: Sync + std::fmt::Debug {
@@ -83,30 +82,6 @@ pub enum OperatorBudget {
         /// What moves the role, if the budget selects the primary.
         frees_primary: Option<Remedy>,
     },
-}
-
-/// A volume whose copies lie on the nodes' own disks.
-pub struct StoredVolume<'a> {
-    /// What messages call the system that keeps it.
-    pub system: &'static str,
-    pub name: &'a Name,
-    /// Those with a healthy copy.
-    pub nodes: Vec<&'a Name>,
-}
-
-impl StoredVolume<'_> {
-    /// Whether a node that stays, other than this one, has a copy.
-    pub fn outlives(&self, snapshot: &Snapshot, node: &Name) -> bool {
-        let stays = |name: &Name| snapshot.node(name).is_some_and(|it| it.ready && !it.deleting);
-        self.nodes.iter().any(|other| *other != node && stays(other))
-    }
-
-    /// Such as `Acme volumes a, b`. `None` if there are none.
-    pub fn describe(volumes: &[Self]) -> Option<String> {
-        let noun = if volumes.len() == 1 { "volume" } else { "volumes" };
-        let names = abridged(volumes.iter().map(|volume| volume.name), ", ");
-        Some(format!("{} {noun} {names}", volumes.first()?.system))
-    }
 }
 
 /// What an operator has to say about a primary that has no standby.

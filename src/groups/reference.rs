@@ -80,6 +80,10 @@ impl<'a> GroupRef<'a> {
         {
             own.rules.push(Rule::Replacement);
         }
+        if let Some(own) = own.as_mut().filter(|it| it.profile.is_some_and(|it| it.loses_copy(pod)))
+        {
+            own.rules.push(Rule::Data);
+        }
         let controller = world.policy.drain_controllers.iter().find(|it| it.matches(&pod.labels));
         let controller = controller
             .map(|labelled| Self::by_workload(world, pod, None, Rule::Controller, labelled));
@@ -199,6 +203,11 @@ impl<'a> GroupRef<'a> {
             },
             membership: owner.map_or(Membership::Alone, Membership::Workload),
         }
+    }
+
+    /// The most members that its ledger has seen running. Zero if it remembers none.
+    pub fn seen_size(&self, world: World) -> usize {
+        world.ledgers.get(&self.id).and_then(|ledger| ledger.size).map_or(0, |size| size.members)
     }
 
     /// The strictest mode among the rules that judge its pods.

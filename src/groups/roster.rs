@@ -2,8 +2,8 @@
 
 use super::ensemble::{Ensemble, ordinal};
 use super::reference::Membership;
-use super::{Floor, GroupRef, World};
-use crate::api::Rule;
+use super::{Floor, GroupRef, World, groups_of, serving};
+use crate::api::{GroupId, Rule};
 use crate::model::{Labels, Pod, Workload};
 use crate::policy::Profile;
 use crate::store::Snapshot;
@@ -17,6 +17,8 @@ pub struct Roster<'a> {
     pub voters: usize,
     /// And how many to go one at a time.
     pub one_at_a_time: usize,
+    /// A workload or an operator gives the size.
+    pub is_declared: bool,
 }
 
 /// A group's intended size, in all and by the parts that its members play.
@@ -59,7 +61,10 @@ impl<'a> Roster<'a> {
         let declared = group.profile.and_then(|profile| {
             group.operators.iter().find_map(|it| it.declared(snapshot, profile, &pods))
         });
-        let declared = declared.unwrap_or_else(|| by_workloads(snapshot, group, pod, &pods));
+        let (declared, is_declared) = match declared {
+            Some(declared) => (declared, true),
+            None => by_workloads(world, group, pod, &pods),
+        };
         let mut seen = Declared::default();
         for pod in pods.iter().filter(|pod| pod.is_active()) {
             match group.profile {
@@ -72,27 +77,40 @@ impl<'a> Roster<'a> {
             size: declared.size.max(seen.size),
             voters: declared.voters.max(seen.voters),
             one_at_a_time: declared.one_at_a_time.max(seen.one_at_a_time),
+            is_declared,
         }
     }
 }
 
-/// The size that the profile's resource or the members' workloads give.
-fn by_workloads(snapshot: &Snapshot, group: &GroupRef, pod: &Pod, pods: &[&Pod]) -> Declared {
+/// Whether all the members that exist are up, on nodes that are not draining.
+pub fn is_settled(world: World, group: &GroupId) -> bool {
+    let is_member = |pod: &Pod| groups_of(world, pod).iter().any(|it| it.id == *group);
+    let is_calm = |pod: &Pod| {
+        serving(world, pod).is_ok()
+            && world.snapshot.node_of(pod).is_some_and(|it| !it.is_draining())
+    };
+    let pods = world.snapshot.pods.in_namespace(&group.namespace);
+    pods.into_iter().all(|pod| pod.is_finished() || is_calm(pod) || !is_member(pod))
+}
+
+/// The size that the profile's resource or the members' workloads give, and whether any does.
+fn by_workloads(world: World, group: &GroupRef, pod: &Pod, pods: &[&Pod]) -> (Declared, bool) {
+    let snapshot = world.snapshot;
     let workloads = workloads(snapshot, group, pods);
     let resource = group.profile.and_then(|it| it.resource.as_ref()?.find(snapshot, pod));
     let of_workloads = || workloads.iter().map(|workload| workload.replicas).sum();
-    let size = match resource.and_then(|it| it.size).unwrap_or_else(of_workloads) {
-        0 => undeclared_size(group, pods),
-        declared => declared,
+    let (size, is_declared) = match resource.and_then(|it| it.size).unwrap_or_else(of_workloads) {
+        0 => (undeclared_size(group, pods).max(group.seen_size(world)), false),
+        declared => (declared, true),
     };
     let Some(profile) = group.profile else {
-        return Declared { size, voters: size, one_at_a_time: 0 };
+        return (Declared { size, voters: size, one_at_a_time: 0 }, is_declared);
     };
     let count = |plays: &dyn Fn(&Labels) -> bool| {
         size.saturating_sub(outsiders(snapshot, plays, &workloads, pods))
     };
     let has_data_members = !profile.spec.one_at_a_time.is_empty();
-    Declared {
+    let declared = Declared {
         size,
         voters: match profile.spec.voters {
             Some(_) => count(&|labels| profile.votes(labels)),
@@ -104,7 +122,8 @@ fn by_workloads(snapshot: &Snapshot, group: &GroupRef, pod: &Pod, pods: &[&Pod])
         } else {
             0
         },
-    }
+    };
+    (declared, is_declared)
 }
 
 /// Terminating pods count, or the group would shrink with each eviction. It still does once they

@@ -93,8 +93,8 @@ pub fn cover<'a>(case: &Case<'a>, group: &GroupRef<'a>) -> Option<&'a Pod> {
     snapshot.pods.get(&best.or_else(|| candidates().find(is_up))?.key)
 }
 
-/// The pod and its cover, and those others that bear on where its successor can go. It comes
-/// with the number of replicas that it leaves out.
+/// The pod and its cover, the others that it may have to wait for, and those that bear on where its
+/// successor can go. It comes with the number of replicas that it leaves out.
 pub fn roster<'a>(
     case: &Case<'a>,
     group: &GroupRef,
@@ -109,6 +109,10 @@ pub fn roster<'a>(
     let count = |is_ready| snapshot.count_under(namespace, owner, is_ready);
     let replicas = count(true) + count(false);
     let mut pods = vec![case.pod, cover];
+    if case.pod.is_stateful() {
+        pods.extend(unready_replicas(case.world, case.pod)?.0);
+        pods.extend(on_the_move(case, owner)?);
+    }
     if group.rules.contains(&Rule::Replacement) && (is_rolling || spec.repels_replicas()) {
         // The owner does not lead to a pod whose ReplicaSet is not cached, or is empty by now.
         if snapshot.pods.most_selected(namespace, &group.selector) != replicas {
@@ -127,7 +131,7 @@ pub fn roster<'a>(
     let unlisted = replicas.saturating_sub(pods.len());
     pods.retain(|pod| !pod.is_finished());
     let size = workload.map_or(0, |workload| workload.replicas).max(count(true)).max(2);
-    Some((Roster { pods, size, voters: size, one_at_a_time: 0 }, unlisted))
+    Some((Roster { pods, size, voters: size, one_at_a_time: 0, is_declared: true }, unlisted))
 }
 
 /// At least the replicas that have no node, or are leaving theirs. `None` if one may be leaving

@@ -209,3 +209,72 @@ fn an_exception_can_name_profiles() {
         ("another", |s| except(s, "vault", "Disabled"), QUORUM, ""),
     ]);
 }
+
+/// Pods `db/etcd-<letter>` of one owner, the first on `n1`.
+fn etcd(count: usize, kind: &str) -> Scene {
+    let spec =
+        json!({"spec": {"containers": [{"image": "etcd", "ports": [{"containerPort": 2380}]}]}});
+    let mut scene = Scene::new(5);
+    for index in 0..count {
+        let member = pod(&format!("db/etcd-{index}"), &format!("n{}", index + 1), json!({}));
+        scene.add(with(with(member, spec.clone()), owner(kind, "etcd")));
+    }
+    scene
+}
+
+/// How many pass, when each is asked for once the one before has left.
+fn evict_in_turn(scene: &mut Scene, count: usize, leave: fn(&mut Scene, &str)) -> usize {
+    let passes = |index: &usize| {
+        let decision = scene.evict(&format!("db/etcd-{index}"));
+        let passes = !decision.findings.iter().any(|finding| finding.blocks());
+        if passes {
+            leave(scene.commit(decision), &format!("etcd-{index}"));
+        }
+        passes
+    };
+    (0..count).filter(passes).count()
+}
+
+#[test]
+fn a_size_that_nothing_declares_is_remembered() {
+    let mut scene = etcd(5, "Ring");
+    assert_eq!(evict_in_turn(&mut scene, 5, |scene, pod| _ = scene.remove(pod)), 2);
+    let denial = scene.evict("db/etcd-2").messages().concat();
+    assert!(
+        denial.contains("It had 5 members") && denial.contains("kubectl annotate pod"),
+        "{denial}"
+    );
+}
+
+#[test]
+fn a_size_is_forgotten_after_half_an_hour_of_calm() {
+    let mut scene = etcd(5, "Ring");
+    evict_in_turn(&mut scene, 1, |scene, pod| _ = scene.remove(pod));
+    let (group, ledger) = scene.ledgers.pop_first().unwrap();
+    let is_settled = |scene: &Scene| scene.with_world(|world| super::is_settled(world, &group));
+    assert!(is_settled(scene.patch("n1", cordoned())));
+    assert!(!is_settled(scene.patch("n2", cordoned())));
+    assert!(!is_settled(scene.patch("n2", json!({"spec": null})).patch("etcd-3", ready(false))));
+
+    let size = ledger.size.unwrap();
+    let after = |minutes| size.unsettled + jiff::SignedDuration::from_mins(minutes);
+    assert!(!ledger.is_idle(after(5)));
+    assert_eq!(
+        (size.reviewed(true, after(29)), size.reviewed(true, after(32))),
+        (Some(size), None)
+    );
+    let renewed = size.reviewed(false, after(29)).unwrap();
+    assert_eq!(renewed.reviewed(true, after(58)), Some(renewed));
+}
+
+#[test]
+fn members_that_never_ran_do_not_make_a_quorum_count_as_lost() {
+    let mut scene = etcd(7, "StatefulSet");
+    scene.add(workload("StatefulSet", "db/etcd", 7, &json!({}), &json!({})));
+    fn strand(scene: &mut Scene, pod: &str) {
+        let nowhere = json!({"spec": {"nodeSelector": {"pool": "none"}}});
+        scene.patch(pod, pending()).patch(pod, nowhere);
+    }
+    (3..7).for_each(|index| strand(&mut scene, &format!("etcd-{index}")));
+    assert_eq!(evict_in_turn(&mut scene, 3, strand), 1);
+}

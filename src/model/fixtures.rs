@@ -148,3 +148,28 @@ pub fn record(name: &str, patch: Value) -> Value {
 pub fn decoded_pod(pod: Value) -> super::Pod {
     super::Pod::decode(&pod.to_string(), &Default::default()).unwrap()
 }
+
+/// For a node: not Ready for two minutes.
+pub fn dead() -> Value {
+    unready_since("2030-01-01T11:58:00Z")
+}
+
+pub fn empty_dir() -> Value {
+    json!({"spec": {"volumes": [{"emptyDir": {}}]}})
+}
+
+pub fn allowed(until: Option<&str>) -> Value {
+    annotations(json!({"drainguard.dev/allow": "go", "drainguard.dev/allow-until": until}))
+}
+
+pub fn accepted() -> Value {
+    annotations(json!({"drainguard.dev/downtime": "accepted"}))
+}
+
+pub fn crashing() -> Value {
+    let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+    with(
+        ready(false),
+        json!({"status": {"containerStatuses": [{"restartCount": 14, "state": state}]}}),
+    )
+}

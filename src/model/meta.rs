@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Labels;
+use super::{Labels, OwnAnnotations};
 
 pub type Name = smol_str::SmolStr;
 
@@ -184,18 +184,20 @@ pub struct OnlyMeta<A: Default = IgnoredAny> {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "OnlyMeta")]
+#[serde(from = "OnlyMeta<OwnAnnotations>")]
 pub struct Namespace {
     pub key: Key,
     pub deleting: bool,
+    pub accepts_downtime: bool,
     pub labels: Labels,
 }
 
-impl From<OnlyMeta> for Namespace {
-    fn from(OnlyMeta { metadata }: OnlyMeta) -> Self {
+impl From<OnlyMeta<OwnAnnotations>> for Namespace {
+    fn from(OnlyMeta { metadata }: OnlyMeta<OwnAnnotations>) -> Self {
         Self {
             key: metadata.key(),
             deleting: metadata.deletion_timestamp.is_some(),
+            accepts_downtime: metadata.annotations.accepts_downtime(),
             labels: metadata.labels,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default, ready};
@@ -85,7 +86,7 @@ pub struct Node {
     pub allocatable: Shared<Resources>,
     pub ready: bool,
     /// When `ready` last changed.
-    pub ready_changed: Option<jiff::Timestamp>,
+    pub ready_changed: Option<Timestamp>,
     pub boot_id: Name,
     pub cordoned: bool,
     pub deleting: bool,
@@ -122,6 +123,20 @@ impl Node {
 
     pub fn is_drained_by(&self, autoscaler: Autoscaler) -> bool {
         self.taints.iter().any(|taint| autoscaler.drain_taints().contains(&taint.key.as_str()))
+    }
+
+    /// How long it takes to tell a node that has died from one whose kubelet missed a few reports.
+    pub const DEAD_AFTER: SignedDuration = SignedDuration::from_mins(2);
+
+    /// It is fenced, or has not been Ready for a while.
+    pub fn is_dead(&self, now: Timestamp) -> bool {
+        let has_lasted = |since| now.duration_since(since).abs() >= Self::DEAD_AFTER;
+        self.is_out_of_service() || (!self.ready && self.ready_changed.is_none_or(has_lasted))
+    }
+
+    /// The cloud is about to take the machine back.
+    pub fn is_interrupted(&self) -> bool {
+        self.taints.iter().any(Taint::is_interruption)
     }
 
     pub fn is_out_of_service(&self) -> bool {

@@ -1,11 +1,14 @@
 //! The annotations with which someone accepts a risk.
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
 use crate::text::clipped;
 
 pub const ALLOW: &str = "drainguard.dev/allow";
 pub const ALLOW_UNTIL: &str = "drainguard.dev/allow-until";
+pub const DOWNTIME: &str = "drainguard.dev/downtime";
+pub const ACCEPTED: &str = "accepted";
 /// In bytes. No record shows more of a reason.
 const LONGEST: usize = 1024;
 
@@ -33,6 +36,10 @@ impl Override {
             .then(|| Self { why: why.map(kept).unwrap_or_default(), until: until.map(kept) })
     }
 
+    pub fn has_end(&self) -> bool {
+        self.until.is_some()
+    }
+
     /// The reason given, while the override holds.
     pub fn reason(&self, now: Timestamp) -> Result<&str, InvalidOverride> {
         if let Some(until) = &self.until {
@@ -43,5 +50,26 @@ impl Override {
             }
         }
         if self.why.is_empty() { Err(InvalidOverride::NoReason) } else { Ok(&self.why) }
+    }
+}
+
+/// Those annotations, as a workload, its pod template or a namespace has them.
+#[derive(Default, Deserialize)]
+pub struct OwnAnnotations {
+    #[serde(rename = "drainguard.dev/allow")]
+    allow: Option<String>,
+    #[serde(rename = "drainguard.dev/allow-until")]
+    allow_until: Option<String>,
+    #[serde(rename = "drainguard.dev/downtime")]
+    downtime: Option<String>,
+}
+
+impl OwnAnnotations {
+    pub fn accepts_downtime(&self) -> bool {
+        self.downtime.as_deref() == Some(ACCEPTED)
+    }
+
+    pub fn override_annotation(&self) -> Option<Box<Override>> {
+        Override::new(self.allow.clone(), self.allow_until.clone()).map(Box::new)
     }
 }

@@ -10,10 +10,10 @@ use serde_json::value::RawValue;
 use super::meta::{Condition, Meta, or_default};
 use super::spec::PodSpec;
 use super::{
-    ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Owner, OwnerKind, Shared, Spec,
-    Template, Uid,
+    ACCEPTED, ALLOW, ALLOW_UNTIL, Autoscaler, DOWNTIME, Key, Labels, Name, Override, Owner,
+    OwnerKind, Shared, Spec, Template, Uid,
 };
-use crate::text::clipped;
+use crate::text::{clipped, parse_duration};
 
 pub const PROTECT: &str = "drainguard.dev/protect";
 const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -49,11 +49,23 @@ pub struct Pod {
     pub ready_since: Option<NonZeroU32>,
     /// The same while it is not Ready. For a pod in a crash loop, it is when the pod was made.
     pub unready_since: Option<NonZeroU32>,
+    /// The same for when its kubelet took it on.
+    pub started: Option<NonZeroU32>,
+    pub containers: ContainerHealth,
     /// It does not exist yet: a plan has put it in the place of the pod with this name.
     pub is_successor: bool,
     pub override_annotation: Option<Box<Override>>,
     /// Only those that a rule or an operator reads.
     pub annotations: Option<Box<Labels>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ContainerHealth {
+    /// None is waiting to be started.
+    Running,
+    SomeWaiting,
+    /// Every one is in a crash loop.
+    Crashing,
 }
 
 /// What the protect label asks for.
@@ -100,15 +112,42 @@ impl Pod {
     /// As if it had been Ready for long.
     pub fn set_ready(&mut self) {
         (self.ready_since, self.unready_since) = (Some(NonZeroU32::MIN), None);
-        self.phase = Phase::Running;
+        (self.phase, self.containers) = (Phase::Running, ContainerHealth::Running);
     }
 
     /// The autoscalers that it asks to leave it running.
-    pub fn opt_outs(&self) -> impl Iterator<Item = Autoscaler> {
-        Autoscaler::ALL.into_iter().filter(|autoscaler| {
+    pub fn opt_outs(&self, now: Timestamp) -> impl Iterator<Item = Autoscaler> {
+        // Karpenter also takes a duration, which runs from the pod's start.
+        let lasts = move |found: &Name| {
+            let age = self.started.map_or(0, |it| now.as_second() - i64::from(it.get()));
+            parse_duration(found).is_some_and(|lasts| lasts.as_secs_f64() > age.max(0) as f64)
+        };
+        Autoscaler::ALL.into_iter().filter(move |autoscaler| {
             let (key, value) = autoscaler.opt_out();
-            self.annotation(key).is_some_and(|found| found == value)
+            let takes_duration = *autoscaler == Autoscaler::Karpenter;
+            self.annotation(key)
+                .is_some_and(|found| found == value || (takes_duration && lasts(found)))
         })
+    }
+
+    pub fn accepts_downtime(&self) -> bool {
+        self.annotation(DOWNTIME).is_some_and(|value| value == ACCEPTED)
+    }
+
+    /// It is a StatefulSet's, or that of another operator's kind of that name, and has a claim.
+    pub fn is_stateful(&self) -> bool {
+        !self.claims.is_empty()
+            && self.owner.as_ref().is_some_and(|it| it.kind_name == "StatefulSet")
+    }
+
+    /// It has an `emptyDir`, and no volume that would outlive it.
+    pub fn stores_in_empty_dir(&self) -> bool {
+        self.spec.has_only_scratch_volumes && self.claims.is_empty()
+    }
+
+    /// The number at the end of a StatefulSet's pod's name.
+    pub fn ordinal(&self) -> Option<usize> {
+        self.key.name.rsplit('-').next()?.parse().ok()
     }
 
     /// It does a piece of work and ends, as a Job's pod does, and serves nobody.
@@ -201,6 +240,7 @@ struct Wire<'a> {
 #[serde(rename_all = "camelCase", default)]
 struct Status {
     phase: Phase,
+    start_time: Option<Name>,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<Condition>,
     #[serde(deserialize_with = "or_default")]
@@ -224,14 +264,29 @@ struct Waiting {
     reason: Option<Name>,
 }
 
+impl ContainerStatus {
+    fn is_in_crash_loop(&self) -> bool {
+        let reason = self.state.waiting.as_ref().and_then(|it| it.reason.as_deref());
+        self.restart_count >= 3 && reason == Some("CrashLoopBackOff")
+    }
+}
+
 impl Status {
     /// Without a probe such a pod is Ready for a moment at each restart, which renews the time
     /// on its Ready condition.
     fn is_in_crash_loop(&self) -> bool {
-        self.container_statuses.iter().any(|container| {
-            let reason = container.state.waiting.as_ref().and_then(|it| it.reason.as_deref());
-            container.restart_count >= 3 && reason == Some("CrashLoopBackOff")
-        })
+        self.container_statuses.iter().any(ContainerStatus::is_in_crash_loop)
+    }
+
+    fn container_health(&self) -> ContainerHealth {
+        let containers = || self.container_statuses.iter();
+        if containers().all(|container| container.state.waiting.is_none()) {
+            ContainerHealth::Running
+        } else if containers().all(ContainerStatus::is_in_crash_loop) {
+            ContainerHealth::Crashing
+        } else {
+            ContainerHealth::SomeWaiting
+        }
     }
 }
 
@@ -253,7 +308,7 @@ impl Pod {
             (condition.and_then(|it| it.last_transition_time), metadata.creation_timestamp);
         let down = if status.is_in_crash_loop() { made.or(changed) } else { changed.or(made) };
         let is_read = |key: &str| {
-            [ALLOW, ALLOW_UNTIL, MIRROR].contains(&key)
+            [ALLOW, ALLOW_UNTIL, DOWNTIME, MIRROR].contains(&key)
                 || Autoscaler::ALL.iter().any(|autoscaler| autoscaler.opt_out().0 == key)
                 || keys.annotations.contains(&key)
         };
@@ -282,6 +337,8 @@ impl Pod {
             stays_on_node: daemon || is_mirror,
             ready_since: unix_seconds(changed.unwrap_or_default()).filter(|_| is_ready),
             unready_since: down.filter(|_| !is_ready).and_then(unix_seconds),
+            started: status.start_time.as_ref().and_then(|it| unix_seconds(it.parse().ok()?)),
+            containers: status.container_health(),
             is_successor: false,
             override_annotation,
             annotations: (kept.len() > 0).then(|| Box::new(kept.collect())),

@@ -5,7 +5,9 @@ use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default};
 use super::spec::PodSpec;
-use super::{Key, Labels, Name, Owner, OwnerKind, Selector, Shared, Template};
+use super::{
+    Key, Labels, Name, Override, OwnAnnotations, Owner, OwnerKind, Selector, Shared, Template,
+};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -17,6 +19,13 @@ pub struct Workload {
     pub other_owners: Option<Shared<Vec<Owner>>>,
     pub replicas: usize,
     pub deleting: bool,
+    /// On itself or on its template.
+    pub accepts_downtime: bool,
+    pub override_annotation: Option<Box<Override>>,
+    /// Of a Deployment or its ReplicaSet. Zero if it is not known.
+    pub revision: u32,
+    /// Of a StatefulSet's first pod.
+    pub first_ordinal: u32,
     /// The Service that gives a StatefulSet's pods their names.
     pub service_name: Name,
     /// The pods that its controller last counted.
@@ -36,6 +45,8 @@ pub struct Rollout {
     pub in_progress: bool,
     /// It starts a new pod before it stops any old one.
     pub surges_first: bool,
+    /// Its controller removes old pods for as long as this many others are Ready.
+    pub least_available: u32,
 }
 
 impl Workload {
@@ -47,15 +58,30 @@ impl Workload {
 
 #[derive(Deserialize)]
 struct Wire {
-    metadata: Meta,
+    metadata: Meta<Annotations>,
     spec: Spec,
     #[serde(default)]
     status: Status,
 }
 
 #[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "deployment.kubernetes.io/revision")]
+    revision: Option<Name>,
+    #[serde(flatten)]
+    own: OwnAnnotations,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ordinals {
+    start: u32,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Spec {
+    ordinals: Ordinals,
     service_name: Name,
     replicas: Option<u32>,
     selector: Selector,
@@ -75,6 +101,8 @@ struct PodTemplate {
 struct TemplateMeta {
     #[serde(default, deserialize_with = "or_default")]
     labels: Labels,
+    #[serde(default, deserialize_with = "or_default")]
+    annotations: OwnAnnotations,
 }
 
 #[derive(Default, Deserialize)]
@@ -115,14 +143,17 @@ impl From<Wire> for Workload {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let replicas = spec.replicas.unwrap_or(1);
         let rolling = &spec.strategy.rolling_update;
+        let unavailable = hundredths(rolling.max_unavailable.as_ref(), replicas) / 100;
+        let Annotations { revision, own } = &metadata.annotations;
         let rollout = Rollout {
+            least_available: replicas.saturating_sub(unavailable.try_into().unwrap_or(u32::MAX)),
             paused: spec.paused,
             in_progress: status.observed_generation < metadata.generation
                 || status.updated_replicas < status.replicas,
             // The surge rounds up, and the unavailable share down.
             surges_first: spec.strategy.r#type != "Recreate"
                 && hundredths(rolling.max_surge.as_ref(), replicas) > 0
-                && hundredths(rolling.max_unavailable.as_ref(), replicas) < 100,
+                && unavailable == 0,
         };
         Self {
             key: metadata.key(),
@@ -130,6 +161,11 @@ impl From<Wire> for Workload {
             other_owners: metadata.other_owners(),
             replicas: replicas as usize,
             deleting: metadata.deletion_timestamp.is_some(),
+            accepts_downtime: own.accepts_downtime()
+                || spec.template.metadata.annotations.accepts_downtime(),
+            override_annotation: own.override_annotation(),
+            revision: revision.as_ref().and_then(|it| it.parse().ok()).unwrap_or(0),
+            first_ordinal: spec.ordinals.start,
             service_name: spec.service_name,
             current: status.replicas as usize,
             failing_since: Condition::find(&status.conditions, "ReplicaFailure")

@@ -10,6 +10,7 @@ mod eck;
 mod longhorn;
 mod mariadb;
 mod moco;
+mod mongodb;
 mod opstree;
 mod patroni;
 mod rook;
@@ -41,6 +42,7 @@ pub const ALL: &[&dyn Operator] = &[
     &longhorn::Longhorn,
     &mariadb::MariaDb,
     &moco::Moco,
+    &mongodb::MongoDb,
     &opstree::OpsTree,
     &patroni::Crunchy,
     &patroni::Patroni,
@@ -62,10 +64,12 @@ pub fn catalog() -> &'static Catalog {
             all.drain_controllers.extend(system.drain_controllers);
             all.trusted_users.extend(system.trusted_users);
             all.rebooters.extend(system.rebooters);
+            all.remaking_owners.extend(system.remaking_owners);
         }
         // The first match has the pod, so the vaguer ways to know one come last.
         all.profiles.sort_by_key(|profile| {
-            (!profile.images.is_empty() || !profile.ports.is_empty(), profile.require_status)
+            let is_by_hand = !profile.images.is_empty() || !profile.ports.is_empty();
+            (!profile.all_ports.is_empty(), is_by_hand, profile.require_status)
         });
         all.kinds = ALL.iter().flat_map(|operator| operator.about().kinds).copied().collect();
         all.prepare = Some(|profile| ALL.iter().try_for_each(|operator| operator.prepare(profile)));
@@ -88,6 +92,8 @@ pub fn pod_keys() -> &'static PodKeys {
             .iter()
             .flat_map(|it| [&it.selector, &it.primary, &it.standby, &it.voters, &it.up_when]);
         let selectors = selectors.flatten().chain(profiles.iter().flat_map(|it| &it.one_at_a_time));
+        let selectors =
+            selectors.chain(profiles.iter().filter_map(|it| it.data.as_ref()?.members.as_ref()));
         for selector in selectors.chain(drain_controllers).cloned().map(Selector::from) {
             keys.labels.extend(selector.requirements().iter().map(|it| it.key.clone()));
         }

@@ -17,7 +17,7 @@ mod tests;
 pub use causes::{Cause, Causes};
 pub use census::with_census;
 pub use draft::Draft;
-pub use pins::{is_local, is_pinned, without_pins};
+pub use pins::{is_local, is_pinned, nodes_of, without_pins};
 pub use search::{Placement, Search};
 
 use crate::model::{OwnerKind, Pod, Shared, Template};

@@ -31,6 +31,29 @@ pub fn is_local(volume: &Volume, node: &Node) -> bool {
     })
 }
 
+/// The nodes that can reach a volume, if its affinity lists this node and any others by name. Those
+/// that have been deleted are left out.
+pub fn nodes_of<'a>(
+    snapshot: &'a Snapshot,
+    volume: &'a Volume,
+    node: &Node,
+) -> Option<Vec<&'a Name>> {
+    let terms = &volume.node_affinity.as_ref()?.terms;
+    let lists_node =
+        |it: &&Requirement| it.one_of().is_some_and(|all| all.iter().any(|it| names(node, it)));
+    let key = &terms.iter().flat_map(|term| &term.match_expressions).find(lists_node)?.key;
+    let mut nodes = Vec::new();
+    for term in terms {
+        let mut requirements = term.match_expressions.iter();
+        let listed = requirements.find(|it| it.key == *key || lists_node(it))?.one_of()?;
+        let named = |name: &'a Name| {
+            snapshot.node(name).into_iter().chain(snapshot.nodes.labelled(HOSTNAME, name))
+        };
+        nodes.extend(listed.iter().flat_map(named).map(Node::name));
+    }
+    Some(nodes)
+}
+
 pub fn without_pins(spec: &Spec, node: &Node) -> Spec {
     let mut affinity = spec.node_affinity.clone();
     for term in affinity.iter_mut().flat_map(|affinity| &mut affinity.terms) {

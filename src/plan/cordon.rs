@@ -35,7 +35,7 @@ pub fn cordon_warnings(world: World, request: &NodeRequest) -> Vec<Finding> {
         Effect::Denied | Effect::Skipped => pod.is_held,
         Effect::WouldDeny => true,
         Effect::Warned => finding.means_downtime(),
-        Effect::Overridden => false,
+        Effect::Overridden | Effect::Accepted => false,
     };
     let news = pods.iter().flat_map(|pod| pod.findings.iter().filter(|it| is_news(pod, it)));
     news.cloned().map(Finding::into_forecast).collect()

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod agreement;
 mod cordon;
+mod deletion;
 mod drain;
 pub mod kubectl;
 mod outcome;
@@ -13,5 +14,6 @@ mod strain_tests;
 mod tests;
 
 pub use cordon::cordon_warnings;
+pub use deletion::Deletions;
 pub use drain::Plan;
 pub use outcome::{Fate, Forecast, PodPlan};

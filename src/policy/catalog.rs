@@ -15,6 +15,8 @@ pub struct Catalog {
     pub drain_controllers: Vec<SelectorSpec>,
     pub trusted_users: Vec<String>,
     pub rebooters: Vec<String>,
+    /// The kinds of owner that make a pod again, although it runs once or they do not control it.
+    pub remaking_owners: Vec<String>,
     /// The kinds that the operators read.
     #[serde(skip)]
     pub kinds: Vec<Kind>,

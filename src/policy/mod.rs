@@ -30,6 +30,7 @@ pub struct Policy {
     exceptions: Vec<Exception>,
     trusted_users: Vec<String>,
     rebooters: Vec<String>,
+    remaking_owners: Vec<String>,
     pub handover: Vec<Handover>,
     /// The actions in `handover` that RBAC does not permit.
     pub handover_without_access: Vec<Handover>,
@@ -114,6 +115,7 @@ impl Policy {
             exceptions,
             trusted_users: [spec.trusted_users, catalog.trusted_users.clone()].concat(),
             rebooters: [spec.rebooters, catalog.rebooters.clone()].concat(),
+            remaking_owners: catalog.remaking_owners.clone(),
             handover: spec.handover,
             handover_without_access: Vec::new(),
             profiles,
@@ -213,6 +215,13 @@ impl Policy {
         }
         let reasons = Reason::iter().filter(|reason| reason.rule() == rule);
         reasons.map(|reason| self.mode_of(reason, pod)).min().unwrap_or(self.mode)
+    }
+
+    /// Whether an operator is known to make the pod again, which Kubernetes itself would not.
+    pub fn remakes(&self, pod: &Pod) -> bool {
+        let others = pod.other_owners.iter().flat_map(|owners| owners.iter());
+        let mut owners = pod.owner.as_deref().into_iter().chain(others);
+        owners.any(|owner| self.remaking_owners.iter().any(|kind| *kind == owner.kind_name))
     }
 
     pub fn trusts(&self, user: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use super::Catalog;
 use super::resource::ResourceReader;
-use crate::api::{ProfileSpec, Rule};
+use crate::api::{DataSpec, ProfileSpec, Rule};
 use crate::model::{Containers, Labels, Owner, OwnerKind, Pod, Selector, SelectorSpec, Workload};
 use crate::store::Snapshot;
 
@@ -35,6 +35,7 @@ pub struct Profile {
     voters: Option<Selector>,
     one_at_a_time: Vec<Selector>,
     up_when: Option<Selector>,
+    data_members: Option<Selector>,
 }
 
 fn compile(field: &str, spec: &Option<SelectorSpec>) -> Result<Option<Selector>, String> {
@@ -51,6 +52,7 @@ fn contradiction(spec: &ProfileSpec, rules: &[Rule]) -> Option<&'static str> {
     let matches_all = spec.selector.is_none()
         && spec.images.is_empty()
         && spec.ports.is_empty()
+        && spec.all_ports.is_empty()
         && spec.owner_kind.is_none();
     let is_image_name = |image: &String| !image.is_empty() && !image.contains(['/', ':', '@']);
     let faults = [
@@ -103,6 +105,10 @@ impl Profile {
             standby: compile("standby", &spec.standby)?,
             voters: compile("voters", &spec.voters)?,
             one_at_a_time,
+            data_members: compile(
+                "data.members",
+                &spec.data.as_ref().and_then(|it| it.members.clone()),
+            )?,
             up_when: compile("upWhen", &spec.up_when)?,
             spec,
             ..Self::default()
@@ -163,11 +169,12 @@ impl Profile {
         containers: &Containers,
         owners: impl FnOnce() -> Owners,
     ) -> bool {
-        let ProfileSpec { images, ports, owner_kind, .. } = &self.spec;
+        let ProfileSpec { images, ports, all_ports, owner_kind, .. } = &self.spec;
         let runs = |image: &String| containers.images.iter().any(|own| own == image);
         self.selector.matches(labels)
             && (images.is_empty() || images.iter().any(runs))
             && (ports.is_empty() || ports.iter().any(|port| containers.ports.contains(port)))
+            && all_ports.iter().all(|port| containers.ports.contains(port))
             && owner_kind.as_ref().is_none_or(|kind| owners().any(|it| it.kind_name == *kind))
     }
 
@@ -187,6 +194,25 @@ impl Profile {
 
     pub fn goes_one_at_a_time(&self, labels: &Labels) -> bool {
         self.one_at_a_time.iter().any(|selector| selector.matches(labels))
+    }
+
+    /// Whether the member keeps a copy of the group's data, or of a part of it.
+    pub fn holds_data(&self, pod: &Pod) -> bool {
+        let is_named = |data: &DataSpec| {
+            self.data_members.as_ref().is_none_or(|members| members.matches(&pod.labels))
+                && data.port.is_none_or(|port| pod.spec.containers.ports.contains(&port))
+                && !pod.key.name.split('-').skip(1).any(|part| part == "arbiter" || part == "arb")
+        };
+        self.goes_one_at_a_time(&pod.labels) || self.spec.data.as_ref().is_some_and(is_named)
+    }
+
+    /// Whether an eviction destroys the member's copy.
+    pub fn loses_copy(&self, pod: &Pod) -> bool {
+        pod.stores_in_empty_dir() && self.holds_data(pod)
+    }
+
+    pub fn is_sharded(&self) -> bool {
+        self.spec.data.as_ref().is_some_and(|data| data.sharded)
     }
 
     /// Where every member takes writes, `standby` names the primaries too.

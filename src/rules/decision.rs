@@ -25,7 +25,7 @@ pub enum Exemption {
     OtherUid,
     /// Finished, unscheduled or terminating.
     NotRunning,
-    NodeNotReady,
+    NodeIsDead,
 }
 
 /// Which earlier denials of the same object are over once this request is allowed.

@@ -6,7 +6,7 @@ mod tests;
 use super::Decision;
 use super::eviction::judge_pod;
 use crate::api::Rule;
-use crate::groups::{Case, Eviction, World};
+use crate::groups::{Case, Eviction, World, is_superseded};
 use crate::model::{Name, OwnerKind, Pod};
 use crate::store::{Kind, Query, Snapshot};
 
@@ -22,9 +22,9 @@ fn is_being_removed(snapshot: &Snapshot, pod: &Pod) -> bool {
     let owner = pod.owner.as_deref().filter(|owner| owner.kind == OwnerKind::StatefulSet);
     // An owner that is deleted without its pods leaves them with none.
     let set = owner.and_then(|owner| snapshot.workload(&pod.key.namespace, owner));
-    let ordinal = pod.key.name.rsplit('-').next().and_then(|it| it.parse::<usize>().ok());
     namespace.is_some_and(|namespace| namespace.deleting)
-        || set.is_none_or(|set| set.deleting || set.replicas <= ordinal.unwrap_or(0))
+        || set.is_none_or(|set| set.deleting || set.replicas == 0)
+        || is_superseded(snapshot, pod)
 }
 
 pub(super) fn judge_deletion(world: World, request: &Eviction) -> Decision {

@@ -8,9 +8,12 @@ use super::modes::Modes;
 use super::reconcile::reconcile;
 use super::{Check, Decision, Exemption, RULES, Settles, Verdict, availability, budget, handover};
 use crate::api::{Effect, Finding, GroupId, Mode, Reason, Reservation, Rule, Trait};
-use crate::groups::{Case, Eviction, Group, GroupRef, Via, World, groups_of, spare_replicas};
-use crate::model::Uid;
+use crate::groups::{
+    Case, Eviction, Group, GroupRef, Via, World, before_blip, groups_of, spare_replicas,
+};
+use crate::model::{Node, Uid};
 use crate::policy::PodTraits;
+use crate::text::duration;
 
 pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     if eviction.via == Via::Delete {
@@ -26,14 +29,25 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
         return exempt(world, eviction, Exemption::NotRunning);
     }
     let disruption = eviction.disruption();
-    let case = Case::new(world, &disruption, pod);
-    let Some(case) = case.filter(|case| case.node.ready) else {
-        let refusal = case.and_then(|case| budget::refusal(&case, &[]));
-        return Decision { refusal, ..exempt(world, eviction, Exemption::NodeNotReady) };
+    let seen = Case::new(world, &disruption, pod);
+    let Some(seen) = seen.filter(|case| !case.node.is_dead(world.now)) else {
+        let refusal = seen.and_then(|case| budget::refusal(&case, &[]));
+        return Decision { refusal, ..exempt(world, eviction, Exemption::NodeIsDead) };
     };
+    let before = before_blip(world, seen.node, |other| other.key == pod.key);
+    let case = before.as_ref().and_then(|snapshot| seen.within(snapshot)).unwrap_or(seen);
 
     let (groups, counts_on) = groups_at_stake(&case);
     let mut decision = judge_pod(&case, &groups);
+    if let Some(denial) = decision
+        .findings
+        .iter_mut()
+        .find(|it| it.blocks() && !it.reason.is(Trait::Handover) && !seen.node.ready)
+    {
+        let (node, after) = (seen.node.name(), duration(Node::DEAD_AFTER));
+        denial.risk +=
+            &format!(". Node {node} is not Ready, and counts as dead after {after} of that");
+    }
     decision.attempt = handover::to_begin(&case, &groups);
     decision.assumes_no_drain =
         !case.is_part_of_a_drain() && groups.iter().any(|group| group.has(Rule::Replacement));
@@ -56,11 +70,16 @@ fn groups_at_stake<'a>(case: &Case<'a>) -> (Vec<Group<'a>>, Option<Vec<Uid>>) {
     if case.pod.is_replica() && !groups.iter().any(GroupRef::is_fully_guarded) {
         // A surge can move a sole replica past its budget.
         let is_left_to_budget = || !case.caller().can.surge && availability::budget_keeps_one(case);
-        let is_on = Modes::of_pod(case).is_on(Rule::Availability);
-        if groups.is_empty() && (!is_on || is_left_to_budget()) {
+        let modes = Modes::of_pod(case);
+        let is_on = modes.is_on(Rule::Availability);
+        // However many siblings are up, a member with data may have to wait for one that is not.
+        let may_wait = case.pod.is_stateful()
+            && ((is_on && !case.has_budget())
+                || (modes.is_on(Rule::Data) && case.has_local_volume()));
+        if groups.is_empty() && !may_wait && (!is_on || is_left_to_budget()) {
             return (Vec::new(), None);
         }
-        if let Some(spare) = spare_replicas(case) {
+        if let Some(spare) = (!may_wait).then(|| spare_replicas(case)).flatten() {
             return (Vec::new(), Some(spare));
         }
         if groups.is_empty() {
@@ -105,8 +124,10 @@ fn findings(case: &Case, groups: &[Group]) -> Vec<Finding> {
     let (via, mut findings) = (case.disruption.via, Vec::new());
     for check in RULES {
         match check {
-            // An operator that deletes its own pod is kept only from losing the primary.
-            Check::Member(rule, judge) if via != Via::Delete || *rule == Rule::Primary => {
+            // An operator that deletes its own pod is kept only from losing the primary or its data.
+            Check::Member(rule, judge)
+                if via != Via::Delete || matches!(rule, Rule::Primary | Rule::Data) =>
+            {
                 let under_it = groups.iter().filter(|group| group.has(*rule));
                 findings.extend(under_it.filter_map(|group| judge(case, group)));
             }
@@ -147,10 +168,13 @@ pub(super) fn judge_pod(case: &Case, groups: &[Group]) -> Decision {
             && group.reference.mode(world) == Mode::Enforce
     };
     let is_enforced = groups.iter().any(must_verify) && modes.enforces(Reason::Unverified);
+    // Whatever else has been lifted, a copy in an emptyDir goes only once the others are verified.
+    let keeps_data = groups.iter().any(|it| it.has(Rule::Data) && it.size > 1)
+        && modes.enforces(Reason::LastCopy);
     let is_final = findings.iter().any(|finding| finding.blocks() && !finding.is_delay());
     let has_records = !groups.is_empty() || !world.snapshot.records_about(&case.pod.key).is_empty();
     Decision {
-        allow_if_unverified: !is_final && (accepts_outage || !is_enforced),
+        allow_if_unverified: !is_final && !keeps_data && (accepts_outage || !is_enforced),
         reads: to_read.map(|group| group.reads(case)).collect(),
         reservations: reservations(case, to_reserve),
         settles: if has_records { Settles::Everything } else { Settles::Nothing },
@@ -164,6 +188,9 @@ pub(super) fn reservations<'a>(
     case: &Case,
     groups: impl IntoIterator<Item = &'a Group<'a>>,
 ) -> Vec<(GroupId, Reservation)> {
-    let reservation = || Reservation::new(case.pod, &case.caller().user, case.world.now);
-    groups.into_iter().map(|group| (group.reference.id.clone(), reservation())).collect()
+    let reservation = |group: &Group| Reservation {
+        members: group.size_to_remember(),
+        ..Reservation::new(case.pod, &case.caller().user, case.world.now)
+    };
+    groups.into_iter().map(|group| (group.reference.id.clone(), reservation(group))).collect()
 }

@@ -1,12 +1,24 @@
 //! Denials with the ways out that several rules offer.
 
-use crate::api::{Finding, Outlook, Reason, command};
+use crate::api::{Finding, Harm, Outlook, Reason, command};
 use crate::groups::{Case, Group};
 
 /// A denial that someone must act on, with `remedy` or else with an override.
 pub fn needs_action(case: &Case, reason: Reason, risk: String, remedy: &str) -> Finding {
     let exit = format!("{remedy}, or accept the downtime with: {}", command::allow_pod(case.pod));
     Finding::deny(reason, Outlook::Action, risk, exit)
+}
+
+/// A denial of an eviction that would destroy data. Only `remedy` or an override ends it.
+pub fn loses_data(
+    case: &Case,
+    reason: Reason,
+    outlook: Outlook,
+    risk: String,
+    remedy: &str,
+) -> Finding {
+    let exit = format!("{remedy}, or give that data up with: {}", command::allow_pod(case.pod));
+    Finding { harm: Some(Harm::LostData), ..Finding::deny(reason, outlook, risk, exit) }
 }
 
 /// A denial that should clear by itself, with the way out in case it does not.

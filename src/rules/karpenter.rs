@@ -12,10 +12,8 @@ use crate::model::{Autoscaler, Pod, Taint};
 /// Judges, at the Node's DELETE, the pods for which no eviction will come.
 pub fn bypassed(world: World, request: &NodeRequest) -> Vec<Decision> {
     let node = &request.node;
-    let is_exempt = !node.ready
-        || node.is_out_of_service()
-        || node.deleting
-        || world.policy.trusts(&request.caller.user);
+    let is_exempt =
+        node.is_dead(world.now) || node.deleting || world.policy.trusts(&request.caller.user);
     if !node.karpenter_finalizer || is_exempt {
         return Vec::new();
     }
@@ -56,7 +54,7 @@ pub fn advice(world: World, pod: &Pod) -> Option<String> {
     let may_be_chosen = node.karpenter_finalizer
         && !node.deleting
         && !node.is_drained_by(Autoscaler::Karpenter)
-        && pod.opt_outs().all(|autoscaler| autoscaler != Autoscaler::Karpenter)
+        && pod.opt_outs(world.now).all(|autoscaler| autoscaler != Autoscaler::Karpenter)
         && world.snapshot.budgets_of(pod).is_empty();
     let (key, value) = Autoscaler::Karpenter.opt_out();
     may_be_chosen.then(|| {

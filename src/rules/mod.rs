@@ -4,6 +4,7 @@
 //! rule's findings: `reconcile` then ranks them, and applies modes and overrides.
 
 mod decision;
+mod delay;
 mod deletion;
 mod eviction;
 mod exits;
@@ -14,9 +15,11 @@ mod reconcile;
 pub mod availability;
 mod budget;
 mod controller;
+mod data;
 pub mod handover;
 mod karpenter;
 mod leftovers;
+mod local_data;
 mod primary;
 mod quorum;
 mod replacement;
@@ -25,10 +28,11 @@ mod teardown;
 pub mod termination;
 
 pub use decision::{Decision, Exemption, Settles, Verdict};
+pub use delay::delay_is_over;
 pub use eviction::{judge_eviction, may_be_guarded, unjudged};
 pub use exits::needs_action;
 pub use karpenter::advice as karpenter_advice;
-pub use node::judge_node;
+pub use node::{judge_node, unjudged_node};
 
 use self::Check::{Deletion, Eviction, Member, Operators, Update};
 use self::node::NodeCase;
@@ -54,6 +58,7 @@ enum Check {
 const RULES: &[Check] = &[
     Member(Rule::Primary, primary::judge),
     Member(Rule::Quorum, quorum::judge),
+    Member(Rule::Data, data::last_copy::judge),
     Member(Rule::Replacement, replacement::not_ready::judge),
     Member(Rule::Replacement, replacement::blocks_itself::judge),
     Member(Rule::Replacement, replacement::no_owner::judge),
@@ -63,7 +68,9 @@ const RULES: &[Check] = &[
     Operators,
     Eviction(controller::own_pod),
     Eviction(controller::already_moved),
+    Eviction(data::catching_up::judge),
     Eviction(availability::siblings::judge),
+    Eviction(availability::one_at_a_time::judge),
     Eviction(availability::downtime::judge),
     Eviction(availability::work_lost::judge),
     Eviction(handover::judge),
@@ -74,8 +81,7 @@ const RULES: &[Check] = &[
     Deletion(teardown::held),
     Deletion(teardown::volumes_attached),
     Deletion(teardown::guarded_pods),
-    Deletion(teardown::local_data),
-    Deletion(teardown::last_copies),
+    Deletion(local_data::judge),
     Update(taint::judge),
     Update(teardown::fence),
     Update(leftovers::judge),

@@ -2,39 +2,94 @@
 
 use jiff::Timestamp;
 
-use crate::api::{Effect, Finding, Mode, Reason, Rule, Trait};
-use crate::groups::{Case, World};
-use crate::model::{Node, Override, Protection};
-use crate::policy::{PodTraits, Policy};
+use crate::api::{Effect, Finding, Harm, Mode, Reason, Rule, Trait};
+use crate::groups::{Case, World, workload_of};
+use crate::model::{Node, Override, Pod, Protection};
+use crate::policy::{PodTraits, Policy, Profile};
 
-/// The modes and overrides that apply to one pod or node.
+/// The modes, overrides and acceptance that apply to one pod or node.
 pub struct Modes<'a> {
     policy: &'a Policy,
     traits: PodTraits<'a>,
-    overrides: [(&'static str, Option<&'a Override>); 2],
+    overrides: [(Holder, Option<&'a Override>); 3],
+    accepts_downtime: bool,
     is_strict: bool,
     now: Timestamp,
 }
 
+/// What an override is set on.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Holder {
+    Pod,
+    Workload,
+    Node,
+    /// The pod's node, where that gives up the node's data but none of its pods' quorums.
+    #[strum(to_string = "node")]
+    NodeForData,
+}
+
+impl Holder {
+    fn lifts(self, set: &Override, harm: Option<Harm>) -> bool {
+        let loses_data = harm == Some(Harm::LostData);
+        match self {
+            Self::Pod | Self::Node => true,
+            // It outlives the pod, so a forgotten one would give the data up at every drain.
+            Self::Workload => !loses_data || set.has_end(),
+            Self::NodeForData => loses_data,
+        }
+    }
+}
+
 impl<'a> Modes<'a> {
     pub fn of_node(world: World<'a>, node: &'a Node) -> Self {
-        let overrides = [("pod", None), ("node", node.override_annotation.as_deref())];
+        let own = node.override_annotation.as_deref();
         Self {
             policy: world.policy,
             traits: PodTraits::default(),
-            overrides,
+            overrides: [(Holder::Pod, None), (Holder::Workload, None), (Holder::Node, own)],
+            accepts_downtime: false,
             is_strict: false,
             now: world.now,
         }
     }
 
     pub fn of_pod(case: &Case<'a>) -> Self {
-        let mut modes = Self::of_node(case.world, case.node);
-        modes.traits = PodTraits::new(case.world.snapshot, &case.pod.key.namespace, case.profile);
-        modes.overrides[0].1 = case.pod.override_annotation.as_deref();
-        modes.overrides[1].1.take_if(|_| !case.world.policy.node_overrides_cover_pods);
-        modes.is_strict = case.pod.protection() == Some(Protection::Strict);
-        modes
+        Self::of(case.world, case.pod, case.profile, case.node)
+    }
+
+    /// The pod need not be on that node.
+    pub fn of(
+        world: World<'a>,
+        pod: &'a Pod,
+        profile: Option<&'a Profile>,
+        node: &'a Node,
+    ) -> Self {
+        let (workload, namespace) = (workload_of(world.snapshot, pod), &pod.key.namespace);
+        let on_node =
+            if world.policy.node_overrides_cover_pods { Holder::Node } else { Holder::NodeForData };
+        Self {
+            traits: PodTraits::new(world.snapshot, namespace, profile),
+            overrides: [
+                (Holder::Pod, pod.override_annotation.as_deref()),
+                (Holder::Workload, workload.and_then(|it| it.override_annotation.as_deref())),
+                (on_node, node.override_annotation.as_deref()),
+            ],
+            accepts_downtime: pod.accepts_downtime()
+                || workload.is_some_and(|workload| workload.accepts_downtime)
+                || world
+                    .snapshot
+                    .namespaces
+                    .find("", namespace)
+                    .is_some_and(|it| it.accepts_downtime),
+            is_strict: pod.protection() == Some(Protection::Strict),
+            ..Self::of_node(world, node)
+        }
+    }
+
+    pub fn without_node(mut self) -> Self {
+        self.overrides[2].1 = None;
+        self
     }
 
     pub fn mode(&self, reason: Reason) -> Mode {
@@ -45,12 +100,15 @@ impl<'a> Modes<'a> {
         self.policy.strictest(rule, self.traits) != Mode::Disabled
     }
 
-    fn override_reason(&self) -> Option<&'a str> {
-        self.overrides.iter().find_map(|(_, set)| (*set)?.reason(self.now).ok())
+    /// What was given as the reason for an override that lifts this harm.
+    pub fn override_reason(&self, harm: Option<Harm>) -> Option<&'a str> {
+        let mut lifting =
+            self.overrides.iter().filter_map(|(on, set)| set.filter(|it| on.lifts(it, harm)));
+        lifting.find_map(|set| set.reason(self.now).ok())
     }
 
     pub fn enforces(&self, reason: Reason) -> bool {
-        self.mode(reason) == Mode::Enforce && self.override_reason().is_none()
+        self.mode(reason) == Mode::Enforce && self.override_reason(reason.harm()).is_none()
     }
 
     /// Whether an advisory reason has been asked to deny.
@@ -59,16 +117,17 @@ impl<'a> Modes<'a> {
             && (self.is_strict || self.policy.enforces_advice(reason, self.traits))
     }
 
-    /// An override lifts a denial, and `Warn` mode a denial or a skip.
+    /// The acceptance lifts a restart, an override any denial, and `Warn` mode a denial or a skip.
     pub fn apply(&self, finding: &mut Finding) {
-        match self.override_reason().filter(|_| finding.effect == Effect::Denied) {
-            Some(why) => {
-                (finding.effect, finding.override_reason) = (Effect::Overridden, Some(why.into()))
-            }
-            None if finding.blocks() && self.mode(finding.reason) == Mode::Warn => {
-                finding.effect = Effect::WouldDeny;
-            }
-            None => {}
+        let is_acceptable =
+            finding.reason.is(Trait::Acceptable) && finding.harm == Some(Harm::Restart);
+        let why = self.override_reason(finding.harm).filter(|_| finding.effect == Effect::Denied);
+        if is_acceptable && self.accepts_downtime {
+            finding.effect = Effect::Accepted;
+        } else if let Some(why) = why {
+            (finding.effect, finding.override_reason) = (Effect::Overridden, Some(why.into()));
+        } else if finding.blocks() && self.mode(finding.reason) == Mode::Warn {
+            finding.effect = Effect::WouldDeny;
         }
     }
 
@@ -77,9 +136,16 @@ impl<'a> Modes<'a> {
         else {
             return;
         };
-        for (object, set) in self.overrides {
-            if let Some(Err(fault)) = set.map(|set| set.reason(self.now)) {
-                denial.risk += &format!(". The {object}'s override is void: {fault}");
+        for (holder, set) in self.overrides {
+            match (holder, set.map(|set| set.reason(self.now))) {
+                (Holder::NodeForData, _) | (_, None) => {}
+                (_, Some(Err(fault))) => {
+                    denial.risk += &format!(". The {holder}'s override is void: {fault}")
+                }
+                (_, Some(Ok(_))) => {
+                    denial.risk +=
+                        &format!(". The {holder}'s override gives no data up, as it has no end")
+                }
             }
         }
     }

@@ -3,10 +3,16 @@
 use super::eviction::{judge_pod, reservations};
 use super::modes::Modes;
 use super::{Check, Decision, RULES, Settles, Verdict, karpenter, taint, teardown};
-use crate::api::{Effect, Finding, Mode, Outlook, Reason};
-use crate::groups::{Case, Disruption, NodeChange, NodeRequest, World, groups_of};
+use crate::api::{Effect, Finding, GroupId, Harm, Mode, Outlook, Reason, Reservation};
+use crate::groups::{
+    Case, Disruption, GroupReads, NodeChange, NodeRequest, StoredVolume, World, before_blip,
+    groups_of,
+};
 use crate::model::{Node, Pod, Taint, TaintEffect};
 use crate::text::abridged;
+
+/// How many of the copies that a deletion counts on are read live. The cache speaks for the rest.
+const COPIES_READ: usize = 64;
 
 /// A request about a Node, as the rules see it.
 pub struct NodeCase<'a> {
@@ -34,7 +40,13 @@ impl NodeCase<'_> {
         let risks = denials().map(|denial| format!("{}: {}", denial.reason, denial.risk));
         let (risk, exit) = describe(abridged(risks, "; "), outlook);
         let Finding { effect, override_reason, .. } = gravest.clone();
-        Some(Finding { effect, override_reason, ..Finding::deny(reason, outlook, risk, exit) })
+        let harm = denials().filter_map(|denial| denial.harm).max();
+        Some(Finding {
+            effect,
+            harm,
+            override_reason,
+            ..Finding::deny(reason, outlook, risk, exit)
+        })
     }
 }
 
@@ -53,19 +65,46 @@ pub fn judge_node(world: World, request: &NodeRequest) -> Decision {
         (Check::Update(judge), NodeChange::Update { old }) => judge(&case, old),
         _ => None,
     });
-    let mut decision = Decision {
-        findings: reconcile(&case, findings.collect()),
-        // An answer that cannot be verified must not stand in the way of recovery.
-        allow_if_unverified: true,
-        settles: settles(request),
-        ..Decision::default()
-    };
+    let findings = reconcile(&case, findings.collect());
+    let mut decision =
+        Decision { findings, settles: settles(request), ..unjudged_node(world, request) };
     let is_allowed = decision.verdict() == Verdict::Allow;
+    if is_allowed && matches!(request.change, NodeChange::Delete) {
+        reserve_deletion(&case, &mut decision);
+    }
     for pod in case.bypassed {
         decision.reads.extend(pod.reads);
         decision.reservations.extend(pod.reservations.into_iter().filter(|_| is_allowed));
     }
     decision
+}
+
+/// The answer for a request whose rules could not be run in time, before `Decision::unverified`.
+/// Nothing that cannot be verified stands in the way of recovery, but a live node may have data.
+pub fn unjudged_node(world: World, request: &NodeRequest) -> Decision {
+    let modes = Modes::of_node(world, &request.node);
+    let may_lose_data = matches!(request.change, NodeChange::Delete)
+        && !request.node.deleting
+        && teardown::why_waived(world, request).is_none()
+        && !is_interruption(request)
+        && modes.enforces(Reason::LocalData)
+        && modes.enforces(Reason::Unverified);
+    Decision { allow_if_unverified: !may_lose_data, ..Decision::default() }
+}
+
+/// So that two deletions cannot both count on the other's copy of a volume.
+fn reserve_deletion(case: &NodeCase, decision: &mut Decision) {
+    let NodeCase { world, request, node, .. } = case;
+    let mut shared = StoredVolume::all_on(*world, node);
+    shared.retain(|volume| volume.is_shared_beyond(node.name()));
+    // Nobody counts on a dead node.
+    if shared.is_empty() || node.is_dead(world.now) {
+        return;
+    }
+    let queries = shared.into_iter().filter_map(|volume| volume.read).take(COPIES_READ).collect();
+    decision.reads.push(GroupReads { id: GroupId::nodes(), queries });
+    let reservation = Reservation::of_node(node, &request.caller.user, world.now);
+    decision.reservations.push((GroupId::nodes(), reservation));
 }
 
 /// Judges the guarded pods on the node that pass a test, as if they were evicted together.
@@ -74,6 +113,9 @@ pub fn judge_together(
     request: &NodeRequest,
     is_ended: impl Fn(&Pod) -> bool,
 ) -> Vec<Decision> {
+    let node = world.snapshot.node(request.node.name());
+    let before = node.and_then(|node| before_blip(world, node, &is_ended));
+    let world = World { snapshot: before.as_ref().unwrap_or(world.snapshot), ..world };
     let mut pods = world.snapshot.pods_on(request.node.name());
     pods.retain(|pod| pod.is_active() && is_ended(pod) && !groups_of(world, pod).is_empty());
     let disruption = Disruption::of_node(request, pods.iter().map(|pod| &pod.key).collect());
@@ -91,8 +133,15 @@ pub fn judge_together(
 
 /// Applies what lets a change through in spite of the findings.
 fn reconcile(case: &NodeCase, mut findings: Vec<Finding>) -> Vec<Finding> {
-    if let Some(waiver) = teardown::waiver(case, !findings.is_empty()) {
-        let passed = findings.into_iter().map(|it| Finding::warn(it.reason, it.risk));
+    let is_worth_saying = !findings.is_empty() || case.node.is_dead(case.world.now);
+    if let Some(why) = teardown::why_waived(case.world, case.request).filter(|_| is_worth_saying) {
+        let risk = format!("node {} {why}, so nothing keeps it", case.node.name());
+        let waiver = Finding::warn(Reason::DeadNode, risk);
+        let passed = findings.into_iter().map(|it| Finding {
+            is_recorded: it.harm == Some(Harm::LostData),
+            harm: it.harm,
+            ..Finding::warn(it.reason, it.risk)
+        });
         findings = [waiver].into_iter().chain(passed).collect();
     }
     let modes = Modes::of_node(case.world, case.node);
@@ -108,7 +157,7 @@ fn reconcile(case: &NodeCase, mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 fn is_interruption(request: &NodeRequest) -> bool {
-    request.node.taints.iter().any(Taint::is_interruption)
+    request.node.is_interrupted()
         || (matches!(request.change, NodeChange::Delete)
             && karpenter::deletes_interrupted_node(request))
 }

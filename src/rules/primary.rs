@@ -3,10 +3,11 @@
 #[cfg(test)]
 mod tests;
 
-use super::exits::{ill_health, needs_action};
-use crate::api::{Finding, Outlook, Reason};
+use super::exits::{ill_health, loses_data, needs_action};
+use crate::api::{Finding, Outlook, Reason, command};
 use crate::groups::{Case, Group, Health, Member, Shortfall};
-use crate::policy::Role;
+use crate::policy::{Profile, Role};
+use crate::text::word;
 
 pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
     match (group.own.role == Role::Primary, case.pod.is_ready()) {
@@ -56,12 +57,39 @@ fn sole_primary(case: &Case, group: &Group) -> Finding {
     if let Some(advice) = super::karpenter::advice(case.world, case.pod) {
         risk += &format!(". {advice}");
     }
-    let mut finding = needs_action(case, Reason::SolePrimary, risk, advice.remedy);
-    // As a comment, so that either command can be copied to the end of the line.
+    let is_cache = |profile: &Profile| profile.spec.data.as_ref().is_some_and(|data| data.cache);
+    let mut finding = if group.profile().is_some_and(|it| it.loses_copy(case.pod) && !is_cache(it))
+    {
+        let risk = format!("{risk}. Its data is in an emptyDir, and would go with it");
+        loses_data(case, Reason::SolePrimary, Outlook::Action, risk, advice.remedy)
+    } else {
+        let exit =
+            format!("{}, or {}", advice.remedy, ways_to_accept(case, advice.command.is_some()));
+        Finding::deny(Reason::SolePrimary, Outlook::Action, risk, exit)
+    };
+    // As a comment, so that any of the commands can be copied to the end of the line.
     if let Some(command) = advice.command {
         finding.exit += &format!(" # to {}: {command}", advice.remedy);
     }
     finding
+}
+
+/// An operator rewrites the workloads that it makes, so there the acceptance lasts only on the
+/// namespace. That covers other pods too, and so is not offered first.
+fn ways_to_accept(case: &Case, has_operator: bool) -> String {
+    let (snapshot, pod, once) = (case.world.snapshot, case.pod, command::allow_pod(case.pod));
+    let workload =
+        snapshot.top_workload(pod).filter(|it| !has_operator && it.owners().next().is_none());
+    let Some((owner, workload)) = snapshot.top_owner(pod).zip(workload) else {
+        let for_good = command::accept_downtime(&format!("namespace {}", word(&pod.key.namespace)));
+        return format!(
+            "accept the downtime with: {once} # to accept the namespace's restarts for good: {for_good}"
+        );
+    };
+    let object =
+        format!("{} {}", owner.kind.to_string().to_lowercase(), command::target(&workload.key));
+    let for_good = command::accept_downtime(&object);
+    format!("accept its restarts for good with: {for_good} # to let it go this once: {once}")
 }
 
 fn no_ready_standby(case: &Case, group: &Group) -> Option<Finding> {

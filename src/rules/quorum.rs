@@ -34,6 +34,11 @@ fn short(case: &Case, group: &Group, count: &Count, risk: &str, until: &str) -> 
     let absences = count.absences(case);
     let risk = format!("{risk}: {}", absences.text);
     let wait = |risk| {
+        // Its operator may have shrunk it on purpose, and then nothing will ever come back.
+        if group.size_is_remembered(case) {
+            let risk = format!("{risk}. It had {} members before this drain", group.size);
+            return wait_or_override(case, Reason::QuorumAtRisk, risk, until);
+        }
         let exit = format!("it may go once {until}");
         Finding::deny(Reason::QuorumAtRisk, Outlook::Wait, risk, exit)
     };
@@ -71,7 +76,7 @@ fn own_workload(case: &Case, group: &Group) -> Option<Finding> {
 }
 
 fn majority(case: &Case, group: &Group) -> Option<Finding> {
-    let (pod, title, count) = (&case.pod.key, group.title(), group.quorum());
+    let (pod, title, count) = (&case.pod.key, group.title(), group.quorum(case));
     let (up, size, needed) = (count.up(), count.size, count.needed);
     if count.can_spare_one() {
         return None;
@@ -113,7 +118,7 @@ fn one_at_a_time(case: &Case, group: &Group) -> Option<Finding> {
             return Some(Finding::warn(Reason::Downtime, format!("{risk}: {}", absences.text)));
         }
         // `majority` has said so.
-        if group.own.votes && group.quorum().is_lost(case) {
+        if group.own.votes && group.quorum(case).is_lost(case) {
             return None;
         }
     }

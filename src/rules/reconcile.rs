@@ -12,13 +12,10 @@ pub fn reconcile(case: &Case, mut findings: Vec<Finding>) -> (Vec<Finding>, Vec<
     drop_outranked(&mut findings);
     findings.iter_mut().for_each(|finding| modes.apply(finding));
 
-    let holders =
-        Vec::from_iter(findings.iter().filter(|it| it.blocks()).map(|it| it.reason.rule()));
-    findings.retain(|finding| {
-        let is_held_otherwise = || holders.iter().any(|rule| *rule != finding.reason.rule());
-        !(finding.reason.is(Trait::YieldsToDenials) && is_held_otherwise())
-    });
-    if holders.is_empty() {
+    if findings.iter().any(|finding| finding.blocks() && !finding.is_delay()) {
+        findings.retain(|finding| !finding.reason.is(Trait::YieldsToDenials));
+    }
+    if !findings.iter().any(Finding::blocks) {
         findings.iter_mut().for_each(|finding| enforce_advice(case, &modes, finding));
     }
     modes.explain_void_overrides(&mut findings);
@@ -31,13 +28,17 @@ pub fn reconcile(case: &Case, mut findings: Vec<Finding>) -> (Vec<Finding>, Vec<
     (findings, later)
 }
 
-/// Of several findings with one reason, the first is kept.
+/// Of several findings with one reason, the first is kept. A warning never displaces a denial.
 fn drop_outranked(findings: &mut Vec<Finding>) {
-    let (reasons, mut kept) = (Vec::from_iter(findings.iter().map(|it| it.reason)), Vec::new());
+    let (all, mut seen) =
+        (Vec::from_iter(findings.iter().map(|it| (it.reason, it.blocks()))), Vec::new());
     findings.retain(|finding| {
-        let is_repeated = kept.contains(&finding.reason);
-        kept.push(finding.reason);
-        !is_repeated && !reasons.iter().any(|reason| reason.outranks(finding.reason))
+        let is_repeated = seen.contains(&finding.reason);
+        seen.push(finding.reason);
+        let outranks = |(reason, blocks): &(Reason, bool)| {
+            reason.outranks(finding.reason) && (*blocks || !finding.blocks())
+        };
+        !is_repeated && !all.iter().any(outranks)
     });
 }
 

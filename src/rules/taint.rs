@@ -19,7 +19,7 @@ fn added<'a>(node: &'a Node, old: &Node) -> Vec<&'a Taint> {
 
 pub fn bypassed(world: World, request: &NodeRequest, old: &Node) -> Vec<Decision> {
     let added = added(&request.node, old);
-    if added.is_empty() || !old.ready || world.policy.trusts(&request.caller.user) {
+    if added.is_empty() || old.is_dead(world.now) || world.policy.trusts(&request.caller.user) {
         return Vec::new();
     }
     judge_together(world, request, |pod: &Pod| added.iter().any(|it| pod.spec.evicted_by(it)))

@@ -5,41 +5,26 @@ mod tests;
 
 use super::NodeCase;
 use super::modes::Modes;
-use crate::api::{Finding, Outlook, Reason, command};
-use crate::groups::{Case, Disruption, Group, GroupRef, NodeChange, StoredVolume};
-use crate::model::{Attachment, Claim, HOLD_PREFIX, Node, Pod};
-use crate::placement::is_local;
+use crate::api::{Finding, Harm, Outlook, Reason, command};
+use crate::groups::{Case, Disruption, Group, GroupRef, NodeChange, NodeRequest, World};
+use crate::model::{Attachment, HOLD_PREFIX, Node, Pod};
 use crate::policy::PodTraits;
 use crate::text::{abridged, quoted, word};
 
-/// Says so, if the node may be deleted whatever the rules find.
-pub fn waiver(case: &NodeCase, is_needed: bool) -> Option<Finding> {
-    let NodeCase { world, request, node, .. } = case;
-    let why = if !matches!(request.change, NodeChange::Delete) {
-        return None;
-    } else if !node.ready || node.is_out_of_service() {
-        "is not Ready or is out of service"
-    } else if is_needed && world.policy.trusts(&request.caller.user) {
-        "is deleted by a trusted user"
+/// Why the node may be deleted whatever the rules find.
+pub fn why_waived(world: World, request: &NodeRequest) -> Option<&'static str> {
+    if !matches!(request.change, NodeChange::Delete) {
+        None
+    } else if request.node.is_dead(world.now) {
+        Some("is not Ready or is out of service")
     } else {
-        return None;
-    };
-    Some(Finding::warn(
-        Reason::DeadNode,
-        format!("node {} {why}, so nothing keeps it", node.name()),
-    ))
+        world.policy.trusts(&request.caller.user).then_some("is deleted by a trusted user")
+    }
 }
 
 /// `None` for a node of Karpenter's, which deletes the Node first and empties it under a finalizer.
 fn is_final<'a>(case: &NodeCase<'a>) -> Option<&'a Node> {
     Some(case.node).filter(|node| !node.karpenter_finalizer)
-}
-
-/// A refusal would stall Karpenter for good, but the loss must still be on record.
-fn loses_data(case: &NodeCase, risk: String, remedy: &str) -> Finding {
-    let Some(node) = is_final(case) else { return Finding::recorded(Reason::LocalData, risk) };
-    let exit = format!("{remedy} with: {}", command::allow_node(node));
-    Finding::deny(Reason::LocalData, Outlook::Action, risk, exit)
 }
 
 pub fn held(&NodeCase { node, .. }: &NodeCase) -> Option<Finding> {
@@ -105,35 +90,6 @@ pub fn volumes_attached(case: &NodeCase) -> Option<Finding> {
     })
 }
 
-pub fn local_data(case: &NodeCase) -> Option<Finding> {
-    let (world, node) = (case.world, case.node);
-    let volumes = world.snapshot.volumes_naming(node).into_iter();
-    let claims: Vec<&Claim> = volumes
-        .filter(|volume| is_local(volume, node))
-        .filter_map(|volume| world.snapshot.claim_of(volume))
-        .collect();
-    let risk = format!(
-        "node {} alone can reach the data of the claims {}",
-        node.name(),
-        abridged(claims.iter().map(|claim| &claim.key), ", ")
-    );
-    let remedy = "move or give up that data and delete each claim, or accept its loss";
-    (!claims.is_empty()).then(|| loses_data(case, risk, remedy))
-}
-
-pub fn last_copies(case: &NodeCase) -> Option<Finding> {
-    let (world, node) = (case.world, case.node);
-    let volumes = world.operators.iter().flat_map(|it| it.volumes_on(world.snapshot, node));
-    let lost = Vec::from_iter(volumes.filter(|it| !it.outlives(world.snapshot, node.name())));
-    let volumes = StoredVolume::describe(&lost)?;
-    let risk = format!("{} has the last healthy copy of {volumes}", node.name());
-    let remedy = format!(
-        "have {} rebuild a replica on another node, or accept the loss",
-        lost.first()?.system
-    );
-    Some(loses_data(case, risk, &remedy))
-}
-
 pub fn guarded_pods(case: &NodeCase) -> Option<Finding> {
     let (world, node) = (case.world, is_final(case)?);
     let pods = world.snapshot.pods_on(node.name());
@@ -141,8 +97,9 @@ pub fn guarded_pods(case: &NodeCase) -> Option<Finding> {
     let node_mode = world.policy.mode_of(Reason::GuardedPods, PodTraits::default());
     let counts = |case: &Case| {
         let pod = case.pod;
-        let overridden =
-            pod.override_annotation.as_ref().is_some_and(|set| set.reason(world.now).is_ok());
+        // The node's own override is applied to the finding, and so leaves a record.
+        let harm = case.profile.is_some_and(|it| it.loses_copy(pod)).then_some(Harm::LostData);
+        let overridden = Modes::of_pod(case).without_node().override_reason(harm).is_some();
         // The node's mode is applied to the finding. A pod counts unless its own mode is laxer.
         let is_last = |group: &GroupRef| {
             let group = Group::observe(case, group.clone());
@@ -158,9 +115,15 @@ pub fn guarded_pods(case: &NodeCase) -> Option<Finding> {
             && GroupRef::all(world, pod, case.profile).iter().any(is_strict)
     };
     let guarded = pods.iter().filter_map(|pod| Case::new(world, &disruption, pod)).filter(counts);
-    let pods = Some(abridged(guarded.map(|it| &it.pod.key), ", ")).filter(|it| !it.is_empty())?;
+    let guarded = Some(Vec::from_iter(guarded)).filter(|it| !it.is_empty())?;
+    let has_copy = |it: &Case| it.profile.is_some_and(|profile| profile.loses_copy(it.pod));
+    let harm = Some(if guarded.iter().any(has_copy) { Harm::LostData } else { Harm::Restart });
+    let pods = abridged(guarded.iter().map(|it| &it.pod.key), ", ");
     let risk = format!("node {} still runs guarded pods: {pods}", node.name());
-    Some(Finding::deny(Reason::GuardedPods, Outlook::Action, risk, drain_or_override(node)))
+    Some(Finding {
+        harm,
+        ..Finding::deny(Reason::GuardedPods, Outlook::Action, risk, drain_or_override(node))
+    })
 }
 
 /// The `out-of-service` taint detaches volumes by force, which corrupts one that is still written to.

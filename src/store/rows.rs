@@ -143,11 +143,11 @@ impl Row for Volume {
         &self.key
     }
 
-    /// The first value of each requirement, which for a local volume is its node's name.
+    /// The first values of each requirement, which for a local volume are its nodes' names.
     fn tags(&self) -> Vec<Tag> {
         let terms = self.node_affinity.iter().flat_map(|affinity| &affinity.terms);
         let values = terms.flat_map(|term| &term.match_expressions).filter_map(|it| it.one_of());
-        values.filter_map(|values| Some(Tag::node(values.first()?))).collect()
+        values.flat_map(|values| values.iter().take(16)).map(|value| Tag::node(value)).collect()
     }
 }
 

@@ -19,7 +19,7 @@ use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, Cache, View, judging};
 use crate::groups::{Eviction, NodeRequest, Via, World};
 use crate::plan::cordon_warnings;
-use crate::rules::{Decision, Settles, Verdict, judge_node, unjudged};
+use crate::rules::{Decision, Settles, Verdict, judge_node, unjudged, unjudged_node};
 use crate::work::Work;
 
 const VERIFYING_AT_ONCE: usize = 256;
@@ -182,8 +182,10 @@ impl Gate {
             (judge_node(world, &own), cordon_warnings(world, &own))
         };
         let cached = judging::run(deadline, is_light, decide).await;
-        let (mut decision, warnings) =
-            cached.unwrap_or_else(|cause| (Decision::failed_open(&node.key, cause), Vec::new()));
+        let (mut decision, warnings) = cached.unwrap_or_else(|cause| {
+            let unjudged = unjudged_node(self.cache.view().world(Timestamp::now()), &request);
+            (unjudged.unverified(&node.key, cause), Vec::new())
+        });
         if decision.verdict() == Verdict::Allow && decision.settles != Settles::Nothing {
             let mut verifier = self.verifier(deadline);
             let verified =

@@ -35,6 +35,7 @@ Examples:
   drainguard check node-1
   drainguard check -l pool=old                 # cordon them all, then drain in turn
   drainguard check --all --fail-on downtime    # as a gate before an upgrade
+  drainguard check --all --replace             # before machines are swapped for new ones
   drainguard check --all -o json               # each node on its own
   drainguard check --all --from cluster.json   # from a dump, with no cluster at hand
   drainguard check node-1 --delete --wait --timeout 10m && destroy-the-machine";
@@ -72,6 +73,9 @@ pub struct Args {
     /// Judge deleting the node instead of draining it
     #[arg(long)]
     delete: bool,
+    /// Judge the drain, and then the loss of the machine and its disks, as in a managed upgrade
+    #[arg(long, conflicts_with = "delete")]
+    replace: bool,
     /// Look again until nothing is blocked, and no pod is held
     #[arg(long)]
     wait: bool,
@@ -128,13 +132,12 @@ impl Args {
         let snapshot = with_census(&loaded.snapshot, policy.large_group);
         let world = World { snapshot: &snapshot, ..loaded.world(&policy) };
         let caller = Caller::new(self.caller.as_deref().unwrap_or_default(), None);
-        let nodes = match (self.delete, self.all) {
-            (true, _) => report::deletes(world, &caller, &nodes),
-            (false, true) => {
-                nodes.chunks(1).flat_map(|node| report::drains(world, &caller, node)).collect()
-            }
-            (false, false) => report::drains(world, &caller, &nodes),
+        let judge = |together: &[Name]| match self.delete {
+            true => report::deletes(world, &caller, together),
+            false => report::drains(world, &caller, together, self.replace),
         };
+        let nodes =
+            if self.all { nodes.chunks(1).flat_map(judge).collect() } else { judge(&nodes) };
         Ok(Report::new(nodes, &policy, loaded))
     }
 

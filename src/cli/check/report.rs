@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::api::Finding;
-use crate::api::{Effect, Mode, Outlook, Reason};
+use crate::api::{Effect, Harm, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
-use crate::groups::{Caller, Eviction, NodeRequest, World, groups_of};
+use crate::groups::{Caller, Eviction, World, groups_of};
 use crate::model::{Key, Name, Node, Owner};
 use crate::plan::kubectl::Flag;
-use crate::plan::{Fate, Forecast, Plan, PodPlan};
+use crate::plan::{Deletions, Fate, Forecast, Plan, PodPlan};
 use crate::policy::Policy;
-use crate::rules::{Verdict, judge_eviction, judge_node};
+use crate::rules::{Verdict, judge_eviction};
 use crate::text::abridged;
 
 #[derive(Serialize)]
@@ -35,8 +35,9 @@ pub struct Report {
 pub struct NodeReport {
     pub name: Name,
     pub verdict: Forecast,
-    /// Nothing on a node that is not Ready is guarded.
     pub ready: bool,
+    /// Nothing on a dead node is guarded.
+    pub dead: bool,
     /// Of a drain, in the order of eviction.
     pub pods: Vec<PodReport>,
     pub kubectl_flags: BTreeSet<Flag>,
@@ -78,6 +79,7 @@ pub struct FindingReport {
     effect: &'static str,
     /// Only of a denial.
     outlook: Option<Outlook>,
+    harm: Option<Harm>,
     pub message: String,
     /// What this finding alone makes of the drain.
     #[serde(skip)]
@@ -92,6 +94,7 @@ impl FindingReport {
             reason: finding.reason,
             effect: finding.effect.label(),
             outlook: denies.then_some(finding.outlook),
+            harm: finding.harm,
             message: finding.to_string(),
             verdict: match denies {
                 true if is_blocked => Forecast::Blocked,
@@ -104,7 +107,8 @@ impl FindingReport {
 }
 
 impl NodeReport {
-    fn new(node: &Node, pods: Vec<PodReport>, findings: Vec<FindingReport>) -> Self {
+    fn new(world: World, node: &Node, pods: Vec<PodReport>, findings: Vec<Finding>) -> Self {
+        let findings = Vec::from_iter(findings.iter().map(|it| FindingReport::new(it, true)));
         let verdicts = pods.iter().map(|pod| pod.verdict);
         let verdict =
             verdicts.chain(findings.iter().map(|it| it.verdict)).max().unwrap_or_default();
@@ -112,6 +116,7 @@ impl NodeReport {
             name: node.name().clone(),
             verdict,
             ready: node.ready,
+            dead: node.is_dead(world.now),
             kubectl_flags: pods.iter().flat_map(|pod| &pod.flags).copied().collect(),
             pods,
             findings,
@@ -153,27 +158,25 @@ impl Report {
 
 /// A script destroys the machine on exit code 0, so even a denial that will clear is `blocked`.
 pub fn deletes(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> {
-    let report = |node: &Node| {
-        let request = NodeRequest::dry_delete(node, caller);
-        let findings = judge_node(world, &request).findings;
-        NodeReport::new(
-            node,
-            Vec::new(),
-            findings.iter().map(|it| FindingReport::new(it, true)).collect(),
-        )
-    };
-    nodes.iter().filter_map(|name| world.snapshot.node(name)).map(report).collect()
+    let nodes = Vec::from_iter(nodes.iter().filter_map(|name| world.snapshot.node(name)));
+    let deletions = Deletions::new(world, &nodes);
+    let report = |node| NodeReport::new(world, node, Vec::new(), deletions.judge(node, caller));
+    nodes.iter().copied().map(report).collect()
 }
 
-pub fn drains(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport> {
-    let mut plan = Plan::new(world, caller);
-    nodes.iter().for_each(|node| plan.cordon(node));
+/// With `replace`, the nodes' machines are then destroyed.
+pub fn drains(world: World, caller: &Caller, nodes: &[Name], replace: bool) -> Vec<NodeReport> {
+    let nodes = Vec::from_iter(nodes.iter().filter_map(|name| world.snapshot.node(name)));
+    let (mut plan, deletions) =
+        (Plan::new(world, caller), replace.then(|| Deletions::new(world, &nodes)));
+    nodes.iter().for_each(|node| plan.cordon(node.name()));
     let report = |node: &Node| {
         let plans = plan.drain(node.name()).into_iter();
         let pods = plans.map(|plan| pod_report(world, caller, node, plan)).collect();
-        NodeReport::new(node, pods, Vec::new())
+        let lost = deletions.as_ref().map(|deletions| deletions.lost_data(node, caller));
+        NodeReport::new(world, node, pods, lost.unwrap_or_default())
     };
-    nodes.iter().filter_map(|name| world.snapshot.node(name)).map(report).collect()
+    nodes.iter().copied().map(report).collect()
 }
 
 fn pod_report(world: World, caller: &Caller, node: &Node, plan: PodPlan) -> PodReport {

@@ -74,7 +74,7 @@ fn node_line(node: &NodeReport) -> String {
     }
     let pods = counted(node.pods.iter().filter(|pod| pod.fate != Fate::Stays).count(), "pod");
     let detail = match () {
-        _ if !node.ready => " (the node is not Ready, so nothing on it is guarded)".into(),
+        _ if node.dead => " (the node is dead, so nothing on it is guarded)".into(),
         _ if node.pods.is_empty() => String::new(),
         _ if counts.is_empty() => format!(" ({pods})"),
         _ => format!(" ({pods}: {})", counts.join(", ")),

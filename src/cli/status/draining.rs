@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::api::Reason;
+use crate::api::{Harm, Reason};
 use crate::groups::{Caller, World};
 use crate::model::{Key, Name};
 use crate::plan::{Fate, Forecast, Plan, PodPlan};
@@ -22,6 +22,7 @@ struct HeldPod {
     #[serde(flatten)]
     pod: Key,
     reason: Reason,
+    harm: Option<Harm>,
     message: String,
 }
 
@@ -37,6 +38,7 @@ pub fn nodes(world: World) -> Vec<Draining> {
             plan.findings.iter().filter(|finding| finding.blocks()).map(|finding| HeldPod {
                 pod: plan.pod.clone(),
                 reason: finding.reason,
+                harm: finding.harm,
                 message: finding.to_string(),
             })
         });

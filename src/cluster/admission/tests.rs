@@ -122,7 +122,7 @@ async fn a_stale_cache_holds_no_pod_against_an_override_or_on_a_dead_node() {
             sole().built(|s| s.patch("pg-0", allowed)),
             &["overridden SolePrimary", "warned Unverified"],
         ),
-        (sole().built(|s| s.patch("n1", ready(false))), &[]),
+        (sole().built(|s| s.patch("n1", dead())), &[]),
     ];
     for (live, expected) in table {
         assert_eq!(verify(&sole(), live, "db/pg-0", true).await.0, expected);

@@ -1,6 +1,7 @@
 //! Reduces a pod spec, as the API server sends it, to a [`Spec`].
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -99,6 +100,29 @@ struct Volume {
     empty_dir: Option<IgnoredAny>,
     #[serde(alias = "gcePersistentDisk", alias = "awsElasticBlockStore", alias = "rbd")]
     iscsi: Option<IgnoredAny>,
+    #[serde(alias = "azureFile", alias = "azureDisk")]
+    nfs: Option<IgnoredAny>,
+    host_path: Option<HostPath>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct HostPath {
+    path: String,
+}
+
+impl Volume {
+    fn ends_with_pod(&self) -> bool {
+        self.empty_dir.is_some() || self.ephemeral.is_some()
+    }
+
+    /// Many pods mount the host's clock, sockets or kernel files, which keep none of their data.
+    fn may_keep_data(&self) -> bool {
+        const SYSTEM: [&str; 7] = ["/etc", "/sys", "/proc", "/run", "/usr", "/var/run", "/var/log"];
+        let is_system = |path: &str| SYSTEM.iter().any(|it| Path::new(path).starts_with(it));
+        let is_on_host = self.host_path.as_ref().is_some_and(|it| !is_system(&it.path));
+        is_on_host || self.iscsi.is_some() || self.nfs.is_some()
+    }
 }
 
 #[derive(Deserialize)]
@@ -238,6 +262,8 @@ impl PodSpec {
             unmodelled: too_large.or(unmodelled).or(placed.unmodelled),
             runs_to_completion: matches!(self.restart_policy.as_str(), "Never" | "OnFailure"),
             is_cluster_critical: self.priority_class_name == "system-cluster-critical",
+            has_only_scratch_volumes: self.volumes.iter().any(Volume::ends_with_pod)
+                && !self.volumes.iter().any(Volume::may_keep_data),
             has_empty_dir: self.volumes.iter().any(|volume| volume.empty_dir.is_some()),
             ..placed
         }

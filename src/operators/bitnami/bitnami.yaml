@@ -3,6 +3,7 @@ profiles:
   - name: bitnami-postgresql
     rule: primary
     noun: PostgreSQL release
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/name: postgresql, app.kubernetes.io/component: primary}
     groupBy: [app.kubernetes.io/instance]
@@ -13,6 +14,7 @@ profiles:
   - name: bitnami-mysql
     rule: primary
     noun: MySQL release
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/name: mysql, app.kubernetes.io/component: primary}
     groupBy: [app.kubernetes.io/instance]
@@ -23,6 +25,7 @@ profiles:
   - name: bitnami-mariadb
     rule: primary
     noun: MariaDB release
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/name: mariadb, app.kubernetes.io/component: primary}
     groupBy: [app.kubernetes.io/instance]

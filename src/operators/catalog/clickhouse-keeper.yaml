@@ -4,6 +4,7 @@ profiles:
   - name: altinity-keeper
     rule: quorum
     noun: Keeper ensemble
+    data: {}
     selector:
       matchLabels: {clickhouse-keeper.altinity.com/app: chop}
       matchExpressions:
@@ -15,6 +16,7 @@ profiles:
   - name: bitnami-keeper
     rule: quorum
     noun: Keeper ensemble
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/part-of: clickhouse, app.kubernetes.io/component: keeper}
     groupBy: [app.kubernetes.io/instance]
@@ -24,6 +26,7 @@ profiles:
   - name: clickhouse-keeper
     rule: quorum
     noun: Keeper ensemble
+    data: {}
     images: [clickhouse-keeper]
     ports: [2181, 9181, 9234, 9444]
     groupByName: true

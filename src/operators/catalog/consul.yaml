@@ -3,6 +3,7 @@ profiles:
   - name: consul-helm
     rule: quorum
     noun: Consul cluster
+    data: {}
     selector:
       matchLabels: {app: consul, component: server}
     groupBy: [release]
@@ -12,6 +13,7 @@ profiles:
   - name: consul
     rule: quorum
     noun: Consul cluster
+    data: {}
     images: [consul, consul-enterprise]
     ports: [8300]
     groupByName: true

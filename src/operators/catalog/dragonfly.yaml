@@ -3,6 +3,7 @@ profiles:
   - name: dragonfly
     rule: primary
     noun: Dragonfly
+    data: {cache: true}
     selector:
       matchLabels: {app.kubernetes.io/name: dragonfly, app.kubernetes.io/part-of: dragonfly}
       matchExpressions:

@@ -43,6 +43,7 @@ profiles:
   - name: bitnami-elasticsearch
     rule: quorum
     noun: search cluster
+    data: {}
     selector:
       matchExpressions:
         - {key: app.kubernetes.io/name, operator: In, values: [elasticsearch, opensearch]}

@@ -3,6 +3,7 @@ profiles:
   - name: bitnami-etcd
     rule: quorum
     noun: etcd cluster
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/name: etcd, app.kubernetes.io/component: etcd}
     groupBy: [app.kubernetes.io/instance]
@@ -12,6 +13,7 @@ profiles:
   - name: etcd
     rule: quorum
     noun: etcd cluster
+    data: {}
     images: [etcd]
     ports: [2379, 2380]
     groupByName: true

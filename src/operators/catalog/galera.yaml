@@ -3,6 +3,7 @@ profiles:
   - name: percona-xtradb
     rules: [primary, quorum]
     noun: Galera cluster
+    data: {}
     selector:
       matchLabels:
         app.kubernetes.io/name: percona-xtradb-cluster
@@ -16,6 +17,7 @@ profiles:
   - name: bitnami-galera
     rules: [primary, quorum]
     noun: Galera cluster
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/name: mariadb-galera}
     groupBy: [app.kubernetes.io/instance]
@@ -29,6 +31,7 @@ profiles:
   - name: galera
     rule: quorum
     noun: Galera cluster
+    data: {}
     images: [mariadb, mariadb-galera, percona-xtradb-cluster]
     ports: [4567]
     groupByName: true

@@ -3,6 +3,7 @@ profiles:
   - name: innodb-cluster
     rules: [primary, quorum]
     noun: InnoDB cluster
+    data: {}
     selector:
       matchLabels: {component: mysqld}
       matchExpressions:

@@ -3,6 +3,7 @@ profiles:
   - name: nats-helm
     rule: quorum
     noun: NATS cluster
+    data: {sharded: true}
     selector:
       matchLabels: {app.kubernetes.io/name: nats, app.kubernetes.io/component: nats}
     groupBy: [app.kubernetes.io/instance]
@@ -12,6 +13,7 @@ profiles:
   - name: nats
     rule: quorum
     noun: NATS cluster
+    data: {sharded: true}
     images: [nats]
     ports: [6222]
     groupByName: true

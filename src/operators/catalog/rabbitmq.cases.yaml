@@ -16,6 +16,10 @@ cases:
     with: {pods: {b: null, c: null}, workloads: {StatefulSet/main: {replicas: 1}}}
     evict: a
     warned: [Downtime]
+  - name: one of five is just back, and a queue may lie on any three
+    with: {pods: {d: {node: n4}, e: {node: n5, seconds: 5}}, workloads: {StatefulSet/main: {replicas: 5}}}
+    evict: a
+    denied: [wait OneAtATime]
   - name: one has been down for an hour
     with: {pods: {b: {ready: false, seconds: 3600}}}
     evict: a

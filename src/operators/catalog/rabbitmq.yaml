@@ -4,6 +4,7 @@ profiles:
   - name: rabbitmq-operator
     rule: quorum
     noun: RabbitMQ cluster
+    data: {sharded: true}
     selector:
       matchLabels: {app.kubernetes.io/component: rabbitmq, app.kubernetes.io/part-of: rabbitmq}
     groupBy: [app.kubernetes.io/name]
@@ -13,6 +14,7 @@ profiles:
   - name: bitnami-rabbitmq
     rule: quorum
     noun: RabbitMQ cluster
+    data: {sharded: true}
     selector:
       matchLabels: {app.kubernetes.io/name: rabbitmq}
       matchExpressions:
@@ -25,6 +27,7 @@ profiles:
   - name: rabbitmq
     rule: quorum
     noun: RabbitMQ cluster
+    data: {sharded: true}
     images: [rabbitmq]
     ports: [4369, 5671, 5672, 25672]
     groupByName: true

@@ -5,6 +5,7 @@ profiles:
   - name: bitnami-sentinel
     rule: quorum
     noun: Sentinel group
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/component: node}
       matchExpressions:
@@ -16,6 +17,7 @@ profiles:
   - name: sentinel
     rule: quorum
     noun: Sentinel group
+    data: {port: 6379}
     images: [redis, redis-sentinel, valkey, valkey-sentinel]
     ports: [26379]
     groupByName: true

@@ -3,6 +3,7 @@ profiles:
   - name: spotahome-redis
     rule: primary
     noun: Redis failover
+    data: {cache: true}
     selector:
       matchExpressions:
         - {key: redisfailovers-role, operator: Exists}

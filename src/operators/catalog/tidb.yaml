@@ -3,6 +3,7 @@ profiles:
   - name: tidb-pd
     rule: quorum
     noun: PD cluster
+    data: {}
     selector:
       matchLabels: {app.kubernetes.io/name: tidb-cluster, app.kubernetes.io/component: pd}
     groupBy: [app.kubernetes.io/instance]
@@ -17,6 +18,7 @@ profiles:
   - name: tidb-v2-pd
     rule: quorum
     noun: PD cluster
+    data: {}
     selector:
       matchLabels: {pingcap.com/component: pd}
     groupBy: [pingcap.com/cluster]

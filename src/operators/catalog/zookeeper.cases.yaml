@@ -82,3 +82,27 @@ cases:
   - {name: shell, evict: shell, profile: none}
   - {name: operator, evict: operator, profile: none}
   - {name: backup, evict: backup, profile: none}
+---
+# Two StatefulSets of one ensemble, from Kafka's image.
+given:
+  pod: {image: quay.io/acme/kafka:3.9, ports: [2181, 2888, 3888], labels: {app: zk}}
+  pods:
+    zk-a-0: {node: n1, owner: StatefulSet/zk-a}
+    zk-a-1: {node: n2, owner: StatefulSet/zk-a}
+    zk-a-2: {node: n3, owner: StatefulSet/zk-a}
+    zk-b-0: {node: n4, owner: StatefulSet/zk-b}
+    zk-b-1: {node: n5, owner: StatefulSet/zk-b}
+  workloads:
+    StatefulSet/zk-a: {replicas: 3, image: kafka, ports: [2181, 2888, 3888], labels: {app: zk}}
+    StatefulSet/zk-b: {replicas: 2, image: kafka, ports: [2181, 2888, 3888], labels: {app: zk}}
+cases:
+  - {name: all are up, evict: zk-a-0, profile: zookeeper-by-ports}
+  - name: two are down
+    with: {pods: {zk-b-0: {ready: false}, zk-b-1: {ready: false}}}
+    evict: zk-a-0
+    denied: [wait QuorumAtRisk]
+    says: 2 of 5 members up
+  - name: one of its ports alone says nothing
+    with: {pods: {x: {node: n6, ports: [3888]}}}
+    evict: x
+    profile: none

@@ -3,6 +3,7 @@ profiles:
   - name: cloudnative-pg
     rule: primary
     noun: Postgres cluster
+    data: {}
     operator: CloudNativePG
     selector:
       matchExpressions:

@@ -3,6 +3,7 @@ profiles:
   - name: eck
     rule: quorum
     noun: Elasticsearch cluster
+    data: {}
     selector:
       matchLabels: {common.k8s.elastic.co/type: elasticsearch}
       matchExpressions:

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, StoredVolume};
 use crate::model::{Budget, Key, Meta, Name, Node};
-use crate::store::{Kind, KindSpec, Row, Snapshot, Tag};
+use crate::store::{Kind, KindSpec, Query, Row, Snapshot, Tag};
 
 const REPLICAS: Kind = Kind(
     &KindSpec::new("longhorn.io/v1beta2", "Replica", "replicas", &Replica::decode)
@@ -79,7 +79,7 @@ impl Operator for Longhorn {
             return None;
         }
         let mut last_copies = self.volumes_on(case.world.snapshot, case.node);
-        last_copies.retain(|volume| !volume.outlives(case.world.snapshot, case.node.name()));
+        last_copies.retain(|volume| !volume.outlives(case.world, case.node.name()));
         Some(OperatorBudget::Managed(match StoredVolume::describe(&last_copies) {
             Some(volumes) => Remedy::action(format!(
                 "Longhorn keeps it while the node has the last healthy copy of {volumes}; \
@@ -98,7 +98,11 @@ impl Operator for Longhorn {
         let with_copies = |(name, namespace): (&'a Name, &Name)| {
             let copies =
                 replicas.tagged(Tag::about(namespace, name)).filter(|it| it.volume == *name);
-            StoredVolume { system: "Longhorn", name, nodes: copies.map(|it| &it.node).collect() }
+            let copies = Vec::from_iter(copies);
+            let read = copies.iter().find(|copy| copy.node != *node.name());
+            let read = read.map(|it| Query::within(REPLICAS, namespace).named(it.key.name.clone()));
+            let nodes = copies.iter().map(|copy| &copy.node).collect();
+            StoredVolume { system: Some("Longhorn"), name, nodes, read }
         };
         volumes.into_iter().map(with_copies).collect()
     }

@@ -3,6 +3,7 @@ profiles:
   - name: mariadb
     rules: [primary, quorum]
     noun: MariaDB cluster
+    data: {}
     operator: MariaDB
     acceptDowntime: true
     selector:

@@ -3,6 +3,7 @@ profiles:
   - name: moco
     rule: primary
     noun: MySQL cluster
+    data: {}
     operator: MOCO
     selector:
       matchExpressions:

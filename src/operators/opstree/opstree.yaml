@@ -4,6 +4,7 @@ profiles:
   - name: opstree-redis
     rule: primary
     noun: Redis replication
+    data: {cache: true}
     operator: OpsTree
     selector:
       matchLabels: {redis_setup_type: replication}

@@ -4,6 +4,7 @@ profiles:
   - name: crunchy
     rule: primary
     noun: Postgres cluster
+    data: {}
     operator: Crunchy
     health: Patroni
     selector:
@@ -19,6 +20,7 @@ profiles:
   - name: stackgres
     rule: primary
     noun: Postgres cluster
+    data: {}
     health: Patroni
     requireStatus: true
     selector:
@@ -33,6 +35,7 @@ profiles:
   - name: patroni
     rule: primary
     noun: Postgres cluster
+    data: {}
     health: Patroni
     selector:
       matchLabels: {application: patroni}
@@ -45,6 +48,7 @@ profiles:
   - name: patroni-by-status
     rule: primary
     noun: Postgres cluster
+    data: {}
     health: Patroni
     requireStatus: true
     selector:

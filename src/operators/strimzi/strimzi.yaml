@@ -3,6 +3,7 @@ profiles:
   - name: strimzi
     rule: quorum
     noun: Kafka cluster
+    data: {}
     selector:
       matchExpressions:
         - {key: strimzi.io/cluster, operator: Exists}

@@ -3,6 +3,7 @@ profiles:
   - name: zalando
     rule: primary
     noun: Postgres cluster
+    data: {}
     operator: Zalando
     health: Patroni
     selector:

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::api::{Finding, Outlook, Reason};
+use crate::api::{Finding, Harm, Outlook, Reason};
 use crate::model::{Key, Name, Pod};
 use crate::plan::kubectl::Flag;
 use crate::store::Snapshot;
@@ -50,6 +50,7 @@ pub struct Concern {
     pub pod: Option<Key>,
     pub workload: Option<WorkloadId>,
     pub reason: Option<Reason>,
+    pub harm: Option<Harm>,
     /// The flag that it is about, where kubectl would object too.
     pub flag: Option<Flag>,
     pub message: String,
@@ -75,7 +76,7 @@ impl Concern {
     }
 
     pub(super) fn plain(impact: Impact, message: String) -> Self {
-        Self { impact, pod: None, workload: None, reason: None, flag: None, message }
+        Self { impact, pod: None, workload: None, reason: None, harm: None, flag: None, message }
     }
 
     pub(super) fn about(self, snapshot: &Snapshot, pod: &Pod) -> Self {
@@ -87,7 +88,7 @@ impl Concern {
             Impact::Handover => format!("{}.", crate::text::plain(&finding.risk)),
             _ => finding.to_string(),
         };
-        Self { reason: Some(finding.reason), ..Self::plain(impact, message) }
+        Self { reason: Some(finding.reason), harm: finding.harm, ..Self::plain(impact, message) }
     }
 
     pub(super) fn about_node(finding: &Finding) -> Self {
@@ -103,6 +104,6 @@ impl Concern {
 
 impl From<&Finding> for Concern {
     fn from(denial: &Finding) -> Self {
-        Self { reason: Some(denial.reason), ..Self::new(denial.outlook, denial) }
+        Self { reason: Some(denial.reason), harm: denial.harm, ..Self::new(denial.outlook, denial) }
     }
 }

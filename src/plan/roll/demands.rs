@@ -106,6 +106,6 @@ impl<'a> Demand<'a> {
             return Some((count, Member::of(case, None, case.pod)));
         }
         let group = Group::observe_all(case, self.group.clone()?);
-        Some((group.pace(), group.own))
+        Some((group.pace(case), group.own))
     }
 }

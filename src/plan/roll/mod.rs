@@ -20,7 +20,7 @@ use serde::Serialize;
 pub use terms::{Consent, Terms};
 pub use wave::Waves;
 
-use super::{Fate, Plan};
+use super::{Deletions, Fate, Plan};
 use crate::api::{Finding, Finish, Outlook, Reason};
 use crate::groups::{NodeRequest, World};
 use crate::model::{Name, Node, Pod};
@@ -170,6 +170,7 @@ fn assess(world: World, terms: &Terms, names: &[Name]) -> Vec<NodePlan> {
         plan.draft.change_node(node.name(), |node| node.reboot_intent = reboot_intent);
         plan.draft.cordon(node.name());
     }
+    let deletions = (terms.finish == Finish::Delete).then(|| Deletions::new(world, &nodes));
     let drain = |(at, node): (usize, &&Node)| {
         let mut pods = plan.drain(node.name());
         pods.retain(|pod| pod.fate != Fate::Stays);
@@ -179,22 +180,23 @@ fn assess(world: World, terms: &Terms, names: &[Name]) -> Vec<NodePlan> {
         let known = pods.iter().filter_map(|it| Some((world.snapshot.pods.get(&it.pod)?, it)));
         let mut concerns: Vec<Concern> =
             known.flat_map(|(pod, plan)| pod_terms.concerns(world, pod, plan)).collect();
-        // Nothing ends the pods of a node that is not Ready, so a run does not wait for that.
-        concerns.retain(|concern| node.ready || concern.reason != Some(Reason::Stuck));
+        // Nothing ends the pods of a dead node, so a run does not wait for that.
+        concerns
+            .retain(|concern| !node.is_dead(world.now) || concern.reason != Some(Reason::Stuck));
         concerns.extend(control_plane::concern(world, terms.finish, node, &nodes[..at]));
         concerns.extend(stays_cordoned(node).then(|| {
             let message = format!("{} was cordoned by someone else, and stays so.", node.name());
             Concern::plain(Impact::Notice, message)
         }));
-        if terms.finish == Finish::Delete {
+        if let Some(deletions) = &deletions {
             let has_blocked_pod = concerns.iter().any(|concern| concern.impact == Impact::Blocked);
             let is_lasting = |finding: &Finding| match finding.reason {
                 Reason::VolumesAttached => finding.outlook == Outlook::Action && !has_blocked_pod,
-                reason => reason != Reason::GuardedPods,
+                reason => !matches!(reason, Reason::GuardedPods | Reason::LocalData),
             };
-            let findings = teardown(plan.world(), terms, node).into_iter();
-            concerns
-                .extend(findings.filter(is_lasting).map(|finding| Concern::about_node(&finding)));
+            let findings = teardown(plan.world(), terms, node).into_iter().filter(is_lasting);
+            let findings = findings.chain(deletions.lost_data(node, &terms.caller));
+            concerns.extend(findings.map(|finding| Concern::about_node(&finding)));
         }
         concerns.sort_by_key(|concern| Reverse(concern.impact));
         NodePlan { name: node.name().clone(), pods: pods.len(), concerns }

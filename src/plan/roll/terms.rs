@@ -40,15 +40,17 @@ impl Terms {
                 // --force is the consent for that.
                 Reason::WorkLost => pod.owner.is_some(),
                 Reason::NowhereToGo => pod.owner.is_some() && self.finish != Finish::Reboot,
-                reason => reason.means_downtime(),
+                _ => finding.means_downtime(),
             }
     }
 
     /// What kubectl would not evict without a flag.
-    fn missing_flags(&self, snapshot: &Snapshot, pod: &Pod) -> impl Iterator<Item = Concern> {
+    fn missing_flags(&self, world: World, pod: &Pod) -> impl Iterator<Item = Concern> {
+        let (snapshot, is_bare) =
+            (world.snapshot, pod.owner.is_none() && !world.policy.remakes(pod));
         let Consent { ownerless_pods, empty_dirs, .. } = self.consent;
         let cases = [
-            (pod.owner.is_none(), ownerless_pods, "no owner, so it is gone for good", Flag::Force),
+            (is_bare, ownerless_pods, "no owner, so it is gone for good", Flag::Force),
             (
                 pod.spec.has_empty_dir,
                 empty_dirs,
@@ -102,7 +104,7 @@ impl Terms {
             .chain(lost_work.map(|finding| Concern::of(Impact::Downtime, &finding)))
             .chain(self.comes_back(world, pod));
         let concerns = concerns.map(|concern| concern.about(world.snapshot, pod));
-        concerns.chain(self.missing_flags(world.snapshot, pod)).collect()
+        concerns.chain(self.missing_flags(world, pod)).collect()
     }
 
     pub(super) fn objection(&self, snapshot: &Snapshot, concern: &Concern) -> Option<Concern> {
@@ -124,28 +126,24 @@ impl Terms {
     }
 
     /// What the person has not agreed to, if the pod goes with these findings.
-    fn lack_of_consent(
-        &self,
-        snapshot: &Snapshot,
-        pod: &Pod,
-        findings: &[Finding],
-    ) -> Option<Concern> {
+    fn lack_of_consent(&self, world: World, pod: &Pod, findings: &[Finding]) -> Option<Concern> {
+        let snapshot = world.snapshot;
         let losses = findings.iter().filter(|finding| self.is_loss(pod, finding));
         let losses = losses.map(|it| Concern::of(Impact::Downtime, it).about(snapshot, pod));
-        let concerns = losses.chain(self.missing_flags(snapshot, pod));
+        let concerns = losses.chain(self.missing_flags(world, pod));
         Concern::worst(concerns.filter_map(|concern| self.objection(snapshot, &concern)))
     }
 
     /// Why a run does not begin a hand-over of this pod.
     pub fn before_handover(&self, world: World, pod: &Pod) -> Option<Concern> {
-        self.lack_of_consent(world.snapshot, pod, self.lost_work(world, pod).as_slice())
+        self.lack_of_consent(world, pod, self.lost_work(world, pod).as_slice())
     }
 
     /// Why a run does not evict the pod now, given the engine's decision.
     pub fn before_eviction(&self, world: World, pod: &Pod, decision: &Decision) -> Option<Concern> {
         let denials = decision.findings.iter().filter(|it| it.blocks());
         let refusals = denials.chain(&decision.refusal);
-        let unaccepted = self.lack_of_consent(world.snapshot, pod, &decision.findings);
+        let unaccepted = self.lack_of_consent(world, pod, &decision.findings);
         Concern::worst(refusals.map(Concern::from).chain(unaccepted))
     }
 
@@ -157,7 +155,7 @@ impl Terms {
         budgets.iter().any(|budget| budget.owner.is_some() && budget.spares_none())
             && decision.refusal.as_ref().is_some_and(|refusal| refusal.outlook == Outlook::Wait)
             && decision.deciding().all(is_budget)
-            && self.lack_of_consent(world.snapshot, pod, &decision.findings).is_none()
+            && self.lack_of_consent(world, pod, &decision.findings).is_none()
     }
 
     /// Why the node cannot be finished under this pod, which has come back in spite of the cordon.

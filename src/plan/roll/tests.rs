@@ -136,7 +136,7 @@ fn the_plan_names_what_each_node_costs() {
         (
             "a budget holds on a dead node",
             Delete,
-            |s| s.web(&["n1"]).add(budget("app/pdb", json!({}), 1, 1, 1)).patch("n1", ready(false)),
+            |s| s.web(&["n1"]).add(budget("app/pdb", json!({}), 1, 1, 1)).patch("n1", dead()),
             &["Blocked BudgetExhausted", "Notice DeadNode"],
         ),
         (

@@ -19,6 +19,9 @@ pub fn judge(case: &Case, groups: &[Group]) -> Option<Finding> {
             absences.text
         ),
     };
+    if case.profile.is_some_and(|profile| profile.loses_copy(case.pod)) {
+        risk += ". Its data is in an emptyDir, and goes with it";
+    }
     let consequences = consequences(case.world, case.pod);
     if !consequences.is_empty() {
         risk += &format!(". Meanwhile {consequences}");

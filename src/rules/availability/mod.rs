@@ -1,15 +1,13 @@
 //! `availability`: no workload goes down if waiting would have kept it up, and none goes down
-//! unannounced. It needs no label, so it only ever delays, and never past the policy's patience.
+//! unannounced. It needs no label, so it only ever delays.
 
 pub mod comes_back;
-pub mod delay;
 pub mod downtime;
+pub mod one_at_a_time;
 pub mod siblings;
 #[cfg(test)]
 mod tests;
 pub mod work_lost;
-
-pub use delay::delay_is_over;
 
 use crate::groups::{Case, Group, serving};
 
@@ -21,7 +19,7 @@ pub fn budget_keeps_one(case: &Case) -> bool {
 }
 
 /// The group that the pod serves in. `None` if its eviction takes nothing from anyone.
-fn serving_in<'g, 'a>(case: &Case, groups: &'g [Group<'a>]) -> Option<&'g Group<'a>> {
+pub fn serving_in<'g, 'a>(case: &Case, groups: &'g [Group<'a>]) -> Option<&'g Group<'a>> {
     groups.first().filter(|group| {
         case.pod.is_replica() && group.own.health.is_ok() && serving(case.world, case.pod).is_ok()
     })

@@ -1,10 +1,11 @@
 //! `LastReplica` and `MajorityAtRisk`: a pod waits for a sibling that is on its way.
 
-use super::{budget_keeps_one, delay, serving_in};
+use super::{budget_keeps_one, serving_in};
 use crate::api::{Finding, Reason};
 use crate::groups::{Case, Group, Shortfall, creation_is_refused, down_for};
 use crate::model::{OwnerKind, Pod, Template};
 use crate::placement::{is_pinned, successor};
+use crate::rules::delay::Delay;
 
 /// How many of the missing siblings get a search of the nodes.
 const SEARCHES: usize = 4;
@@ -15,24 +16,24 @@ pub fn judge(case: &Case, groups: &[Group]) -> Option<Finding> {
     let (up, size) = (count.up(), count.size);
     // A budget has said what the workload can bear. But a caller that can wait also spares the last
     // replica that its budget would give up: the sibling may be the surge of a run that was killed.
-    let is_left_to_budget = !case.world.snapshot.budgets_of(case.pod).is_empty()
+    let is_left_to_budget = case.has_budget()
         && !(case.caller().can.wait_without_limit && up == 0 && !budget_keeps_one(case));
     let is_covered = group.reference.is_workload() || (group.accepts_downtime() && up == 0);
     if is_left_to_budget || !is_covered {
         return None;
     }
-    let since = delay::since(case).filter(|_| on_its_way(case, group));
+    let delay = Delay::for_patience(case).filter(|_| on_its_way(case, group));
     let (pod, title, absences) = (&case.pod.key, group.title(), || count.absences(case).text);
     if up == 0 {
-        let since = since?;
+        let delay = delay?;
         let risk = format!("{pod} is the last replica of {title} that is up: {}", absences());
-        return Some(delay::finding(case, Reason::LastReplica, risk, "another is up", since));
+        return Some(delay.finding(case, Reason::LastReplica, risk, "another is up"));
     }
     let reason = Reason::MajorityAtRisk;
     let risk =
         format!("without {pod}, {title} has only {up} of {size} replicas up: {}", absences());
-    Some(match since {
-        Some(since) => delay::finding(case, reason, risk, "the others are a majority", since),
+    Some(match delay {
+        Some(delay) => delay.finding(case, reason, risk, "the others are a majority"),
         // Waiting does not help, but the lost majority is still put on record.
         None => Finding::recorded(reason, risk),
     })
@@ -40,10 +41,16 @@ pub fn judge(case: &Case, groups: &[Group]) -> Option<Finding> {
 
 /// Whether a sibling is starting, or it or its successor can be placed, and it has been down for
 /// less than the policy's patience.
-fn on_its_way(case: &Case, group: &Group) -> bool {
+pub fn on_its_way(case: &Case, group: &Group) -> bool {
     let (world, snapshot) = (case.world, case.world.snapshot);
     let closed = case.closed_node();
-    let down = || group.others.iter().filter_map(|it| Some((it.pod?, it.up.as_ref().err()?)));
+    let down = || {
+        group
+            .others
+            .iter()
+            .filter_map(|it| Some((it.pod?, it.up.as_ref().err()?)))
+            .filter(|it| *it.1 != Shortfall::Superseded)
+    };
     let is_recent = |pod: &Pod| down_for(world, pod) < world.policy.patience;
     // One that starts on the node that is being drained is about to be evicted itself.
     let is_starting = |(pod, shortfall): &(&Pod, &Shortfall)| {
@@ -61,7 +68,7 @@ fn on_its_way(case: &Case, group: &Group) -> bool {
         search.without(Vec::from_iter(leaving())).closing(closed).run().found.is_ok()
     };
     // A pod that is terminating has a successor already, unless that must take its name.
-    let staying = group.pods.iter().filter(|pod| pod.is_active()).count();
+    let staying = group.pods.iter().filter(|pod| pod.is_active()).count() + group.unlisted;
     let is_short = staying < group.size && !creation_is_refused(case);
     let waits_for_a_reboot = |pod: &Pod| {
         let template = pod.template();
@@ -85,7 +92,9 @@ fn on_its_way(case: &Case, group: &Group) -> bool {
     // A StatefulSet may make no pod while an earlier one is stuck.
     let is_stateful = case.pod.is_owned_by(OwnerKind::StatefulSet);
     let is_stuck = |pod: &Pod| !is_recent(pod) || (is_stateful && pod.node.is_none());
-    let is_missing = is_short && group.pods.len() < group.size && !down().any(|it| is_stuck(it.0));
+    let is_missing = is_short
+        && group.pods.len() + group.unlisted < group.size
+        && !down().any(|it| is_stuck(it.0));
     is_missing && {
         let mut template = successor(snapshot, case.pod);
         if is_stateful {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::delay_is_over;
 use crate::api::Reason;
+use crate::rules::delay_is_over;
 use crate::scene::*;
 
 const LAST: &[&str] = &["wait LastReplica"];
@@ -496,4 +496,150 @@ fn a_sibling_that_waits_for_its_node_to_reboot_is_on_its_way() {
         ("the intent", reboots, &["wait LastReplica"], ""),
     ];
     check(pair, |s| s.evict("app/web-0"), &rows);
+}
+
+fn five_with_data() -> Scene {
+    Scene::new(6).built(|s| s.stateful("db", &["n1", "n2", "n3", "n4", "n5"], false))
+}
+
+#[test]
+#[rustfmt::skip]
+fn members_with_data_go_one_at_a_time() {
+    const TURN: &[&str] = &["wait OneAtATime"];
+    check(five_with_data, |s| s.evict("app/db-0"), &[
+        ("all are up", |s| s, &[], ""),
+        ("one has just been approved", |s| s.reserve("db-1"), TURN, "db-1 is reserved"),
+        ("one is starting", |s| s.patch("db-1", ready(false)), TURN, "in 25m0s at the latest"),
+        ("one has been broken for an hour", |s| s.patch("db-1", unready_since(AN_HOUR_AGO)), &[], ""),
+        ("a budget says more may go", |s| s.reserve("db-1").add(budget("app/pdb", json!({"app": "db"}), 5, 3, 5)), &[], ""),
+        ("it has no claim", |s| s.reserve("db-1").patch("db-0", empty_dir()), &[], ""),
+        ("it is next in a queue", |s| delayed_since(s.reserve("db-1"), "db-0", "2030-01-01T11:50:00Z"), TURN, ""),
+        ("no sibling ever returns", |s| delayed_since(s.reserve("db-1"), "db-0", AN_HOUR_AGO), &[], ""),
+        (
+            "one has just returned",
+            |s| delayed_since(s.reserve("db-1").patch("db-2", ready_since("2030-01-01T11:59:58Z")), "db-0", AN_HOUR_AGO),
+            TURN,
+            "",
+        ),
+        (
+            "the majority's own delay has run out",
+            |s| delayed_since(s.reserve("db-1").reserve("db-2"), "db-0", "2030-01-01T11:50:00Z"),
+            TURN,
+            "",
+        ),
+        ("the acceptance lifts no wait that helps", |s| s.reserve("db-1").patch("db", accepted()), TURN, ""),
+        ("the way out", |s| allow(s.reserve("db-1"), "db-0"), &["overridden OneAtATime"], ""),
+        ("the way back", |s| except(s.reserve("db-1"), "availability/OneAtATime", "Disabled"), &[], ""),
+    ]);
+}
+
+#[test]
+fn the_turn_of_a_member_with_data_is_reserved_at_any_size() {
+    for size in [5, 20, 300] {
+        let nodes = Vec::from_iter((0..size).map(|index| ["n1", "n2"][index % 2]));
+        let mut scene = Scene::new(9).built(|s| s.stateful("db", &nodes, false));
+        let first = scene.evict("app/db-0");
+        assert_eq!(summary(&first.findings), [""; 0]);
+        assert_eq!(
+            summary(&scene.commit(first).evict("app/db-1").findings),
+            ["wait OneAtATime"],
+            "{size}"
+        );
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_workload_accepts_its_restarts_or_is_overridden_whole() {
+    const ACCEPTED: &[&str] = &["accepted Downtime"];
+    fn namespace(scene: &mut Scene) -> &mut Scene {
+        scene.add(object("v1", "Namespace", "app", accepted()))
+    }
+    check(single, |s| s.evict("app/web-0"), &[
+        ("on the workload", |s| s.patch("Deployment/web", accepted()), ACCEPTED, "accepts that"),
+        ("on its template", |s| s.patch("Deployment/web", json!({"spec": {"template": accepted()}})), ACCEPTED, ""),
+        ("on the pod", |s| s.patch("web-0", accepted()), ACCEPTED, ""),
+        ("on its namespace", namespace, ACCEPTED, ""),
+        ("a copy that its ReplicaSet kept", |s| s.patch("web-v1", accepted()), DOWN, ""),
+        ("another value", |s| s.patch("web-0", annotations(json!({"drainguard.dev/downtime": "no"}))), DOWN, ""),
+        ("where downtime is enforced", |s| except(namespace(s), "availability/Downtime", "Enforce"), ACCEPTED, ""),
+    ]);
+    check(pair, |s| s.evict("app/web-0"), &[
+        ("it lifts no wait that helps", |s| starting(namespace(s)), LAST, ""),
+        (
+            "an override does",
+            |s| starting(s).patch("Deployment/web", allowed(None)),
+            &["overridden LastReplica", "warned Downtime"],
+            "",
+        ),
+    ]);
+    let finding = single().patch("web-0", accepted()).evict("app/web-0").findings.remove(0);
+    assert!(finding.is_recorded && !finding.means_downtime());
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_pod_that_its_controller_is_about_to_remove_is_no_cover() {
+    fn revision(number: &str) -> Value {
+        annotations(json!({"deployment.kubernetes.io/revision": number}))
+    }
+    // `web-0` is the old replica, and `web-new` has just turned Ready.
+    let rolling = || single().built(|s| {
+        let (labels, spec) = (json!({"app": "web"}), json!({}));
+        let set = with(workload("ReplicaSet", "app/web-v2", 1, &labels, &spec), owner("Deployment", "web"));
+        s.add(with(pod("app/web-new", "n2", labels), owner("ReplicaSet", "web-v2"))).add(with(set, revision("2")));
+        s.patch("web-v1", revision("1")).patch("Deployment/web", revision("2"))
+    });
+    check(rolling, |s| s.evict("app/web-new"), &[
+        ("the controller has not acted yet", |s| s, DOWN, "web-0 is about to be removed"),
+        ("it has scaled the old set down", |s| s.patch("web-v1", json!({"spec": {"replicas": 0}, "status": {"replicas": 1}})), DOWN, ""),
+        ("the rollout is paused", |s| s.patch("Deployment/web", json!({"spec": {"paused": true}})), &[], ""),
+    ]);
+    check(rolling, |s| s.evict("app/web-0"), &[("the old one may go", |s| s, &[], "")]);
+    check(|| Scene::new(3).built(|s| s.stateful("db", &["n1", "n2"], false)), |s| s.evict("app/db-0"), &[
+        ("a StatefulSet is scaled down", |s| s.patch("db", json!({"spec": {"replicas": 1}})), DOWN, ""),
+        ("its ordinals start at one", |s| s.patch("db", json!({"spec": {"replicas": 1, "ordinals": {"start": 1}}})), &[], ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn work_is_lost_whether_or_not_it_has_started_unless_an_operator_remakes_the_pod() {
+    const DELAYED: &[&str] = &["wait WorkLost"];
+    fn opt_out<'a>(scene: &'a mut Scene, value: &str) -> &'a mut Scene {
+        let started = json!({"status": {"startTime": "2030-01-01T11:30:00Z"}});
+        scene.patch("task", with(started, annotations(json!({"karpenter.sh/do-not-disrupt": value}))))
+    }
+    fn made_by<'a>(scene: &'a mut Scene, kind: &str, controller: bool) -> &'a mut Scene {
+        let owners = json!([{"apiVersion": "acme.dev/v1", "kind": kind, "name": "x", "controller": controller}]);
+        scene.patch("task", json!({"metadata": {"ownerReferences": owners}, "spec": {"restartPolicy": "Never"}}))
+    }
+    let task = || Scene::new(2).built(|s| {
+        s.add(pod("app/task", "n1", json!({}))).patch("n1", tainted("karpenter.sh/disrupted", "NoSchedule"))
+    });
+    check(task, |s| s.evict("app/task"), &[
+        ("it has not started", |s| s.patch("task", json!({"status": {"phase": "Pending"}})), LOST, "has not run yet"),
+        ("and has opted out", |s| opt_out(s, "true").patch("task", json!({"status": {"phase": "Pending"}})), DELAYED, ""),
+        ("for longer than it has run", |s| opt_out(s, "1h"), DELAYED, "do-not-disrupt=1h"),
+        ("for less", |s| opt_out(s, "29m"), LOST, "no owner"),
+        ("an instance manager", |s| made_by(s, "InstanceManager", true), &[], ""),
+        ("a share manager", |s| made_by(s, "ShareManager", true), &[], ""),
+        ("a catalog", |s| made_by(s, "CatalogSource", false), &[], ""),
+        ("an unknown owner's", |s| made_by(s, "Workflow", true), LOST, ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_optional_scale_down_waits_rather_than_strand_a_last_replica() {
+    let scaling_down = || Scene::new(1).built(|s| {
+        s.web(&["n1"]).patch("n1", tainted("ToBeDeletedByClusterAutoscaler", "NoSchedule"))
+    });
+    check(scaling_down, |s| s.evict("app/web-0"), &[
+        ("no room", |s| s, &["wait NowhereToGo"], "in 5m0s at the latest"),
+        ("room", |s| s.add(node("n2")), DOWN, ""),
+        ("the patience is over", |s| delayed_since(s, "web-0", AN_HOUR_AGO), STRANDED, ""),
+        ("Karpenter adds a node itself", |s| s.patch("n1", tainted("karpenter.sh/disrupted", "NoSchedule")), STRANDED, ""),
+        ("the way out", |s| allow(s, "web-0"), &["warned Downtime", "overridden NowhereToGo"], ""),
+    ]);
 }

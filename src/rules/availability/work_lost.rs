@@ -1,12 +1,15 @@
 //! `WorkLost`: the pod's work is lost with it.
 
-use super::delay;
 use crate::api::{Finding, Outlook, Reason, command};
 use crate::groups::{Case, Group};
 use crate::model::{OwnerKind, Phase};
+use crate::rules::delay::Delay;
 
 /// Why nothing would run the pod again.
 fn why_not_again(case: &Case) -> Option<String> {
+    if case.world.policy.remakes(case.pod) {
+        return None;
+    }
     let Some(owner) = &case.pod.owner else { return Some("it has no owner".into()) };
     if owner.kind == OwnerKind::Job {
         let job = case.world.snapshot.jobs.find(&case.pod.key.namespace, &owner.name)?;
@@ -18,10 +21,11 @@ fn why_not_again(case: &Case) -> Option<String> {
 
 pub fn judge(case: &Case, _: &[Group]) -> Option<Finding> {
     let (pod, key) = (case.pod, &case.pod.key);
-    if pod.stays_on_node || pod.phase != Phase::Running {
+    if pod.stays_on_node || !pod.is_active() {
         return None;
     }
-    let is_waited_for = case.caller().can.wait_without_limit && pod.opt_outs().next().is_some();
+    let is_waited_for =
+        case.caller().can.wait_without_limit && pod.opt_outs(case.world.now).next().is_some();
     if pod.is_owned_by(OwnerKind::Job) && (is_waited_for || pod.protection().is_some()) {
         let how = if is_waited_for { "marked" } else { "protected" };
         let risk = format!("{key} is a {how} Job's pod, and it is still running");
@@ -31,15 +35,18 @@ pub fn judge(case: &Case, _: &[Group]) -> Option<Finding> {
         );
         return Some(Finding::deny(Reason::WorkLost, Outlook::Wait, risk, exit));
     }
-    let draining = pod.opt_outs().find(|autoscaler| case.node.is_drained_by(*autoscaler));
-    let Some(autoscaler) = draining.or_else(|| pod.opt_outs().next()) else {
-        let risk = format!("{key} is running, and will not be run again: {}", why_not_again(case)?);
+    let draining =
+        pod.opt_outs(case.world.now).find(|autoscaler| case.node.is_drained_by(*autoscaler));
+    let Some(autoscaler) = draining.or_else(|| pod.opt_outs(case.world.now).next()) else {
+        let state = if pod.phase == Phase::Running { "is running" } else { "has not run yet" };
+        let risk = format!("{key} {state}, and will not be run again: {}", why_not_again(case)?);
         return Some(Finding::warn(Reason::WorkLost, risk));
     };
-    let (annotation, value) = autoscaler.opt_out();
+    let (annotation, _) = autoscaler.opt_out();
+    let value = pod.annotation(annotation)?;
     let risk = format!("{key} is marked {annotation}={value}, so an eviction loses its work");
-    Some(match draining.and_then(|_| delay::since(case)) {
-        Some(since) => delay::finding(case, Reason::WorkLost, risk, "it has finished", since),
+    Some(match draining.and_then(|_| Delay::for_patience(case)) {
+        Some(delay) => delay.finding(case, Reason::WorkLost, risk, "it has finished"),
         None => Finding::warn(Reason::WorkLost, risk),
     })
 }

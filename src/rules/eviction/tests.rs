@@ -26,8 +26,8 @@ fn a_pod_that_serves_nobody_passes_unjudged_and_unreserved() {
         (|s| s.patch("pg-0", terminating()), Exemption::NotRunning),
         (|s| s.patch("pg-0", pending()), Exemption::NotRunning),
         (|s| s.patch("pg-0", json!({"status": {"phase": "Failed"}})), Exemption::NotRunning),
-        (|s| s.patch("n1", ready(false)), Exemption::NodeNotReady),
-        (|s| s.remove("n1"), Exemption::NodeNotReady),
+        (|s| s.patch("n1", dead()), Exemption::NodeIsDead),
+        (|s| s.remove("n1"), Exemption::NodeIsDead),
     ];
     for (change, exemption) in table {
         let decision = change(&mut sole()).evict("db/pg-0");
@@ -209,4 +209,48 @@ fn what_follows_a_wait_is_kept_unless_the_wait_prevents_it() {
         (summary(&delayed.findings), delayed.later),
         (vec!["wait LastReplica".into()], vec![])
     );
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_blip_is_not_a_death() {
+    fn blip<'a>(scene: &'a mut Scene, pods: &[&str]) -> &'a mut Scene {
+        pods.iter().fold(scene.patch("n1", ready(false)), |scene, pod| scene.patch(pod, ready(false)))
+    }
+    check(sole, |s| s.evict("db/pg-0"), &[
+        ("its node is not Ready", |s| s.patch("n1", ready(false)), SOLE, "counts as dead after 2m0s"),
+        ("and so it is called unready", |s| blip(s, &["pg-0"]), SOLE, ""),
+        ("the node is back, and its kubelet has not said so", |s| blip(s, &["pg-0"]).patch("n1", ready_since("2030-01-01T11:59:58Z")), SOLE, ""),
+        ("it has had time to", |s| s.patch("pg-0", unready_since("2030-01-01T11:59:00Z")).patch("n1", ready_since("2030-01-01T11:59:20Z")), &["warned PrimaryNotReady"], ""),
+        ("it was down before", |s| s.patch("n1", ready(false)).patch("pg-0", dead()), &["warned PrimaryNotReady"], ""),
+        ("two minutes have passed", |s| s.patch("n1", dead()), &[], ""),
+        ("the node is fenced", |s| blip(s, &["pg-0"]).patch("n1", tainted("node.kubernetes.io/out-of-service", "NoExecute")), &[], ""),
+    ]);
+    let pair = |nodes: [&str; 2]| Scene::new(3).built(|s| blip(s.protected(&nodes, json!({})), &[]));
+    for (nodes, pod) in [(["n1", "n1"], "app/web-0"), (["n1", "n2"], "app/web-1")] {
+        assert_eq!(summary(&pair(nodes).evict(pod).findings), ["wait ReplacementNotReady"], "no cover");
+    }
+    let taint = Some(tainted("mine", "NoExecute"));
+    let findings = blip(&mut sole(), &["pg-0"]).change_node("n1", taint).findings;
+    assert_eq!(summary(&findings), ["action EvictsGuardedPods"]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_sole_primarys_restarts_can_be_accepted_but_not_the_loss_of_its_data() {
+    let bundled = || Scene::new(2).built(|s| {
+        let own = json!({"app.kubernetes.io/name": "postgresql", "app.kubernetes.io/component": "primary"});
+        s.stateful("pg", &["n1"], false).patch("pg-0", labels(own))
+    });
+    check(bundled, |s| s.evict("app/pg-0"), &[
+        ("the offer", |s| s, SOLE, "kubectl annotate statefulset -n app pg drainguard.dev/downtime=accepted #"),
+        ("accepted", |s| s.patch("pg", accepted()), &["accepted SolePrimary"], ""),
+        ("on an emptyDir", |s| s.patch("pg", accepted()).patch("pg-0", empty_dir()), SOLE, "give that data up"),
+    ]);
+    check(sole, |s| s.evict("db/pg-0"), &[
+        ("an operator would undo it", |s| s, SOLE, "kubectl annotate namespace db drainguard.dev/downtime=accepted #"),
+    ]);
+    check(|| Scene::new(3).built(|s| s.postgres(2).patch("pg-0", accepted())), |s| s.evict("db/pg-0"), &[
+        ("it lifts no wait for a standby", |s| s.patch("pg-1", ready(false)), &["wait NoReadyStandby"], ""),
+    ]);
 }

@@ -27,7 +27,7 @@ fn a_pod_that_it_never_evicts_is_judged_at_the_delete() {
     check(|| managed(1).built(|s| s.patch("pg-0", tolerant())), delete, &[
         ("a sole primary", |s| s, &["action GuardedPods"], "primary/SolePrimary"),
         ("it will be evicted", |s| s.patch("pg-0", json!({"spec": {"tolerations": null}})), &[], ""),
-        ("a dead node", |s| s.patch("n1", ready(false)), &["warned DeadNode"], ""),
+        ("a dead node", |s| s.patch("n1", dead()), &["warned DeadNode"], ""),
         (
             "an override",
             |s| s.patch("n1", annotations(json!({"drainguard.dev/allow": "go"}))),

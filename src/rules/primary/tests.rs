@@ -29,8 +29,8 @@ fn a_primary_needs_a_promotable_standby_on_another_node() {
         (
             "more members than declared",
             |s| s.patch("pg", json!({"spec": {"replicas": 1}})),
-            &[],
-            "",
+            &["wait NoReadyStandby"],
+            "pg-1 is about to be removed",
         ),
         (
             "primary not Ready",

@@ -4,9 +4,9 @@ use jiff::SignedDuration;
 
 use crate::api::{Finding, Reason};
 use crate::groups::{Case, Count, Group};
-use crate::model::{Node, Pod, Taint};
+use crate::model::Pod;
 use crate::placement::is_pinned;
-use crate::rules::availability::delay;
+use crate::rules::delay::Delay;
 
 /// How long a group may take to copy its data after a member has come back.
 const RECOVERY: SignedDuration = SignedDuration::from_mins(30);
@@ -25,27 +25,15 @@ pub fn members_not_pinned_here<'a>(case: &Case, count: &Count<'a>) -> Option<Cou
 
 /// Holds the pod for the policy's patience.
 pub fn delay(case: &Case, risk: String, until: &str) -> Finding {
-    match delay::since(case) {
-        Some(since) => delay::finding(case, Reason::QuorumAtRisk, risk, until, since),
+    match Delay::for_patience(case) {
+        Some(delay) => delay.finding(case, Reason::QuorumAtRisk, risk, until),
         None => Finding::warn(Reason::Downtime, format!("{risk}, and it has not recovered")),
     }
 }
 
 fn can_run_only_here(case: &Case, pod: &Pod) -> bool {
-    let snapshot = case.world.snapshot;
-    // A node that is cordoned or down may come back, and so counts.
-    let is_reserved_by = |taint: &Taint| {
-        taint.repels()
-            && !taint.key.starts_with("node.kubernetes.io/")
-            && !pod.spec.tolerates(taint)
-    };
-    let is_another = |node: &Node| {
-        node.name() != case.node.name()
-            && (node.is_draining() || !node.taints.iter().any(is_reserved_by))
-    };
-    // An autoscaler that removes a node also adds one for a Pending pod.
-    let has_no_other = !case.node.is_scaling_down() && !snapshot.nodes.iter().any(is_another);
-    has_no_other || is_pinned(snapshot, &pod.key.namespace, &pod.template(), case.node)
+    case.is_only_node_for(pod)
+        || is_pinned(case.world.snapshot, &pod.key.namespace, &pod.template(), case.node)
 }
 
 /// Some clusters are never healthy, as when an index asks for more copies than there are nodes. So

@@ -4,6 +4,7 @@ use crate::api::{Finding, Reason};
 use crate::groups::{Case, Group};
 
 pub fn judge(case: &Case, _: &Group) -> Option<Finding> {
+    let is_bare = case.pod.owner.is_none() && !case.world.policy.remakes(case.pod);
     let risk = || format!("{} has no owner, so it will not come back", case.pod.key);
-    case.pod.owner.is_none().then(|| Finding::warn(Reason::NoOwner, risk()))
+    is_bare.then(|| Finding::warn(Reason::NoOwner, risk()))
 }

@@ -1,10 +1,11 @@
 //! `NowhereToGo`: no node could take the pod's successor.
 
-use super::is_guarded;
+use super::{is_guarded, is_last};
 use crate::api::{Finding, Reason, Rule};
 use crate::groups::{Case, Group, Member, World};
-use crate::model::{INTENT, Pod, Template};
+use crate::model::{Autoscaler, INTENT, Pod, Template};
 use crate::placement::{Placement, is_local, is_pinned};
+use crate::rules::delay::Delay;
 use crate::rules::needs_action;
 use crate::text::abridged;
 
@@ -28,7 +29,7 @@ pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
     // An autoscaler adds a node only once a pod is Pending.
     let pinned = || is_pinned(case.world.snapshot, &case.pod.key.namespace, &template, case.node);
     if !placement.is_hopeless() || (case.node.is_scaling_down() && !pinned()) {
-        return Some(Finding::warn(Reason::NowhereToGo, risk));
+        return Some(warn_or_delay(case, Some(group), risk));
     }
     let remedy = format!(
         "add or uncordon a node that fits, or annotate this node {INTENT}=reboot if it is coming back"
@@ -47,14 +48,25 @@ pub fn advise(case: &Case, groups: &[Group]) -> Option<Finding> {
     }
     let placement =
         Some(case.placement(case.closed_node())).filter(|it| it.unmodelled.is_none())?;
-    nowhere(case, &placement).map(|risk| Finding::warn(Reason::NowhereToGo, risk))
+    nowhere(case, &placement).map(|risk| warn_or_delay(case, groups.first(), risk))
+}
+
+/// cluster-autoscaler removes a node only to save money, and gives that up if a pod will not go.
+fn warn_or_delay(case: &Case, group: Option<&Group>, risk: String) -> Finding {
+    let is_optional = case.node.is_drained_by(Autoscaler::Cluster);
+    let is_worth_it =
+        is_optional && case.pod.is_replica() && group.is_some_and(|it| is_last(case, it));
+    match is_worth_it.then(|| Delay::for_patience(case)).flatten() {
+        Some(delay) => delay.finding(case, Reason::NowhereToGo, risk, "a node can take it"),
+        None => Finding::warn(Reason::NowhereToGo, risk),
+    }
 }
 
 fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
     let (pod, causes) = (&case.pod.key, placement.found.as_ref().err()?);
-    let mut risk = match case.pod.owner {
-        Some(_) => format!("no node could take the replacement of {pod}: {causes}"),
-        None => format!(
+    let mut risk = match case.pod.owner.is_some() || case.world.policy.remakes(case.pod) {
+        true => format!("no node could take the replacement of {pod}: {causes}"),
+        false => format!(
             "{pod} has no owner and will not come back, nor could any node take it: {causes}"
         ),
     };

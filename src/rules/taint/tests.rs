@@ -36,7 +36,7 @@ fn a_taint_is_judged_as_the_evictions_that_it_causes() {
             "",
         ),
         ("the taint was there", |s| s.patch("n1", tainted("maintenance", "NoExecute")), &[], ""),
-        ("the node is not Ready", |s| s.patch("n1", ready(false)), &[], ""),
+        ("the node is dead", |s| s.patch("n1", dead()), &[], ""),
         ("a trusted user", |s| s.policy(json!({"trustedUsers": ["admin"]})), &[], ""),
         (
             "the pod's override",

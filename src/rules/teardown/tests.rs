@@ -86,7 +86,7 @@ fn a_live_node_stays_while_something_depends_on_it() {
         ),
         (
             "not Ready",
-            |s| hold(s).patch("n1", ready(false)),
+            |s| hold(s).patch("n1", dead()),
             &["warned DeadNode", "warned Held", "warned VolumesAttached"],
             "",
         ),
@@ -147,14 +147,14 @@ fn a_node_stays_while_it_alone_can_reach_a_claimed_volume() {
         ),
         (
             "a dead node",
-            |s| s.patch("n1", ready(false)),
+            |s| s.patch("n1", dead()),
             &["warned DeadNode", "warned LocalData"],
             "",
         ),
         (
             "Karpenter's finalizer",
             |s| s.patch("n1", json!({"metadata": {"finalizers": ["karpenter.sh/termination"]}})),
-            &["warned LocalData"],
+            &["action LocalData"],
             "",
         ),
     ]);

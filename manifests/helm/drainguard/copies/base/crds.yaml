@@ -96,6 +96,7 @@ spec:
                         enum:
                         - primary
                         - quorum
+                        - data
                         - mon-failover
                         - self
                         - replacement
@@ -112,6 +113,8 @@ spec:
                         - primary/PrimaryNotReady
                         - primary/StandbyUnverified
                         - quorum/QuorumAtRisk
+                        - data/LastCopy
+                        - data/SiblingCatchingUp
                         - mon-failover/NoFailoverTarget
                         - mon-failover/FailoverDisabled
                         - mon-failover/PinnedMon
@@ -128,6 +131,7 @@ spec:
                         - replacement/NoOwner
                         - availability/LastReplica
                         - availability/MajorityAtRisk
+                        - availability/OneAtATime
                         - availability/Downtime
                         - availability/WorkLost
                         - availability/ComesBack
@@ -185,6 +189,77 @@ spec:
                     acceptDowntime:
                       description: Where no wait could help, the quorum rule warns of downtime and does not deny.
                       type: boolean
+                    allPorts:
+                      description: A member declares all of these container ports.
+                      items:
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      maxItems: 32
+                      type: array
+                    data:
+                      description: |-
+                        Says that the members hold data, which is lost if it lies in an emptyDir. Those under
+                        oneAtATime always do.
+                      nullable: true
+                      properties:
+                        cache:
+                          description: A sole primary's data is only a cache, so its loss counts as a restart.
+                          type: boolean
+                        members:
+                          description: The labels of the members that hold it. Without it, all do.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    maxLength: 12
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 32
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        port:
+                          description: A member that holds it declares this container port.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        sharded:
+                          description: |-
+                            Each piece lies on only some of the members, so they wait for each other as those of a
+                            StatefulSet with claims do.
+                          type: boolean
+                      type: object
                     groupBy:
                       description: Pods of a namespace that agree on these labels form one group.
                       items:
@@ -279,6 +354,7 @@ spec:
                       - ECK
                       - MariaDB
                       - MOCO
+                      - MongoDB
                       - OpsTree
                       - Strimzi
                       - null
@@ -424,8 +500,8 @@ spec:
                       nullable: true
                       type: string
                     selector:
-                      description: >-
-                        The members' labels. A member meets all of selector, images, ports and
+                      description: |-
+                        The members' labels. A member meets all of selector, images, ports, allPorts and
                         ownerKind.
                       nullable: true
                       properties:
@@ -601,7 +677,9 @@ spec:
                   - message: a profile needs rule or rules
                     rule: has(self.rule) || has(self.rules)
                   - message: a profile needs a selector, images, ports or an ownerKind
-                    rule: has(self.selector) || has(self.images) || has(self.ports) || has(self.ownerKind)
+                    rule: >-
+                      has(self.selector) || has(self.images) || has(self.ports) || has(self.allPorts)
+                      || has(self.ownerKind)
                 maxItems: 128
                 type: array
               rebooters:
@@ -729,6 +807,7 @@ spec:
                 - Overridden
                 - WouldDeny
                 - Warned
+                - Accepted
                 type: string
               denials:
                 default: 0
@@ -744,6 +823,18 @@ spec:
                 type: string
               firstTime:
                 format: date-time
+                type: string
+              harm:
+                description: |-
+                  What it costs if the pod or the node goes. From the mildest to the gravest: down until a pod has
+                  started again, a pod that is not run again, a pod that no node can take, the last copy of data.
+                enum:
+                - restart
+                - lostWork
+                - stranded
+                - lostData
+                - null
+                nullable: true
                 type: string
               idleSeconds:
                 default: 0

@@ -289,3 +289,20 @@ cases:
   - name: unless the other is not coming back
     with: {pods: {west-1: {ready: false, seconds: 86400}}}
     evict: west-0
+---
+given:
+  pod:
+    image: quay.io/mongodb/mongodb-kubernetes-database:1.2.0
+    labels: {app: main-svc, pod-anti-affinity: main}
+    owner: StatefulSet/main
+  pods: {a: {node: n1}, b: {node: n2}, c: {node: n3}}
+  workloads:
+    StatefulSet/main: {replicas: 3, owner: MongoDB/main}
+    StatefulSet/main-mongos: {replicas: 2, owner: MongoDB/main}
+cases:
+  - {name: all are up, evict: a, profile: mongodb-operator}
+  - {name: one is down, with: {pods: {b: {ready: false}}}, evict: a, denied: [wait QuorumAtRisk]}
+  - name: a router
+    with: {pods: {x: {node: n4, owner: StatefulSet/main-mongos, labels: {pod-anti-affinity: main-mongos}}}}
+    evict: x
+    profile: none

@@ -4,14 +4,31 @@ profiles:
   - name: mongodb-community
     rule: quorum
     noun: MongoDB replica set
+    data: {}
     ownerKind: MongoDBCommunity
     groupBy: [app]
+    acceptDowntime: true
+    settleSeconds: 15
+
+  # Each replica set, shard or set of config servers is one StatefulSet, which this label names.
+  - name: mongodb-operator
+    rule: quorum
+    noun: MongoDB replica set
+    data: {}
+    ownerKind: MongoDB
+    images: [mongodb-kubernetes-database, mongodb-enterprise-database-ubi, mongodb-enterprise-server]
+    groupBy: [pod-anti-affinity]
+    operator: MongoDB
     acceptDowntime: true
     settleSeconds: 15
 
   - name: percona-mongodb
     rule: quorum
     noun: MongoDB replica set
+    data:
+      members:
+        matchExpressions:
+          - {key: app.kubernetes.io/component, operator: NotIn, values: [arbiter, shardsvr-arbiter]}
     selector:
       matchLabels: {app.kubernetes.io/name: percona-server-mongodb}
       matchExpressions:
@@ -23,6 +40,10 @@ profiles:
   - name: bitnami-mongodb
     rule: quorum
     noun: MongoDB replica set
+    data:
+      members:
+        matchExpressions:
+          - {key: app.kubernetes.io/component, operator: NotIn, values: [arbiter, shardsvr-arbiter]}
     selector:
       matchLabels: {app.kubernetes.io/name: mongodb}
       matchExpressions:
@@ -36,6 +57,10 @@ profiles:
   - name: bitnami-mongodb-sharded
     rule: quorum
     noun: MongoDB replica set
+    data:
+      members:
+        matchExpressions:
+          - {key: app.kubernetes.io/component, operator: NotIn, values: [arbiter, shardsvr-arbiter]}
     selector:
       matchLabels: {app.kubernetes.io/name: mongodb-sharded}
       matchExpressions:
@@ -49,6 +74,7 @@ profiles:
   - name: mongodb
     rule: quorum
     noun: MongoDB replica set
+    data: {}
     images: [mongo, mongodb, mongodb-community-server, mongodb-enterprise-server]
     ports: [27017, 27018, 27019]
     groupByName: true

@@ -1,0 +1,60 @@
+//! A volume that lies on the disks of certain nodes, and so is lost with the last of them.
+
+use super::World;
+use crate::api::GroupId;
+use crate::model::{Name, Node};
+use crate::placement::nodes_of;
+use crate::store::Query;
+use crate::text::abridged;
+
+pub struct StoredVolume<'a> {
+    /// What messages call the system that keeps it. `None` if only its affinity tells where it is.
+    pub system: Option<&'static str>,
+    /// Of its PersistentVolume.
+    pub name: &'a Name,
+    /// Those with a healthy copy.
+    pub nodes: Vec<&'a Name>,
+    /// What an approval re-reads live, to know that another copy is still healthy.
+    pub read: Option<Query>,
+}
+
+impl<'a> StoredVolume<'a> {
+    /// Those of which the node has a copy. Without a claim, a volume's affinity guards nothing.
+    pub fn all_on(world: World<'a>, node: &Node) -> Vec<Self> {
+        let snapshot = world.snapshot;
+        let claimed =
+            snapshot.volumes_naming(node).into_iter().filter(|it| snapshot.claim_of(it).is_some());
+        let by_affinity = claimed.filter_map(|volume| {
+            let nodes = nodes_of(snapshot, volume, node)?;
+            Some(Self { system: None, name: &volume.key.name, nodes, read: None })
+        });
+        by_affinity
+            .chain(world.operators.iter().flat_map(|it| it.volumes_on(snapshot, node)))
+            .collect()
+    }
+
+    pub fn is_shared_beyond(&self, node: &Name) -> bool {
+        self.nodes.iter().any(|other| *other != node)
+    }
+
+    /// Whether another node has a copy, and is neither going nor out of touch.
+    pub fn outlives(&self, world: World, node: &Name) -> bool {
+        let reserved = world.ledgers.get(&GroupId::nodes());
+        let stays = |other: &Node| {
+            other.ready
+                && !(other.deleting || other.is_out_of_service())
+                && !(other.is_scaling_down() || other.is_interrupted())
+                && !reserved.is_some_and(|ledger| ledger.reserves_node(other, world.now))
+        };
+        self.nodes
+            .iter()
+            .any(|other| *other != node && world.snapshot.node(other).is_some_and(stays))
+    }
+
+    /// Such as `Acme volumes a, b`. `None` if there are none.
+    pub fn describe(volumes: &[Self]) -> Option<String> {
+        let noun = if volumes.len() == 1 { "volume" } else { "volumes" };
+        let names = abridged(volumes.iter().map(|volume| volume.name), ", ");
+        Some(format!("{} {noun} {names}", volumes.first()?.system?))
+    }
+}

@@ -1,0 +1,2 @@
+# Longhorn's managers run once, and its controller makes each again when it has gone.
+remakingOwners: [InstanceManager, ShareManager, BackingImageManager]

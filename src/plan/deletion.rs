@@ -1,0 +1,33 @@
+//! Foretells the deletion of several Nodes. None of them can count on a copy of data on another.
+
+use crate::api::{Finding, Reason};
+use crate::groups::{Caller, NodeRequest, World};
+use crate::model::Node;
+use crate::placement::Draft;
+use crate::rules::judge_node;
+
+pub struct Deletions<'a> {
+    world: World<'a>,
+    /// With all of them going.
+    draft: Draft<'a>,
+}
+
+impl<'a> Deletions<'a> {
+    pub fn new(world: World<'a>, nodes: &[&Node]) -> Self {
+        let mut draft = world.draft();
+        nodes.iter().for_each(|node| draft.change_node(node.name(), |node| node.deleting = true));
+        Self { world, draft }
+    }
+
+    pub fn judge(&self, node: &Node, caller: &Caller) -> Vec<Finding> {
+        let world = World { snapshot: &self.draft, ..self.world };
+        judge_node(world, &NodeRequest::dry_delete(node, caller)).findings
+    }
+
+    /// What is still lost with the node once it has been drained.
+    pub fn lost_data(&self, node: &Node, caller: &Caller) -> Vec<Finding> {
+        let mut findings = self.judge(node, caller);
+        findings.retain(|finding| finding.reason == Reason::LocalData);
+        findings
+    }
+}

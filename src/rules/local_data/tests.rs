@@ -1,0 +1,88 @@
+use serde_json::json;
+
+use crate::groups::Caller;
+use crate::plan::Deletions;
+use crate::scene::*;
+
+const DENIED: &[&str] = &["action LocalData"];
+const TONIGHT: Option<&str> = Some("2030-01-01T23:00:00Z");
+
+fn two_copies() -> Scene {
+    Scene::new(3).built(|s| s.claim("app/data", "pv", Some(&["n1", "n2"])))
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_volume_is_lost_with_the_last_of_its_nodes_that_stays() {
+    fn delete_n2(scene: &mut Scene) -> &mut Scene {
+        let approval = scene.change_node("n2", None);
+        scene.commit(approval)
+    }
+    check(two_copies, |s| s.change_node("n1", None), &[
+        ("the other stays", |s| s, &[], ""),
+        ("it is only cordoned", |s| s.patch("n2", cordoned()), &[], ""),
+        ("it is gone", |s| s.remove("n2"), DENIED, "alone can reach the data of the claims app/data"),
+        ("its deletion has just been approved", delete_n2, DENIED, "is the last that stays"),
+        ("also by a trusted user", |s| delete_n2(s.called_by("system:serviceaccount:kube-system:node-controller", None)).called_by("admin", None), DENIED, ""),
+        ("it is being deleted", |s| s.patch("n2", terminating()), DENIED, ""),
+        ("an autoscaler is removing it", |s| s.patch("n2", tainted("ToBeDeletedByClusterAutoscaler", "NoSchedule")), DENIED, ""),
+        ("it is not Ready", |s| s.patch("n2", ready(false)), DENIED, ""),
+        ("this one has a blip", |s| s.remove("n2").patch("n1", ready(false)), DENIED, ""),
+        ("this one is dead", |s| s.remove("n2").patch("n1", dead()), &["warned DeadNode", "warned LocalData"], ""),
+        ("nobody claims it", |s| s.remove("n2").remove("data"), &[], ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_override_on_the_claims_pod_or_workload_gives_its_data_up() {
+    const GIVEN_UP: &[&str] = &["overridden LocalData"];
+    let drained = || Scene::new(2).built(|s| s.stateful("db", &["n1"], true).patch("db-0", pending()));
+    check(drained, |s| s.change_node("n1", None), &[
+        ("none", |s| s, DENIED, ""),
+        ("the pod's", |s| s.patch("db-0", allowed(None)), GIVEN_UP, ""),
+        ("the workload's", |s| s.patch("db", allowed(TONIGHT)), GIVEN_UP, ""),
+        ("one with no end", |s| s.patch("db", allowed(None)), DENIED, ""),
+        ("another volume", |s| s.patch("db", allowed(TONIGHT)).volume("app", Some("n1")), DENIED, "claims app/data."),
+    ]);
+}
+
+#[test]
+fn nodes_that_go_together_count_on_none_of_each_others_copies() {
+    let lost = |names: &[&str]| {
+        two_copies().with_world(|world| {
+            let nodes =
+                Vec::from_iter(names.iter().filter_map(|it| world.snapshot.nodes.find("", it)));
+            let deletions = Deletions::new(world, &nodes);
+            nodes
+                .iter()
+                .map(|node| deletions.lost_data(node, &Caller::default()).len())
+                .sum::<usize>()
+        })
+    };
+    assert_eq!((lost(&["n1", "n3"]), lost(&["n1", "n2"])), (0, 2));
+}
+
+#[test]
+fn only_a_deletion_that_would_pass_anyway_passes_unverified() {
+    let unverified = |scene: &Scene| {
+        summary(&scene.change_node("n1", None).unverified("n1", "no answer").findings)
+    };
+    assert_eq!(unverified(&two_copies()), ["wait Unverified"]);
+    assert_eq!(unverified(two_copies().patch("n1", allowed(None))), ["warned Unverified"]);
+    assert_eq!(unverified(two_copies().policy(json!({"mode": "Warn"}))), ["warned Unverified"]);
+    assert_eq!(
+        unverified(two_copies().patch("n1", dead())),
+        ["warned DeadNode", "warned Unverified"]
+    );
+}
+
+#[test]
+fn a_loss_that_nothing_can_stop_is_recorded() {
+    let interrupted = tainted("aws-node-termination-handler/spot-itn", "NoSchedule");
+    for change in [dead(), interrupted, terminating()] {
+        let decision = two_copies().remove("n2").patch("n1", change).change_node("n1", None);
+        let last = decision.findings.last().unwrap();
+        assert!(!last.blocks() && last.is_recorded && last.means_downtime(), "{last}");
+    }
+}
