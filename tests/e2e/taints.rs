@@ -28,7 +28,7 @@ fn a_taint_that_would_kill_a_sole_primary_is_refused_but_a_health_taint_never_is
     ] {
         cluster.kubectl.run(&format!("taint node node-1 {taint}")).expect_success();
     }
-    cluster.set_node_ready("node-1", false);
+    cluster.kill_node("node-1");
     cluster.kubectl.run("taint node node-1 repair:NoExecute").expect_success();
 }
 

@@ -111,7 +111,7 @@ impl Kubelet {
             let name = text(&node["metadata"]["name"]).to_owned();
             if change == Change::Applied && is_ready(node) {
                 if !kubelet.0.state.lock().ready_nodes.contains(&name) {
-                    kubelet.update(|state| state.ready_nodes.insert(name));
+                    kubelet.update(|state| state.resume(name));
                 }
             } else {
                 kubelet.0.state.lock().ready_nodes.remove(&name);
@@ -167,6 +167,14 @@ impl Kubelet {
 }
 
 impl State {
+    /// The node lifecycle controller may have marked the node's pods unready meanwhile.
+    fn resume(&mut self, node: String) {
+        for tracked in self.pods.values_mut().filter(|it| it.pod["spec"]["nodeName"] == node) {
+            tracked.reported = tracked.reported.map(|_| is_ready(&tracked.pod));
+        }
+        self.ready_nodes.insert(node);
+    }
+
     /// Takes the next pod that needs a step. A pod stays pending until it needs none.
     fn claim(&mut self) -> Option<(Value, Step)> {
         let mut settled = Vec::new();

@@ -90,7 +90,7 @@ fn check_delete_waits_until_the_volumes_have_detached() {
     cluster.api.delete(&attachment);
     assert!(waiting.wait_for_success().contains("node-1: safe\n"));
 
-    cluster.set_node_ready("node-1", false);
+    cluster.kill_node("node-1");
     assert!(cluster.drainguard("check node-1").stdout.contains("safe (the node is not Ready"));
 }
 
