@@ -7,6 +7,7 @@ mod stories;
 
 mod agreement;
 mod cli;
+mod data;
 mod database;
 mod decision_log;
 mod drain_command;
