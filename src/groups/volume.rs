@@ -37,8 +37,12 @@ impl<'a> StoredVolume<'a> {
         self.nodes.iter().any(|other| *other != node)
     }
 
-    /// Whether another node has a copy, and is neither going nor out of touch.
     pub fn outlives(&self, world: World, node: &Name) -> bool {
+        self.cover(world, node).is_some()
+    }
+
+    /// Another node that has a copy, and is neither going nor out of touch.
+    pub fn cover(&self, world: World, node: &Name) -> Option<&'a Name> {
         let reserved = world.ledgers.get(&GroupId::nodes());
         let stays = |other: &Node| {
             other.ready
@@ -46,9 +50,8 @@ impl<'a> StoredVolume<'a> {
                 && !(other.is_scaling_down() || other.is_interrupted())
                 && !reserved.is_some_and(|ledger| ledger.reserves_node(other, world.now))
         };
-        self.nodes
-            .iter()
-            .any(|other| *other != node && world.snapshot.node(other).is_some_and(stays))
+        let mut others = self.nodes.iter().copied().filter(|other| *other != node);
+        others.find(|other| world.snapshot.node(other).is_some_and(stays))
     }
 
     /// Such as `Acme volumes a, b`. `None` if there are none.

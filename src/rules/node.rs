@@ -1,5 +1,7 @@
 //! Judges a change to a Node.
 
+use std::collections::BTreeSet;
+
 use super::eviction::{judge_pod, reservations};
 use super::modes::Modes;
 use super::{Check, Decision, RULES, Settles, Verdict, karpenter, taint, teardown};
@@ -9,9 +11,11 @@ use crate::groups::{
     groups_of,
 };
 use crate::model::{Node, Pod, Taint, TaintEffect};
+use crate::store::{Kind, Query};
 use crate::text::abridged;
 
-/// How many of the copies that a deletion counts on are read live. The cache speaks for the rest.
+/// How many of the nodes, and of the copies, that a deletion counts on are read live. The cache
+/// speaks for the rest.
 const COPIES_READ: usize = 64;
 
 /// A request about a Node, as the rules see it.
@@ -101,7 +105,11 @@ fn reserve_deletion(case: &NodeCase, decision: &mut Decision) {
     if shared.is_empty() || node.is_dead(world.now) {
         return;
     }
-    let queries = shared.into_iter().filter_map(|volume| volume.read).take(COPIES_READ).collect();
+    // A cache can still show a Node whose deletion has outlasted its reservation.
+    let covers = BTreeSet::from_iter(shared.iter().filter_map(|it| it.cover(*world, node.name())));
+    let nodes = covers.into_iter().map(|name| Query::all(Kind::NODE).named(name.clone()));
+    let copies = shared.into_iter().filter_map(|volume| volume.read);
+    let queries = nodes.take(COPIES_READ).chain(copies.take(COPIES_READ)).collect();
     decision.reads.push(GroupReads { id: GroupId::nodes(), queries });
     let reservation = Reservation::of_node(node, &request.caller.user, world.now);
     decision.reservations.push((GroupId::nodes(), reservation));

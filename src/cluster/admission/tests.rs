@@ -130,6 +130,30 @@ async fn a_stale_cache_holds_no_pod_against_an_override_or_on_a_dead_node() {
 }
 
 #[tokio::test]
+async fn a_deletion_counts_on_no_node_that_only_the_cache_shows_to_stay() {
+    const DENIED: &[&str] = &["action LocalData"];
+    let three = || Scene::new(3).built(|s| s.claim("app/data", "pv", Some(&["n1", "n2", "n3"])));
+    let two = || three().built(|s| s.remove("n2"));
+    let table: [(Scene, &[&str]); 5] = [
+        (three(), &[]),
+        (two(), &[]),
+        (two().built(|s| s.remove("n3")), DENIED),
+        (two().built(|s| s.patch("n3", terminating())), DENIED),
+        (two().built(|s| s.patch("n3", ready(false))), DENIED),
+    ];
+    let (view, cached) = (view_of(&three()), three().change_node("n1", None));
+    let node = view.snapshot.nodes.find("", "n1").unwrap();
+    let request = NodeRequest::dry_delete(node, &Default::default());
+    for (row, (scene, expected)) in table.into_iter().enumerate() {
+        let (cluster, memory) = (Cluster { scene, objects_read: 0.into() }, Default::default());
+        let deadline = Instant::now() + Duration::from_secs(3600);
+        let mut verifier = Verifier::new(&cluster, &memory, &view, Staleness::default(), deadline);
+        let decision = verifier.node(&request, &cached).await.unwrap();
+        assert_eq!(summary(&decision.findings), expected, "row {row}");
+    }
+}
+
+#[tokio::test]
 async fn a_pod_that_cannot_be_read_passes_with_a_warning() {
     let live =
         Scene::new(2).built(|s| s.postgres(1).patch("pg-0", json!({"spec": {"volumes": 1}})));
