@@ -9,17 +9,18 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::groups::PATIENCE;
+use super::server::Sim;
 use super::tally::{Event, Pass};
-use super::truth::{Admitted, Sim};
+use super::truth::{Admitted, Pool};
 use crate::api::GroupId;
 use crate::cluster::admission::{self, Verifier};
 use crate::cluster::leases::Stored;
 use crate::cluster::live::Live;
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, View};
-use crate::groups::{Caller, Eviction, Via};
-use crate::model::{Key, Name};
-use crate::rules::{Decision, Verdict};
+use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via};
+use crate::model::{Key, Name, Node};
+use crate::rules::{Decision, Verdict, judge_node};
 use crate::scene::NOW;
 use crate::store::{Kind, Object, Query};
 
@@ -28,8 +29,8 @@ const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
 const MOST_SKEW: Duration = Duration::from_secs(14);
 
 #[derive(Clone)]
-pub struct Replica {
-    sim: Sim,
+pub struct Replica<T> {
+    sim: Sim<T>,
     memory: Arc<SharedMemory>,
     /// When it first delayed each ordinary pod, by UID, as the checker saw it.
     first_delays: Arc<Mutex<BTreeMap<Name, Instant>>>,
@@ -37,16 +38,7 @@ pub struct Replica {
     skew: SignedDuration,
 }
 
-impl Replica {
-    pub fn new(sim: &Sim) -> Self {
-        Self {
-            sim: sim.clone(),
-            memory: Arc::default(),
-            first_delays: Arc::default(),
-            skew: SignedDuration::from_secs(sim.below(26) as i64 - 13),
-        }
-    }
-
+impl Replica<Pool> {
     pub async fn admit(&self, member: usize) -> Option<Admitted> {
         let (sim, began) = (&self.sim, Instant::now());
         let generation = sim.generation(member);
@@ -54,7 +46,7 @@ impl Replica {
             sim.note(Event::SuccessorAskedFor);
         }
         let down_before = sim.siblings_down_for(member);
-        let (decision, mut pass, view) = self.decide(member).await;
+        let (decision, mut pass, view) = self.decide(sim.key(member)).await;
         let is_allowed = decision.verdict() == Verdict::Allow;
 
         let judged = view.snapshot.pods.get(&sim.key(member)).map(|pod| pod.uid.to_name());
@@ -77,19 +69,24 @@ impl Replica {
         }
         is_allowed.then_some(Admitted { generation, began, pass })
     }
+}
+
+impl<T: Clone + Send + 'static> Replica<T> {
+    pub fn new(sim: &Sim<T>) -> Self {
+        Self {
+            sim: sim.clone(),
+            memory: Arc::default(),
+            first_delays: Arc::default(),
+            skew: SignedDuration::from_secs(sim.below(26) as i64 - 13),
+        }
+    }
 
     /// The steps that the webhook takes. Also gives the view that the decision rests on.
-    async fn decide(&self, member: usize) -> (Decision, Pass, View) {
+    pub async fn decide(&self, pod: Key) -> (Decision, Pass, View) {
         let (sim, memory) = (&self.sim, &self.memory);
-        let eviction = Eviction {
-            pod: sim.key(member),
-            via: Via::Evict,
-            uid: None,
-            caller: Caller::default(),
-            dry_run: false,
-        };
-        let view = sim.view(sim.millis(if sim.one_in(4) { 30_000 } else { 500 }));
-        let (view, deadline) = (std::sync::Arc::new(view), Instant::now() + TIME_TO_VERIFY);
+        let eviction =
+            Eviction { pod, via: Via::Evict, uid: None, caller: Caller::default(), dry_run: false };
+        let (view, deadline) = (Arc::new(self.cache()), Instant::now() + TIME_TO_VERIFY);
         let cached =
             admission::from_cache(&view, memory, (self.now(), deadline), &eviction, None, false);
         let ((cached, live_read), view) = (cached.await.unwrap(), View::clone(&view));
@@ -107,6 +104,33 @@ impl Replica {
                 (decision, Pass::Unverified, view)
             }
         }
+    }
+
+    /// The same for a Node, which the request carries as it is now.
+    pub async fn decide_deletion(&self, node: Node) -> Decision {
+        let request = NodeRequest {
+            node,
+            change: NodeChange::Delete,
+            caller: Caller::default(),
+            dry_run: false,
+        };
+        let (view, deadline) = (self.cache(), Instant::now() + TIME_TO_VERIFY);
+        let cached = judge_node(view.world(self.now()), &request);
+        if cached.verdict() != Verdict::Allow {
+            return cached;
+        }
+        let mut verifier = Verifier::new(self, &self.memory, &view, Default::default(), deadline);
+        match timeout(TIME_TO_VERIFY, verifier.node(&request, &cached)).await {
+            Ok(Ok(verified)) => verified,
+            _ => {
+                self.sim.note(Event::FailedVerification);
+                cached.unverified(&request.node.key, "it failed")
+            }
+        }
+    }
+
+    fn cache(&self) -> View {
+        self.sim.view(self.sim.millis(if self.sim.one_in(4) { 30_000 } else { 500 }))
     }
 
     pub async fn sweep(self) {
@@ -130,10 +154,10 @@ impl Replica {
     }
 
     /// The call takes effect at some moment within it, also if the caller has crashed meanwhile.
-    async fn call<T: Send + 'static>(
+    async fn call<A: Send + 'static>(
         &self,
-        effect: impl FnOnce(&Sim) -> T + Send + 'static,
-    ) -> Result<T, ApiError> {
+        effect: impl FnOnce(&Sim<T>) -> A + Send + 'static,
+    ) -> Result<A, ApiError> {
         let own = self.clone();
         let answer = tokio::spawn(async move {
             own.latency().await;
@@ -145,7 +169,7 @@ impl Replica {
     }
 }
 
-impl Live for Replica {
+impl<T: Clone + Send + 'static> Live for Replica<T> {
     fn now(&self) -> Timestamp {
         NOW.parse::<Timestamp>().unwrap() + self.sim.began.elapsed() + self.skew
     }
@@ -160,6 +184,13 @@ impl Live for Replica {
                 .filter(|pod| query.name.as_ref().is_none_or(|name| *name == pod.key.name))
                 .cloned()
                 .map(|pod| Object::new(Kind::POD, pod))
+                .collect(),
+            kind if kind == Kind::NODE => snapshot
+                .nodes
+                .iter()
+                .filter(|node| query.name.as_ref().is_none_or(|name| name == node.name()))
+                .cloned()
+                .map(|node| Object::new(Kind::NODE, node))
                 .collect(),
             _ => snapshot
                 .budgets
@@ -187,7 +218,7 @@ impl Live for Replica {
 
     async fn write_ledger(&self, group: &GroupId, stored: &Stored) -> Result<bool, ApiError> {
         let (group, stored) = (group.clone(), stored.clone());
-        let write = move |sim: &Sim| {
+        let write = move |sim: &Sim<T>| {
             let mut state = sim.lock();
             if state.leases.get(&group).and_then(|present| present.version.as_ref())
                 != stored.version.as_ref()

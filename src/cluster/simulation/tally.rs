@@ -15,6 +15,13 @@ pub enum Pass {
     AfterPatience,
 }
 
+/// Where the copies of some data lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Medium {
+    EmptyDir,
+    Volume,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Event {
     /// An outage of a guarded group.
@@ -33,6 +40,19 @@ pub enum Event {
     FailedVerification,
     RefusedByBudget,
     SuccessorAskedFor,
+    /// The last copy went, and nobody had said that it may.
+    Lost(Medium),
+    /// The last copy went by an override.
+    GivenUp(Medium),
+    /// A copy went, and another stayed.
+    CopyRemoved(Medium),
+    /// A request for the last copy was denied.
+    LastCopyHeld(Medium),
+    /// The same, when it had been the last for longer than the patience.
+    HeldPastPatience,
+    /// The same, while its node was not Ready.
+    HeldInBlip,
+    Blip,
 }
 
 #[derive(Clone, Debug, Default)]

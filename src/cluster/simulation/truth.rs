@@ -1,23 +1,16 @@
 //! The simulated cluster: pods, their controllers, and a checker that knows no rule.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::groups::{self, BUDGETED, GROUPS, Group};
-use super::tally::{Event, Pass, Tally};
-use crate::api::GroupId;
-use crate::cluster::View;
-use crate::cluster::leases::Stored;
+use super::server::{Sim, State};
+use super::tally::{Event, Pass};
 use crate::model::{Budget, Key, Pod};
-use crate::policy::Policy;
 use crate::scene::*;
-use crate::store::Snapshot;
 
 const OLD_NODES: usize = 3;
 
@@ -53,22 +46,9 @@ struct Member {
     left: Option<(Pass, Instant)>,
 }
 
-pub struct State {
-    random: fastrand::Rng,
-    members: Vec<Member>,
-    policy: Arc<Policy>,
-    /// What the API server has held, and since when.
-    history: Vec<(Instant, Snapshot)>,
-    pub leases: BTreeMap<GroupId, Stored>,
-    pub versions: u64,
-    pub tally: Tally,
-}
-
 #[derive(Clone)]
-pub struct Sim {
-    state: Arc<Mutex<State>>,
-    pub began: Instant,
-    pub keeps_ledgers: bool,
+pub struct Pool {
+    members: Vec<Member>,
 }
 
 impl Member {
@@ -100,20 +80,14 @@ impl Member {
     }
 }
 
-impl State {
-    fn publish(&mut self, change: impl FnOnce(&mut Snapshot)) {
-        let mut snapshot = self.history.last().unwrap().1.clone();
-        change(&mut snapshot);
-        self.history.push((Instant::now(), snapshot));
-    }
-
+impl State<Pool> {
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Member)) {
-        let before = self.members[index].life;
-        change(&mut self.members[index]);
-        if self.members[index].life != before {
-            self.members[index].since = self.history[0].0.elapsed();
+        let before = self.truth.members[index].life;
+        change(&mut self.truth.members[index]);
+        if self.truth.members[index].life != before {
+            self.truth.members[index].since = self.began().elapsed();
         }
-        let member = self.members[index];
+        let member = self.truth.members[index];
         self.publish(|snapshot| match member.life {
             Life::Absent => snapshot.remove_pod(&member.key()),
             _ => snapshot.put_pod(member.pod()),
@@ -122,17 +96,17 @@ impl State {
 
     fn serving(&self, group: &Group) -> Vec<usize> {
         let serves = |index: &usize| {
-            self.members[*index].group.name == group.name
-                && self.members[*index].life == Life::Serving
+            self.truth.members[*index].group.name == group.name
+                && self.truth.members[*index].life == Life::Serving
         };
-        (0..self.members.len()).filter(serves).collect()
+        (0..self.truth.members.len()).filter(serves).collect()
     }
 
     /// Whether the eviction that has just been carried out left its group down, and why.
     /// `evicted` is the member as it was before.
     fn outage(&self, evicted: Member, last: Admitted) -> Option<Event> {
         let group = evicted.group;
-        let members = || self.members.iter().filter(|member| member.group.name == group.name);
+        let members = || self.truth.members.iter().filter(|member| member.group.name == group.name);
         let is_up_with = |counts: &dyn Fn(&Member) -> bool| {
             let up = members().filter(|member| member.life == Life::Serving || counts(member));
             group.is_up(&up.map(|member| member.ordinal).collect::<Vec<_>>())
@@ -145,7 +119,7 @@ impl State {
             return Some(Event::AcceptedOutage(last.pass));
         }
         // A pod that turned Ready only after it was approved was never counted on.
-        let was_starting = self.history[0].0 + evicted.since > last.began;
+        let was_starting = self.began() + evicted.since > last.began;
         // Only a verified eviction gives way to one that is approved and not yet carried out.
         let overtook = |member: &Member| {
             let (pass, at) = member.left.filter(|_| member.life != Life::Serving)?;
@@ -167,9 +141,9 @@ impl State {
     /// standby has left the old pool.
     fn operate(&mut self, group: &'static Group) {
         let mut serving = self.serving(group);
-        serving.retain(|index| group.can_lead(self.members[*index].ordinal));
-        let leader = serving.iter().copied().find(|index| self.members[*index].leads);
-        let has_moved = |index: &usize| self.members[*index].generation > 0;
+        serving.retain(|index| group.can_lead(self.truth.members[*index].ordinal));
+        let leader = serving.iter().copied().find(|index| self.truth.members[*index].leads);
+        let has_moved = |index: &usize| self.truth.members[*index].generation > 0;
         let successor = match leader {
             None => serving.first().copied(),
             Some(leader) if group.name == BUDGETED && !has_moved(&leader) => {
@@ -186,7 +160,7 @@ impl State {
     }
 }
 
-impl Sim {
+impl Sim<Pool> {
     pub fn new(seed: u64, keeps_ledgers: bool) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut scene = Scene::new(2 * OLD_NODES);
@@ -219,20 +193,9 @@ impl Sim {
         if seed % 2 == 1 {
             policy.large_group = 1;
         }
-        let policy = Arc::new(policy);
         members.iter().for_each(|member| snapshot.put_pod(member.pod()));
 
-        let began = Instant::now();
-        let state = State {
-            random,
-            members,
-            policy,
-            history: vec![(began, snapshot)],
-            leases: BTreeMap::new(),
-            versions: 0,
-            tally: Tally::default(),
-        };
-        let sim = Self { state: Arc::new(Mutex::new(state)), began, keeps_ledgers };
+        let sim = Self::start(Pool { members }, random, snapshot, policy, keeps_ledgers);
         // The budget's status comes late, so at first the primary is approved and then refused.
         let late = sim.clone();
         tokio::spawn(async move {
@@ -250,61 +213,26 @@ impl Sim {
         sim
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
-    }
-
-    pub fn below(&self, bound: usize) -> usize {
-        self.lock().random.usize(..bound)
-    }
-
-    pub fn one_in(&self, odds: usize) -> bool {
-        self.below(odds) == 0
-    }
-
-    pub fn millis(&self, bound: usize) -> Duration {
-        Duration::from_millis(self.below(bound) as u64)
-    }
-
-    pub fn tally(&self) -> Tally {
-        self.lock().tally.clone()
-    }
-
-    /// The cluster as it was `lag` ago.
-    pub fn view(&self, lag: Duration) -> View {
-        let state = self.lock();
-        let (_, snapshot) = state
-            .history
-            .iter()
-            .rfind(|(at, _)| *at + lag <= Instant::now())
-            .unwrap_or(&state.history[0]);
-        View { snapshot: snapshot.clone(), policy: state.policy.clone() }
-    }
-
     pub fn key(&self, member: usize) -> Key {
-        self.lock().members[member].key()
+        self.lock().truth.members[member].key()
     }
 
     pub fn generation(&self, member: usize) -> usize {
-        self.lock().members[member].generation
+        self.lock().truth.members[member].generation
     }
 
     pub fn is_ordinary(&self, member: usize) -> bool {
-        self.lock().members[member].group.is_ordinary()
+        self.lock().truth.members[member].group.is_ordinary()
     }
 
     /// For how long the sibling that went down last has been down. Only those with a pod count.
     pub fn siblings_down_for(&self, member: usize) -> Option<Duration> {
         let state = self.lock();
-        let own = state.members[member];
-        let siblings = state.members.iter().filter(|it| it.group.name == own.group.name);
+        let own = state.truth.members[member];
+        let siblings = state.truth.members.iter().filter(|it| it.group.name == own.group.name);
         let down = siblings.filter(|it| matches!(it.life, Life::Starting | Life::Terminating));
         let down = down.filter(|it| it.ordinal != own.ordinal);
         down.map(|sibling| self.began.elapsed() - sibling.since).min()
-    }
-
-    pub fn note(&self, event: Event) {
-        self.lock().tally.note(event);
     }
 
     pub fn has_moved(&self, member: usize) -> bool {
@@ -314,7 +242,7 @@ impl Sim {
     /// Carries out an admitted eviction by name.
     pub fn delete(&self, index: usize, admitted: Admitted) -> bool {
         let mut state = self.lock();
-        let member = state.members[index];
+        let member = state.truth.members[index];
         // The promise's stated limit: a successor is not Ready before the request that was
         // admitted for its predecessor has ended, or else the request names a UID.
         if member.generation != admitted.generation && member.life == Life::Serving {
@@ -337,7 +265,7 @@ impl Sim {
             let was_starting = self.began + member.since > admitted.began;
             let earlier = member.left.map(|(pass, _)| pass).filter(|_| was_starting);
             let pass = earlier.filter(|_| admitted.pass == Pass::Verified).unwrap_or(admitted.pass);
-            state.members[index].left = Some((pass, Instant::now()));
+            state.truth.members[index].left = Some((pass, Instant::now()));
             if let Some(outage) = state.outage(member, admitted) {
                 state.tally.note(outage);
             }
@@ -347,7 +275,7 @@ impl Sim {
     }
 
     async fn replace(self, index: usize) {
-        let group = self.lock().members[index].group;
+        let group = self.lock().truth.members[index].group;
         let generation = self.generation(index) + 1;
         sleep(self.millis(10_000)).await;
         self.lock().change(index, |member| member.life = Life::Absent);
@@ -360,7 +288,7 @@ impl Sim {
         // Some take longer than a reservation lasts.
         sleep(self.millis(if self.one_in(3) { 90_000 } else { 5000 })).await;
         let mut state = self.lock();
-        if (state.members[index].generation, state.members[index].life)
+        if (state.truth.members[index].generation, state.truth.members[index].life)
             == (generation, Life::Starting)
         {
             state.change(index, |member| member.life = Life::Serving);
