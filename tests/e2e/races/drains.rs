@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::groups::{Group, Rule};
+use super::groups::{Group, POOL, Rule, Workload};
 use crate::harness::{Cluster, ClusterOptions, eventually, eviction, text};
 
 const UNVERIFIED: &str = "guard/Unverified";
@@ -66,6 +66,8 @@ pub struct Member<'a> {
     index: usize,
     uid: String,
     ready: bool,
+    /// For how many more waves it stays down.
+    overdue: usize,
     /// When the first request that was denied for this pod was sent.
     first_denial: Option<Instant>,
     random: Rng,
@@ -75,7 +77,12 @@ impl<'a> Member<'a> {
     pub fn start(group: &'a Group, index: usize, random: Rng) -> Member<'a> {
         let uid = group.add(index);
         group.make_ready(index, &uid);
-        Member { group, index, uid, ready: true, first_denial: None, random }
+        Member { group, index, uid, ready: true, overdue: 0, first_denial: None, random }
+    }
+
+    /// A kubelet that is back takes a moment to correct its pods' conditions.
+    pub fn recover_from_blip(&mut self, node: &str) {
+        self.ready &= POOL[self.index] != node;
     }
 
     /// Most are at once. The rest come while other members leave, return or change role.
@@ -89,7 +96,7 @@ impl<'a> Member<'a> {
         let (group, index, uid) = (self.group, self.index, self.uid.clone());
         let (eviction_delay, ready_delay) = (self.delay(), self.delay());
         let eviction = thread::scope(|scope| {
-            if !self.ready {
+            if !self.ready && self.overdue == 0 {
                 scope.spawn(|| {
                     thread::sleep(ready_delay);
                     group.make_ready(index, &uid);
@@ -98,16 +105,21 @@ impl<'a> Member<'a> {
             thread::sleep(eviction_delay);
             self.evict(cluster)
         });
-        self.ready = true;
+        self.ready = self.overdue == 0;
+        self.overdue = self.overdue.saturating_sub(1);
         self.first_denial =
             self.first_denial.or(Some(eviction.sent)).filter(|_| !eviction.passed());
         if eviction.passed() {
             group.remove(index);
             self.uid = group.add(index);
+            let is_slow = group.workload == Workload::Redis && self.random.u8(0..4) == 0;
+            self.overdue = if is_slow { self.random.usize(1..=2) } else { 0 };
             // Some successors turn Ready only in the next wave.
-            self.ready = self.random.u8(0..5) > 0;
+            self.ready = !is_slow && self.random.u8(0..5) > 0;
             if self.ready {
                 group.make_ready(index, &self.uid);
+            } else if is_slow {
+                group.make_overdue(index, &self.uid);
             }
         }
         eviction

@@ -23,6 +23,8 @@ pub enum Workload {
     Ordinary,
     /// The same for a StatefulSet, which needs its majority.
     OrdinaryStateful,
+    /// With Sentinel, and its data in an emptyDir.
+    Redis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,7 +59,7 @@ impl Workload {
     pub fn rule(self) -> Rule {
         match self {
             Workload::Patroni | Workload::PatroniWithBystander => Rule::Primary,
-            Workload::RookMons | Workload::CustomQuorum => Rule::Quorum,
+            Workload::RookMons | Workload::CustomQuorum | Workload::Redis => Rule::Quorum,
             Workload::Protected => Rule::Replacement,
             Workload::Ordinary | Workload::OrdinaryStateful => Rule::Availability,
         }
@@ -78,6 +80,9 @@ impl Workload {
             Workload::CustomQuorum => json!({"app": "raft"}),
             Workload::Protected => json!({"app": "web", "drainguard.dev/protect": "true"}),
             Workload::Ordinary | Workload::OrdinaryStateful => json!({"app": "plain"}),
+            Workload::Redis => {
+                json!({"app.kubernetes.io/name": "redis", "app.kubernetes.io/component": "node"})
+            }
         }
     }
 }
@@ -146,6 +151,9 @@ impl Group {
         if self.workload == Workload::RookMons {
             pod["metadata"]["labels"]["mon"] = json!(format!("m{member}"));
         }
+        if self.workload == Workload::Redis {
+            pod["spec"]["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
+        }
         if self.workload.rule() == Rule::Primary {
             self.give_role(&mut pod, member, *self.leader.lock() == member);
         }
@@ -154,9 +162,18 @@ impl Group {
 
     /// Does nothing if that pod has been replaced meanwhile.
     pub fn make_ready(&self, member: usize, uid: &str) {
+        self.report(member, uid, "True");
+    }
+
+    /// It runs, and has not been Ready for far longer than the patience.
+    pub fn make_overdue(&self, member: usize, uid: &str) {
+        self.report(member, uid, "False");
+    }
+
+    fn report(&self, member: usize, uid: &str, status: &str) {
         // A mon counts only once it has been Ready for a minute.
         let since = format!("{:.0}", Timestamp::now() - SignedDuration::from_hours(1));
-        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": since});
+        let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": since});
         let patch = json!({"metadata": {"uid": uid}, "status": {"phase": "Running", "conditions": [ready]}});
         let path = format!("{}/status", pod_path(&self.pod_id(member)));
         let reply = self.api.send("PATCH", &path, &patch);

@@ -1,6 +1,7 @@
 //! Races evictions at two replicas that are killed at random. See docs/safety-tests.md.
 
 mod checker;
+mod data;
 mod drains;
 mod groups;
 
@@ -54,13 +55,7 @@ fn raced_evictions_never_take_a_group_down() {
 
 #[test]
 fn without_reservations_the_checker_finds_violations() {
-    let mut options = drains::with_audit_log(bare_cluster());
-    options.api_server_flags.extend([
-        "--feature-gates=MutatingAdmissionPolicy=true".to_owned(),
-        "--runtime-config=admissionregistration.k8s.io/v1beta1=true".to_owned(),
-    ]);
-    let cluster = Cluster::start_with(options);
-    erase_reservations(&cluster);
+    let cluster = cluster_without_reservations(drains::with_audit_log(bare_cluster()));
     let each_rule_broken = |run: &Run| RULES.iter().all(|rule| run.violations(*rule).count() > 0);
     let run =
         Run::race(&cluster, Kills::Never, |run| each_rule_broken(run) || run.answered() >= 3000);
@@ -69,6 +64,16 @@ fn without_reservations_the_checker_finds_violations() {
 
 fn bare_cluster() -> ClusterOptions {
     ClusterOptions { kubelet: false, ..ClusterOptions::api_server_only() }
+}
+
+fn cluster_without_reservations(mut options: ClusterOptions) -> Cluster {
+    options.api_server_flags.extend([
+        "--feature-gates=MutatingAdmissionPolicy=true".to_owned(),
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true".to_owned(),
+    ]);
+    let cluster = Cluster::start_with(options);
+    erase_reservations(&cluster);
+    cluster
 }
 
 /// Has the API server empty the ledger of every Lease that is written. drainguard cannot tell.
@@ -237,11 +242,15 @@ fn start_guard(cluster: &Cluster) -> Drainguard {
     guard
 }
 
-/// The evictions that this process has allowed, or 0 while it starts.
 fn approvals(replica: &Replica) -> u64 {
+    requests(replica, &[r#"kind="eviction""#, r#"decision="allow""#])
+}
+
+/// The requests with these labels that this process has answered, or 0 while it starts.
+fn requests(replica: &Replica, labels: &[&str]) -> u64 {
     let metrics = replica.ops_get("/metrics").map(|reply| reply.body).unwrap_or_default();
-    let wanted = ["drainguard_requests_total{", r#"kind="eviction""#, r#"decision="allow""#];
-    let samples =
-        text(&metrics).lines().filter(|line| wanted.iter().all(|part| line.contains(part)));
+    let samples = text(&metrics).lines().filter(|line| {
+        line.contains("drainguard_requests_total{") && labels.iter().all(|it| line.contains(it))
+    });
     samples.filter_map(|line| line.rsplit_once(' ')?.1.parse::<u64>().ok()).sum()
 }
