@@ -4,6 +4,7 @@
 use super::{Absences, Case, Group, Health, Member, sample, serving, workload_of};
 use crate::api::Rule;
 use crate::model::{Budget, OwnerKind, Pod};
+use crate::policy::Role;
 
 /// How many members must stay up.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -168,7 +169,14 @@ impl<'a> Group<'a> {
         let size = self.size.saturating_sub(self.others.iter().filter(|it| !has_copy(it)).count());
         let is_sharded = self.profile().is_some_and(|profile| profile.is_sharded());
         let floor = if is_sharded { Floor::AllButOne } else { Floor::One };
-        Count::new(size, floor.of(size), self.others.iter().filter(has_copy))
+        let count = Count::new(size, floor.of(size), self.others.iter().filter(has_copy));
+        match self.own.role {
+            // A standby that lags lacks the primary's last writes.
+            Role::Primary => count.by(|other| {
+                other.up.clone().and(other.promotable.clone()).and(other.caught_up.clone())
+            }),
+            _ => count,
+        }
     }
 
     pub fn data_holders(&self) -> Count<'a> {

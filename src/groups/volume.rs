@@ -2,7 +2,7 @@
 
 use super::World;
 use crate::api::GroupId;
-use crate::model::{Name, Node};
+use crate::model::{Name, Node, Volume};
 use crate::placement::nodes_of;
 use crate::store::Query;
 use crate::text::abridged;
@@ -22,10 +22,10 @@ impl<'a> StoredVolume<'a> {
     /// Those of which the node has a copy. Without a claim, a volume's affinity guards nothing.
     pub fn all_on(world: World<'a>, node: &Node) -> Vec<Self> {
         let snapshot = world.snapshot;
-        let claimed =
-            snapshot.volumes_naming(node).into_iter().filter(|it| snapshot.claim_of(it).is_some());
+        let is_kept = |it: &&Volume| snapshot.claim_of(it).is_some_and(|claim| !claim.is_ephemeral);
+        let claimed = snapshot.volumes_naming(node).into_iter().filter(is_kept);
         let by_affinity = claimed.filter_map(|volume| {
-            let nodes = nodes_of(snapshot, volume, node)?;
+            let nodes = Some(nodes_of(snapshot, volume)).filter(|it| it.contains(&node.name()))?;
             Some(Self { system: None, name: &volume.key.name, nodes, read: None })
         });
         by_affinity

@@ -64,8 +64,8 @@ pub enum ContainerHealth {
     /// None is waiting to be started.
     Running,
     SomeWaiting,
-    /// Every one is in a crash loop.
-    Crashing,
+    /// Every one is in a crash loop, and the pod has never been Ready.
+    NeverRan,
 }
 
 /// What the protect label asks for.
@@ -143,6 +143,11 @@ impl Pod {
     /// It has an `emptyDir`, and no volume that would outlive it.
     pub fn stores_in_empty_dir(&self) -> bool {
         self.spec.has_only_scratch_volumes && self.claims.is_empty()
+    }
+
+    /// It has run. An `emptyDir` keeps what it wrote through any restart of its containers.
+    pub fn may_have_data(&self) -> bool {
+        self.phase == Phase::Running && self.containers != ContainerHealth::NeverRan
     }
 
     /// The number at the end of a StatefulSet's pod's name.
@@ -278,12 +283,12 @@ impl Status {
         self.container_statuses.iter().any(ContainerStatus::is_in_crash_loop)
     }
 
-    fn container_health(&self) -> ContainerHealth {
+    fn container_health(&self, has_been_ready: bool) -> ContainerHealth {
         let containers = || self.container_statuses.iter();
         if containers().all(|container| container.state.waiting.is_none()) {
             ContainerHealth::Running
-        } else if containers().all(ContainerStatus::is_in_crash_loop) {
-            ContainerHealth::Crashing
+        } else if !has_been_ready && containers().all(ContainerStatus::is_in_crash_loop) {
+            ContainerHealth::NeverRan
         } else {
             ContainerHealth::SomeWaiting
         }
@@ -307,6 +312,12 @@ impl Pod {
         let (changed, made) =
             (condition.and_then(|it| it.last_transition_time), metadata.creation_timestamp);
         let down = if status.is_in_crash_loop() { made.or(changed) } else { changed.or(made) };
+        let started = status.start_time.as_ref().and_then(|it| it.parse::<Timestamp>().ok());
+        // The kubelet sets both times when it takes the pod on, and moves one when it turns Ready.
+        let has_been_ready = is_ready
+            || changed
+                .zip(started)
+                .is_none_or(|(it, start)| it.duration_since(start).as_secs() > 1);
         let is_read = |key: &str| {
             [ALLOW, ALLOW_UNTIL, DOWNTIME, MIRROR].contains(&key)
                 || Autoscaler::ALL.iter().any(|autoscaler| autoscaler.opt_out().0 == key)
@@ -337,8 +348,8 @@ impl Pod {
             stays_on_node: daemon || is_mirror,
             ready_since: unix_seconds(changed.unwrap_or_default()).filter(|_| is_ready),
             unready_since: down.filter(|_| !is_ready).and_then(unix_seconds),
-            started: status.start_time.as_ref().and_then(|it| unix_seconds(it.parse().ok()?)),
-            containers: status.container_health(),
+            started: started.and_then(unix_seconds),
+            containers: status.container_health(has_been_ready),
             is_successor: false,
             override_annotation,
             annotations: (kept.len() > 0).then(|| Box::new(kept.collect())),

@@ -1,6 +1,7 @@
 //! Claims, volumes and their attachments to nodes.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::meta::Meta;
 use super::{Key, Labels, Name, NodeSelector, Shared};
@@ -18,6 +19,8 @@ pub struct Claim {
     pub volume: Option<Name>,
     /// Pods on two nodes cannot mount it at once.
     pub single_writer: bool,
+    /// It is deleted with its pod.
+    pub is_ephemeral: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +34,7 @@ impl From<Wire<ClaimSpec>> for Claim {
     fn from(Wire { metadata, spec }: Wire<ClaimSpec>) -> Self {
         Self {
             key: metadata.key(),
+            is_ephemeral: metadata.owner().is_some_and(|owner| owner.kind_name == "Pod"),
             volume: spec.volume_name.filter(|name| !name.is_empty()),
             single_writer: !spec.access_modes.iter().any(|mode| mode.ends_with("Many")),
         }
@@ -44,12 +48,16 @@ pub struct Volume {
     pub node_affinity: Option<Shared<NodeSelector>>,
     /// The zone and region labels with which older volumes say where they are.
     pub zones: Labels,
+    /// It is a path on a node, and no driver's.
+    is_a_path: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct VolumeSpec {
     node_affinity: Option<VolumeAffinity>,
+    #[serde(alias = "hostPath")]
+    local: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +71,12 @@ impl Volume {
         ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"],
         ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"],
     ];
+
+    /// Whether this key of its affinity says which machines have it, and not which zone or site.
+    pub fn is_on_machines_by(&self, key: &str) -> bool {
+        let endings = ["node", "nodeid", "node-id", "nodename", "hostname"];
+        self.is_a_path || endings.iter().any(|ending| key.ends_with(ending))
+    }
 }
 
 impl From<Wire<VolumeSpec>> for Volume {
@@ -70,6 +84,7 @@ impl From<Wire<VolumeSpec>> for Volume {
         let is_zone = |key: &Name| Self::TOPOLOGY.as_flattened().contains(&key.as_str());
         Self {
             key: metadata.key(),
+            is_a_path: spec.local.is_some(),
             node_affinity: spec
                 .node_affinity
                 .and_then(|affinity| affinity.required)

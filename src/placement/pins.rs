@@ -1,5 +1,7 @@
 //! Constraints that tie a pod to one node by name.
 
+use std::collections::BTreeSet;
+
 use crate::model::{HOSTNAME, Name, Node, NodeSelector, Requirement, Spec, Template, Volume};
 use crate::store::Snapshot;
 
@@ -31,27 +33,25 @@ pub fn is_local(volume: &Volume, node: &Node) -> bool {
     })
 }
 
-/// The nodes that can reach a volume, if its affinity lists this node and any others by name. Those
-/// that have been deleted are left out.
-pub fn nodes_of<'a>(
-    snapshot: &'a Snapshot,
-    volume: &'a Volume,
-    node: &Node,
-) -> Option<Vec<&'a Name>> {
-    let terms = &volume.node_affinity.as_ref()?.terms;
-    let lists_node =
-        |it: &&Requirement| it.one_of().is_some_and(|all| all.iter().any(|it| names(node, it)));
-    let key = &terms.iter().flat_map(|term| &term.match_expressions).find(lists_node)?.key;
-    let mut nodes = Vec::new();
-    for term in terms {
-        let mut requirements = term.match_expressions.iter();
-        let listed = requirements.find(|it| it.key == *key || lists_node(it))?.one_of()?;
-        let named = |name: &'a Name| {
-            snapshot.node(name).into_iter().chain(snapshot.nodes.labelled(HOSTNAME, name))
+/// The nodes that have a volume on their own disks. Empty if its affinity names no machines, or only
+/// those that have been deleted.
+pub fn nodes_of<'a>(snapshot: &'a Snapshot, volume: &'a Volume) -> Vec<&'a Name> {
+    let listed = |requirement: &'a Requirement| {
+        let (key, values) = (&requirement.key, requirement.one_of()?);
+        let is_a_label = volume.is_on_machines_by(key);
+        let named = |value: &'a Name| {
+            let labelled = is_a_label.then(|| snapshot.nodes.labelled(key, value));
+            let by_name =
+                snapshot.node(value).into_iter().chain(snapshot.nodes.labelled(HOSTNAME, value));
+            by_name.chain(labelled.into_iter().flatten())
         };
-        nodes.extend(listed.iter().flat_map(named).map(Node::name));
-    }
-    Some(nodes)
+        let nodes = BTreeSet::from_iter(values.iter().flat_map(named).map(Node::name));
+        (is_a_label || !nodes.is_empty()).then_some(nodes)
+    };
+    let terms = volume.node_affinity.iter().flat_map(|affinity| &affinity.terms);
+    let narrowest =
+        terms.map(|it| it.match_expressions.iter().filter_map(listed).min_by_key(BTreeSet::len));
+    narrowest.collect::<Option<Vec<_>>>().into_iter().flatten().flatten().collect()
 }
 
 pub fn without_pins(spec: &Spec, node: &Node) -> Spec {

@@ -2,9 +2,10 @@
 
 use crate::api::{Finding, Reason};
 use crate::groups::{Caller, NodeRequest, World};
-use crate::model::Node;
+use crate::model::{Node, Pod};
 use crate::placement::Draft;
 use crate::rules::judge_node;
+use crate::store::Snapshot;
 
 pub struct Deletions<'a> {
     world: World<'a>,
@@ -26,7 +27,15 @@ impl<'a> Deletions<'a> {
 
     /// What is still lost with the node once it has been drained.
     pub fn lost_data(&self, node: &Node, caller: &Caller) -> Vec<Finding> {
-        let mut findings = self.judge(node, caller);
+        // A pod's own override goes with the pod.
+        let mut snapshot = Snapshot::clone(&self.draft);
+        for pod in self.world.snapshot.pods_on(node.name()) {
+            if pod.override_annotation.is_some() && !pod.stays_on_node {
+                snapshot.put_pod(Pod { override_annotation: None, ..pod.clone() });
+            }
+        }
+        let world = World { snapshot: &snapshot, ..self.world };
+        let mut findings = judge_node(world, &NodeRequest::dry_delete(node, caller)).findings;
         findings.retain(|finding| finding.reason == Reason::LocalData);
         findings
     }

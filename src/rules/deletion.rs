@@ -6,8 +6,8 @@ mod tests;
 use super::Decision;
 use super::eviction::judge_pod;
 use crate::api::Rule;
-use crate::groups::{Case, Eviction, World, is_superseded};
-use crate::model::{Name, OwnerKind, Pod};
+use crate::groups::{Case, Eviction, World, before_blip, is_superseded};
+use crate::model::{Name, Node, OwnerKind, Pod};
 use crate::store::{Kind, Query, Snapshot};
 
 /// People and Kubernetes' own controllers mean what they say.
@@ -33,16 +33,19 @@ pub(super) fn judge_deletion(world: World, request: &Eviction) -> Decision {
         request.is_about(pod)
             && is_an_operator(&request.caller.user)
             && pod.is_active()
-            && pod.is_ready()
             && !is_being_removed(world.snapshot, pod)
     });
     let Some(pod) = pod else { return passes };
     let disruption = request.disruption();
-    let case = Case::new(world, &disruption, pod);
-    let Some(case) = case.filter(|it| it.node.ready && it.node.is_draining() && !it.node.deleting)
-    else {
+    let is_drained = |node: &Node| !node.is_dead(world.now) && node.is_draining() && !node.deleting;
+    let Some(seen) = Case::new(world, &disruption, pod).filter(|it| is_drained(it.node)) else {
         return passes;
     };
+    let before = before_blip(world, seen.node, |other| other.key == pod.key);
+    let case = before.as_ref().and_then(|snapshot| seen.within(snapshot)).unwrap_or(seen);
+    if !case.pod.is_ready() {
+        return passes;
+    }
 
     let mut groups = case.groups();
     groups.retain(|group| group.has(Rule::Primary));

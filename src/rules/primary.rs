@@ -11,7 +11,9 @@ use crate::text::word;
 
 pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
     match (group.own.role == Role::Primary, case.pod.is_ready()) {
-        (true, true) if group.size <= 1 => Some(sole_primary(case, group)),
+        (true, is_ready) if group.size <= 1 && (is_ready || has_only_copy(case, group)) => {
+            Some(sole_primary(case, group))
+        }
         (true, true) => no_ready_standby(case, group)
             .or_else(|| ill_health(case, group, Reason::NoReadyStandby)),
         (true, false) => {
@@ -47,6 +49,13 @@ pub fn can_take_over(case: &Case, standby: &Member) -> Health {
     Ok(())
 }
 
+/// Whether a sole primary's data would go with it.
+fn has_only_copy(case: &Case, group: &Group) -> bool {
+    let is_cache = |profile: &Profile| profile.spec.data.as_ref().is_some_and(|data| data.cache);
+    case.pod.may_have_data()
+        && group.profile().is_some_and(|it| it.loses_copy(case.pod) && !is_cache(it))
+}
+
 fn sole_primary(case: &Case, group: &Group) -> Finding {
     let mut risk = format!("{} is the only member of {}", case.pod.key, group.title());
     let advice = group.operators().find_map(|operator| operator.sole_primary(case.pod));
@@ -57,9 +66,7 @@ fn sole_primary(case: &Case, group: &Group) -> Finding {
     if let Some(advice) = super::karpenter::advice(case.world, case.pod) {
         risk += &format!(". {advice}");
     }
-    let is_cache = |profile: &Profile| profile.spec.data.as_ref().is_some_and(|data| data.cache);
-    let mut finding = if group.profile().is_some_and(|it| it.loses_copy(case.pod) && !is_cache(it))
-    {
+    let mut finding = if has_only_copy(case, group) {
         let risk = format!("{risk}. Its data is in an emptyDir, and would go with it");
         loses_data(case, Reason::SolePrimary, Outlook::Action, risk, advice.remedy)
     } else {

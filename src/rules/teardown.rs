@@ -6,7 +6,9 @@ mod tests;
 use super::NodeCase;
 use super::modes::Modes;
 use crate::api::{Finding, Harm, Outlook, Reason, command};
-use crate::groups::{Case, Disruption, Group, GroupRef, NodeChange, NodeRequest, World};
+use crate::groups::{
+    Case, Disruption, Group, GroupRef, NodeChange, NodeRequest, World, before_blip,
+};
 use crate::model::{Attachment, HOLD_PREFIX, Node, Pod};
 use crate::policy::PodTraits;
 use crate::text::{abridged, quoted, word};
@@ -91,7 +93,9 @@ pub fn volumes_attached(case: &NodeCase) -> Option<Finding> {
 }
 
 pub fn guarded_pods(case: &NodeCase) -> Option<Finding> {
-    let (world, node) = (case.world, is_final(case)?);
+    let node = is_final(case)?;
+    let before = before_blip(case.world, node, |_| true);
+    let world = World { snapshot: before.as_ref().unwrap_or(case.world.snapshot), ..case.world };
     let pods = world.snapshot.pods_on(node.name());
     let disruption = Disruption::of_node(case.request, pods.iter().map(|pod| &pod.key).collect());
     let node_mode = world.policy.mode_of(Reason::GuardedPods, PodTraits::default());

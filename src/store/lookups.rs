@@ -115,7 +115,8 @@ impl Snapshot {
     pub fn volumes_naming(&self, node: &Node) -> Vec<&Volume> {
         let hostname = node.labels.get(HOSTNAME).filter(|name| *name != node.name());
         let names = hostname.into_iter().chain([node.name()]);
-        let mut volumes = sorted(names.flat_map(|name| self.volumes.tagged(Tag::node(name))));
+        let tags = names.map(|name| Tag::node(name)).chain(Tag::labels("", &node.labels));
+        let mut volumes = sorted(tags.flat_map(|tag| self.volumes.tagged(tag)));
         volumes.dedup_by_key(|volume| &volume.key);
         volumes
     }

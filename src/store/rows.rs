@@ -3,8 +3,8 @@
 use super::{Row, Tag};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
-    Attachment, Budget, Claim, Extension, Job, Key, Labels, Namespace, Node, Pod, PodTerm,
-    Selector, Service, Volume, Workload,
+    Attachment, Budget, Claim, Extension, HOSTNAME, Job, Key, Labels, Namespace, Node, Pod,
+    PodTerm, Selector, Service, Volume, Workload,
 };
 
 impl Row for Pod {
@@ -143,11 +143,19 @@ impl Row for Volume {
         &self.key
     }
 
-    /// The first values of each requirement, which for a local volume are its nodes' names.
+    /// The first values of each requirement, which for a local volume are its nodes' names or labels.
     fn tags(&self) -> Vec<Tag> {
         let terms = self.node_affinity.iter().flat_map(|affinity| &affinity.terms);
-        let values = terms.flat_map(|term| &term.match_expressions).filter_map(|it| it.one_of());
-        values.flat_map(|values| values.iter().take(16)).map(|value| Tag::node(value)).collect()
+        let mut tags = Vec::new();
+        for requirement in terms.flat_map(|term| &term.match_expressions) {
+            let is_a_label =
+                self.is_on_machines_by(&requirement.key) && requirement.key != HOSTNAME;
+            for value in requirement.one_of().unwrap_or_default().iter().take(16) {
+                tags.push(Tag::node(value));
+                tags.extend(is_a_label.then(|| Tag::label("", &requirement.key, value)));
+            }
+        }
+        tags
     }
 }
 

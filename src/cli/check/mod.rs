@@ -20,7 +20,7 @@ use crate::groups::{Caller, World};
 use crate::model::{Name, Selector};
 use crate::operators;
 use crate::placement::with_census;
-use crate::plan::Forecast;
+use crate::plan::{Deletions, Forecast};
 use crate::policy::Policy;
 use crate::store::Snapshot;
 use crate::text::{plain, quoted};
@@ -132,9 +132,12 @@ impl Args {
         let snapshot = with_census(&loaded.snapshot, policy.large_group);
         let world = World { snapshot: &snapshot, ..loaded.world(&policy) };
         let caller = Caller::new(self.caller.as_deref().unwrap_or_default(), None);
+        // Even where they are drained one by one, every machine goes in the end.
+        let all = || Vec::from_iter(nodes.iter().filter_map(|name| world.snapshot.node(name)));
+        let replaced = self.replace.then(|| Deletions::new(world, &all()));
         let judge = |together: &[Name]| match self.delete {
             true => report::deletes(world, &caller, together),
-            false => report::drains(world, &caller, together, self.replace),
+            false => report::drains(world, &caller, together, replaced.as_ref()),
         };
         let nodes =
             if self.all { nodes.chunks(1).flat_map(judge).collect() } else { judge(&nodes) };

@@ -164,16 +164,20 @@ pub fn deletes(world: World, caller: &Caller, nodes: &[Name]) -> Vec<NodeReport>
     nodes.iter().copied().map(report).collect()
 }
 
-/// With `replace`, the nodes' machines are then destroyed.
-pub fn drains(world: World, caller: &Caller, nodes: &[Name], replace: bool) -> Vec<NodeReport> {
+/// With `replaced`, the machines of those nodes are then destroyed.
+pub fn drains(
+    world: World,
+    caller: &Caller,
+    nodes: &[Name],
+    replaced: Option<&Deletions>,
+) -> Vec<NodeReport> {
     let nodes = Vec::from_iter(nodes.iter().filter_map(|name| world.snapshot.node(name)));
-    let (mut plan, deletions) =
-        (Plan::new(world, caller), replace.then(|| Deletions::new(world, &nodes)));
+    let mut plan = Plan::new(world, caller);
     nodes.iter().for_each(|node| plan.cordon(node.name()));
     let report = |node: &Node| {
         let plans = plan.drain(node.name()).into_iter();
         let pods = plans.map(|plan| pod_report(world, caller, node, plan)).collect();
-        let lost = deletions.as_ref().map(|deletions| deletions.lost_data(node, caller));
+        let lost = replaced.map(|deletions| deletions.lost_data(node, caller));
         NodeReport::new(world, node, pods, lost.unwrap_or_default())
     };
     nodes.iter().copied().map(report).collect()

@@ -95,6 +95,7 @@ struct Port {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Volume {
+    name: Option<Name>,
     persistent_volume_claim: Option<ClaimSource>,
     ephemeral: Option<IgnoredAny>,
     empty_dir: Option<IgnoredAny>,
@@ -112,8 +113,13 @@ struct HostPath {
 }
 
 impl Volume {
-    fn ends_with_pod(&self) -> bool {
-        self.empty_dir.is_some() || self.ephemeral.is_some()
+    /// Charts and service meshes add volumes for sockets and logs, which say nothing of the data.
+    fn loses_data_with_pod(&self) -> bool {
+        const SCRATCH: [&str; 9] =
+            ["pid", "tmp", "run", "logs", "shm", "istio", "linkerd", "workload", "credential"];
+        let name = self.name.as_deref().unwrap_or_default();
+        let is_scratch = SCRATCH.contains(&name.split('-').next().unwrap_or(name));
+        !is_scratch && (self.empty_dir.is_some() || self.ephemeral.is_some())
     }
 
     /// Many pods mount the host's clock, sockets or kernel files, which keep none of their data.
@@ -262,7 +268,7 @@ impl PodSpec {
             unmodelled: too_large.or(unmodelled).or(placed.unmodelled),
             runs_to_completion: matches!(self.restart_policy.as_str(), "Never" | "OnFailure"),
             is_cluster_critical: self.priority_class_name == "system-cluster-critical",
-            has_only_scratch_volumes: self.volumes.iter().any(Volume::ends_with_pod)
+            has_only_scratch_volumes: self.volumes.iter().any(Volume::loses_data_with_pod)
                 && !self.volumes.iter().any(Volume::may_keep_data),
             has_empty_dir: self.volumes.iter().any(|volume| volume.empty_dir.is_some()),
             ..placed

@@ -3,8 +3,8 @@
 use super::{budget_keeps_one, serving_in};
 use crate::api::{Finding, Reason};
 use crate::groups::{Case, Group, Shortfall, creation_is_refused, down_for};
-use crate::model::{OwnerKind, Pod, Template};
-use crate::placement::{is_pinned, successor};
+use crate::model::{Node, OwnerKind, Pod, Template};
+use crate::placement::{is_pinned, nodes_of, successor};
 use crate::rules::delay::Delay;
 
 /// How many of the missing siblings get a search of the nodes.
@@ -54,9 +54,9 @@ pub fn on_its_way(case: &Case, group: &Group) -> bool {
     let is_recent = |pod: &Pod| down_for(world, pod) < world.policy.patience;
     // One that starts on the node that is being drained is about to be evicted itself.
     let is_starting = |(pod, shortfall): &(&Pod, &Shortfall)| {
-        matches!(shortfall, Shortfall::NotReady | Shortfall::Unsettled(_))
+        matches!(shortfall, Shortfall::NotReady | Shortfall::NodeNotReady | Shortfall::Unsettled(_))
             && pod.node_name() != closed
-            && snapshot.node_of(pod).is_some_and(|node| node.ready)
+            && snapshot.node_of(pod).is_some_and(|node| !node.is_dead(world.now))
     };
     if down().any(|it| is_recent(it.0) && is_starting(&it)) {
         return true;
@@ -70,11 +70,18 @@ pub fn on_its_way(case: &Case, group: &Group) -> bool {
     // A pod that is terminating has a successor already, unless that must take its name.
     let staying = group.pods.iter().filter(|pod| pod.is_active()).count() + group.unlisted;
     let is_short = staying < group.size && !creation_is_refused(case);
-    let waits_for_a_reboot = |pod: &Pod| {
-        let template = pod.template();
-        snapshot.rebooting_nodes().any(|it| {
-            it.key != case.node.key && is_pinned(snapshot, &pod.key.namespace, &template, it)
-        })
+    // Plain kubectl does not say that a node comes back. With data at stake, take it that it does.
+    let may_return = |node: &&Node| {
+        node.is_rebooting() || (group.takes_turns(case.pod) && node.cordoned && !node.deleting)
+    };
+    let waits_for_its_node = |pod: &Pod| {
+        let (namespace, template) = (&pod.key.namespace, pod.template());
+        let volumes = pod.claims.iter().filter_map(|claim| snapshot.volume_of(namespace, claim));
+        let homes = volumes
+            .flat_map(|volume| nodes_of(snapshot, volume))
+            .filter_map(|it| snapshot.node(it));
+        let mut nodes = snapshot.rebooting_nodes().chain(homes).filter(may_return);
+        nodes.any(|it| it.key != case.node.key && is_pinned(snapshot, namespace, &template, it))
     };
     let will_be_placed = |pod: &Pod| match (&pod.node, pod.is_terminating()) {
         (_, true) => is_short && fits(successor(snapshot, pod)),
@@ -84,7 +91,7 @@ pub fn on_its_way(case: &Case, group: &Group) -> bool {
     if leaving()
         .filter(|pod| is_recent(pod))
         .take(SEARCHES)
-        .any(|pod| will_be_placed(pod) || waits_for_a_reboot(pod))
+        .any(|pod| will_be_placed(pod) || waits_for_its_node(pod))
     {
         return true;
     }

@@ -19,6 +19,7 @@ pub fn judge(case: &Case, groups: &[Group]) -> Option<Finding> {
         pod.phase == Phase::Running
             && pod.containers == ContainerHealth::Running
             && pod.node != case.pod.node
+            && case.world.snapshot.node_of(pod).is_some_and(|it| !it.is_dead(case.world.now))
     };
     let unready = group.others.iter().filter(|other| other.up == Err(Shortfall::NotReady));
     let sibling = unready

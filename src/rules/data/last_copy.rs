@@ -2,13 +2,12 @@
 
 use crate::api::{Finding, Outlook, Reason, Rule};
 use crate::groups::{Case, Group};
-use crate::model::{ContainerHealth, Phase};
 use crate::rules::exits::loses_data;
 
 pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
     let copies = group.copies();
-    // A member that has not started has no data yet, and one that is alone never had a copy.
-    if case.pod.phase != Phase::Running || copies.size <= 1 {
+    // One that is alone was never meant to have a copy, and is taken for a cache.
+    if !case.pod.may_have_data() || copies.size <= 1 {
         return None;
     }
     // A write needs only a majority, so once that is gone any one member may be the last to have it.
@@ -29,16 +28,13 @@ pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
 
     let is_all_here =
         group.other_pods().all(|other| other.node.is_none() || other.node == case.pod.node);
-    let excuse = if case.pod.containers == ContainerHealth::Crashing {
-        "It does not run"
-    } else if is_all_here && case.is_only_node_for(case.pod) {
-        "There is no other node to copy it to"
-    } else {
-        let remedy = match outlook {
-            Outlook::Wait => "let the other members catch up",
-            Outlook::Action => "bring the other members back",
-        };
-        return Some(loses_data(case, Reason::LastCopy, outlook, risk, remedy));
+    if is_all_here && case.is_only_node_for(case.pod) {
+        let risk = format!("{risk}. There is no other node to copy it to");
+        return Some(Finding::warn(Reason::LastCopy, risk));
+    }
+    let remedy = match outlook {
+        Outlook::Wait => "let the other members catch up",
+        Outlook::Action => "bring the other members back",
     };
-    Some(Finding::warn(Reason::LastCopy, format!("{risk}. {excuse}")))
+    Some(loses_data(case, Reason::LastCopy, outlook, risk, remedy))
 }

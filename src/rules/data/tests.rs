@@ -29,6 +29,10 @@ fn last_of_three() -> Scene {
     redis(3).built(|s| down_for_long(s, &["kv-1", "kv-2"]))
 }
 
+fn started(time: &str) -> Value {
+    json!({"status": {"startTime": time}})
+}
+
 fn volumes(volumes: Value) -> Value {
     json!({"spec": {"volumes": volumes}})
 }
@@ -52,12 +56,14 @@ fn the_last_copy_in_an_empty_dir_goes_only_by_an_override() {
         ("on its workload, for good", |s| s.patch("kv", allowed(None)), HELD, "gives no data up, as it has no end"),
         ("its data is on a claim", |s| s.patch("kv-0", volumes(json!([{"emptyDir": {}}, {"persistentVolumeClaim": {"claimName": "c"}}]))), &["warned Downtime"], ""),
         ("or on the host", |s| s.patch("kv-0", volumes(json!([{"emptyDir": {}}, {"hostPath": {"path": "/srv"}}]))), &["warned Downtime"], ""),
-        ("it only crashes", |s| s.patch("kv-0", crashing()), &["warned LastCopy"], "It does not run"),
+        ("it has begun to crash", |s| s.patch("kv-0", crashing()).patch("kv-0", unready_since(NOW)).patch("kv-0", started(AN_HOUR_AGO)), HELD, ""),
+        ("it has always crashed", |s| s.patch("kv-0", crashing()).patch("kv-0", unready_since(AN_HOUR_AGO)).patch("kv-0", started(AN_HOUR_AGO)), &[], ""),
+        ("its emptyDir is only scratch space", |s| s.patch("kv-0", volumes(json!([{"name": "pid", "emptyDir": {}}]))), &["warned Downtime"], ""),
         ("its node is dead", |s| s.patch("n1", dead()), &[], ""),
         (
             "the cluster has no other node",
             |s| s.patch("n1", cordoned()).remove("n2").remove("n3").patch("kv-1", pending()).patch("kv-2", pending()),
-            &["warned LastCopy"],
+            &["warned LastCopy", "warned NowhereToGo"],
             "no other node",
         ),
     ]);
@@ -115,9 +121,42 @@ fn a_member_on_a_local_volume_waits_up_to_an_hour_for_a_sibling_that_catches_up(
         ("for an hour", |s| s.patch("db-1", unready_since(AN_HOUR_AGO)), &[], ""),
         ("it is Ready", |s| s.patch("db-1", ready(true)), &[], ""),
         ("it crashes", |s| s.patch("db-1", crashing()).patch("db-1", unready_since("2030-01-01T11:20:00Z")), &[], ""),
+        ("its node is dead", |s| s.patch("n2", dead()), &[], ""),
         ("it is Pending", |s| s.patch("db-1", json!({"status": {"phase": "Pending"}})), &[], ""),
         ("the node comes back", |s| s.called_by("system:serviceaccount:kube-system:kured", None), &[], ""),
         ("the volume is not local", |s| s.patch("pv-db-0", json!({"spec": {"nodeAffinity": null}})), &[], ""),
         ("the way out", |s| s.patch("db-0", allowed(None)), &["overridden SiblingCatchingUp"], ""),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_sole_primary_in_an_empty_dir_stays_while_it_is_not_ready() {
+    fn labels() -> Value { json!({"app.kubernetes.io/name": "postgresql", "app.kubernetes.io/component": "primary"}) }
+    check(|| members(1, labels()).built(|s| s.add(node("n2"))), |s| s.evict("db/kv-0"), &[
+        ("Ready", |s| s, &["action SolePrimary"], "give that data up"),
+        ("not Ready", |s| s.patch("kv-0", ready(false)), &["action SolePrimary"], "give that data up"),
+        ("not started", |s| s.patch("kv-0", ready(false)).patch("kv-0", json!({"status": {"phase": "Pending"}})), &["warned PrimaryNotReady"], ""),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn members_on_local_volumes_take_turns_while_their_nodes_are_drained() {
+    let one_is_out = || Scene::new(5).built(|s| {
+        s.stateful("db", &["n1", "n2", "n3", "n4", "n5"], true).patch("n2", cordoned()).patch("db-1", pending())
+    });
+    check(one_is_out, |s| s.evict("app/db-0"), &[
+        ("just now", |s| s.patch("db-1", unready_since(NOW)), &["wait OneAtATime"], ""),
+        ("for longer than the patience", |s| s.patch("db-1", unready_since(AN_HOUR_AGO)), &[], ""),
+    ]);
+}
+
+#[test]
+fn a_replica_waits_for_a_sibling_whose_node_has_a_blip() {
+    let mut scene = Scene::new(2).built(|s| s.web(&["n1", "n2"]));
+    scene.patch("n2", unready_since(NOW)).patch("web-1", unready_since(NOW));
+    // With no other node, only the blip's end can bring it back.
+    scene.patch("n1", cordoned());
+    assert_eq!(summary(&scene.evict("app/web-0").findings), ["wait LastReplica"]);
 }

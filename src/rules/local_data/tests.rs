@@ -14,6 +14,12 @@ fn two_copies() -> Scene {
 #[test]
 #[rustfmt::skip]
 fn a_volume_is_lost_with_the_last_of_its_nodes_that_stays() {
+    fn by_label<'a>(scene: &'a mut Scene, key: &str, local: serde_json::Value) -> &'a mut Scene {
+        let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": ["a"]}]});
+        let affinity = json!({"required": {"nodeSelectorTerms": [term]}});
+        let spec = json!({"spec": {"nodeAffinity": affinity, "local": local}});
+        scene.patch("n1", labels(json!({key: "a"}))).patch("pv", spec)
+    }
     fn delete_n2(scene: &mut Scene) -> &mut Scene {
         let approval = scene.change_node("n2", None);
         scene.commit(approval)
@@ -29,6 +35,10 @@ fn a_volume_is_lost_with_the_last_of_its_nodes_that_stays() {
         ("it is not Ready", |s| s.patch("n2", ready(false)), DENIED, ""),
         ("this one has a blip", |s| s.remove("n2").patch("n1", ready(false)), DENIED, ""),
         ("this one is dead", |s| s.remove("n2").patch("n1", dead()), &["warned DeadNode", "warned LocalData"], ""),
+        ("a driver's own label names the node", |s| by_label(s, "openebs.io/nodeid", json!(null)), DENIED, ""),
+        ("any label does, for a path", |s| by_label(s, "disk", json!({"path": "/mnt"})), DENIED, ""),
+        ("a cloud volume outlives its site's only node", |s| by_label(s, "example.com/location", json!(null)), &[], ""),
+        ("its claim goes with its pod", |s| s.remove("n2").patch("data", owner("Pod", "web")), &[], ""),
         ("nobody claims it", |s| s.remove("n2").remove("data"), &[], ""),
     ]);
 }
@@ -85,4 +95,17 @@ fn a_loss_that_nothing_can_stop_is_recorded() {
         let last = decision.findings.last().unwrap();
         assert!(!last.blocks() && last.is_recorded && last.means_downtime(), "{last}");
     }
+}
+
+#[test]
+fn a_plan_does_not_count_on_an_override_that_the_drain_takes_away() {
+    let lost = |scene: &Scene| {
+        scene.with_world(|world| {
+            let node = world.snapshot.nodes.find("", "n1").unwrap();
+            summary(&Deletions::new(world, &[node]).lost_data(node, &Caller::default()))
+        })
+    };
+    let running = || Scene::new(2).built(|s| s.stateful("db", &["n1"], true));
+    assert_eq!(lost(running().patch("db-0", allowed(None))), DENIED);
+    assert_eq!(lost(running().patch("db", allowed(TONIGHT))), ["overridden LocalData"]);
 }

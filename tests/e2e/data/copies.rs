@@ -63,7 +63,11 @@ fn the_nodes_that_hold_a_volume_do_not_all_go() {
         }));
     }
     cluster.drainguard("check node-1 --delete").expect_success();
-    for command in ["check node-1 node-2 --delete", "drain node-1 node-2 --delete --dry-run"] {
+    for command in [
+        "check node-1 node-2 --delete",
+        "check --all --replace",
+        "drain node-1 node-2 --delete --dry-run",
+    ] {
         let refusal = cluster.drainguard(command).expect_failure();
         assert!(refusal.stdout.contains("pvc-1"), "{refusal:?}");
     }
