@@ -91,7 +91,7 @@ fn check_delete_waits_until_the_volumes_have_detached() {
     assert!(waiting.wait_for_success().contains("node-1: safe\n"));
 
     cluster.kill_node("node-1");
-    assert!(cluster.drainguard("check node-1").stdout.contains("safe (the node is not Ready"));
+    assert!(cluster.drainguard("check node-1").stdout.contains("safe (the node is dead"));
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn the_delays_can_be_previewed_in_warn_mode_or_switched_off() {
         scene.expect_eviction(pod, Verdict::Denied(&[reason]));
     }
 
-    let blocks = manual::blocks("docs/install.md", "Upgrade");
+    let blocks = manual::blocks("docs/install.md", "From 0.1.0");
     let exception =
         blocks.iter().find(|block| block.contains("exceptions:")).expect("the way back");
     scene.sandbox.write("way-back.yaml", exception);
