@@ -76,8 +76,9 @@ fn ceph_mons_keep_their_quorum_and_their_own_health_is_read() {
     let cluster = Scene::start(OLD_NODES);
     let ceph = Ensemble::<Ceph>::start(&cluster);
     let _rook = ceph.publish_health(&cluster);
-    let [a, _, c] = ceph.pods(&cluster);
-    cluster.expect_eviction(&a, Verdict::Allowed);
+    let mons = ceph.pods(&cluster);
+    let (a, c) = (&mons[0], &mons[2]);
+    cluster.expect_eviction(a, Verdict::Allowed);
 
     // Its pod stays Ready, so only Ceph's health can tell.
     ceph.stop(2);
@@ -85,11 +86,11 @@ fn ceph_mons_keep_their_quorum_and_their_own_health_is_read() {
         let details = cluster.api.get(Rook::CEPH_CLUSTER)["status"]["ceph"]["details"].take();
         text(&details["MON_DOWN"]["message"]).starts_with("1/3 mons down")
     });
-    let denial = cluster.expect_eviction(&a, Verdict::Denied(&["quorum/QuorumAtRisk"]));
+    let denial = cluster.expect_eviction(a, Verdict::Denied(&["quorum/QuorumAtRisk"]));
     assert!(denial.message().contains("is out of quorum"), "{denial:?}");
-    cluster.expect_eviction(&c, Verdict::Allowed);
+    cluster.expect_eviction(c, Verdict::Allowed);
     ceph.start_again(2);
-    cluster.expect_eviction(&a, Verdict::Allowed);
+    cluster.expect_eviction(a, Verdict::Allowed);
 
     expect_quorum_to_hold("Ceph", &cluster, &ceph);
 }

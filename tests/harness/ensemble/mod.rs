@@ -27,7 +27,8 @@ pub use etcd::Etcd;
 pub use mongodb::MongoDb;
 pub use redis::Redis;
 
-pub const MEMBERS: usize = 3;
+/// The size of every system but RabbitMQ.
+const MEMBERS: usize = 3;
 /// As if the member's volume had to follow it.
 const SHORTEST_ABSENCE: Duration = Duration::from_secs(4);
 
@@ -37,7 +38,7 @@ pub trait System: Send + Sync + 'static {
 
     fn new(sandbox: &Sandbox) -> Self;
     /// The objects to create, and a pattern for each member's pod.
-    fn workloads(&self) -> (Vec<Value>, [&'static str; MEMBERS]);
+    fn workloads(&self) -> (Vec<Value>, Vec<&'static str>);
     /// The member's containers.
     fn programs(&self, sandbox: &Sandbox, member: usize) -> Vec<Command>;
     /// A script that `client.py` drives.
@@ -48,13 +49,13 @@ pub trait System: Send + Sync + 'static {
 #[must_use]
 pub struct Ensemble<S: System> {
     shared: Arc<Shared<S>>,
-    patterns: [&'static str; MEMBERS],
+    patterns: Vec<&'static str>,
 }
 
 struct Shared<S> {
     system: S,
     sandbox: Sandbox,
-    members: [Mutex<Vec<Process>>; MEMBERS],
+    members: Vec<Mutex<Vec<Process>>>,
     progress: Mutex<Progress>,
 }
 
@@ -85,9 +86,9 @@ impl<S: System> Ensemble<S> {
         let sandbox = Sandbox::new();
         let system = S::new(&sandbox);
         let (workloads, patterns) = system.workloads();
-        let (members, progress) = Default::default();
-        let shared = Arc::new(Shared { system, sandbox, members, progress });
-        for (member, pattern) in patterns.into_iter().enumerate() {
+        let members = patterns.iter().map(|_| Mutex::default()).collect();
+        let shared = Arc::new(Shared { system, sandbox, members, progress: Mutex::default() });
+        for (member, pattern) in patterns.iter().enumerate() {
             let (starting, stopping) = (Arc::downgrade(&shared), Arc::downgrade(&shared));
             let kubelet = cluster.kubelet.clone();
             cluster.kubelet.backdate_ready(pattern, Duration::from_secs(3600));
@@ -105,7 +106,7 @@ impl<S: System> Ensemble<S> {
         }
         let ensemble = Ensemble { shared, patterns };
         ensemble.wait_until_whole(cluster);
-        for pattern in patterns {
+        for pattern in &ensemble.patterns {
             cluster.kubelet.backdate_ready(pattern, Duration::ZERO);
         }
         ensemble
@@ -113,13 +114,14 @@ impl<S: System> Ensemble<S> {
 
     /// Each member's present pod.
     #[track_caller]
-    pub fn pods(&self, cluster: &Cluster) -> [String; MEMBERS] {
-        self.patterns.map(|pattern| cluster.wait_for_ready(pattern, 1).remove(0))
+    pub fn pods(&self, cluster: &Cluster) -> Vec<String> {
+        self.patterns.iter().map(|pattern| cluster.wait_for_ready(pattern, 1).remove(0)).collect()
     }
 
     #[track_caller]
     pub fn wait_until_whole(&self, cluster: &Cluster) {
-        wait_until("every member to join", || self.shared.progress.lock().joined.len() == MEMBERS);
+        let size = self.patterns.len();
+        wait_until("every member to join", || self.shared.progress.lock().joined.len() == size);
         self.pods(cluster);
     }
 
@@ -241,7 +243,7 @@ impl fmt::Display for Outcome {
         let Outcome { fewest_members, outages, acknowledged, lost, longest_stall } = self;
         write!(
             formatter,
-            "at least {fewest_members} of {MEMBERS} members, {outages} absences with no write, \
+            "at least {fewest_members} members, {outages} absences with no write, \
              {acknowledged} writes acknowledged, {lost} lost, longest stall {longest_stall:.1?}"
         )
     }

@@ -71,8 +71,8 @@ impl System for Ceph {
         ceph
     }
 
-    fn workloads(&self) -> (Vec<Value>, [&'static str; MEMBERS]) {
-        let patterns = [
+    fn workloads(&self) -> (Vec<Value>, Vec<&'static str>) {
+        let patterns = vec![
             "rook-ceph/rook-ceph-mon-a-*",
             "rook-ceph/rook-ceph-mon-b-*",
             "rook-ceph/rook-ceph-mon-c-*",

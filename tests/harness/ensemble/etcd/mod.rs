@@ -25,7 +25,7 @@ impl System for Etcd {
         Etcd { program: tools::ETCD.pinned("etcd"), clients: ports(), peers: ports() }
     }
 
-    fn workloads(&self) -> (Vec<Value>, [&'static str; MEMBERS]) {
+    fn workloads(&self) -> (Vec<Value>, Vec<&'static str>) {
         let spec = json!({
             "containers": [container("main", "quay.io/coreos/etcd:v3.4.16", &[2379, 2380])],
             "affinity": apart_from(&json!({"tier": "store"})),
@@ -33,7 +33,7 @@ impl System for Etcd {
         let workloads = NAMES.map(|name| {
             stateful_set(&format!("db/{name}"), 1, &json!({"tier": "store", "member": name}), &spec)
         });
-        (workloads.into(), ["db/store-a-0", "db/store-b-0", "db/store-c-0"])
+        (workloads.into(), vec!["db/store-a-0", "db/store-b-0", "db/store-c-0"])
     }
 
     fn programs(&self, sandbox: &Sandbox, member: usize) -> Vec<Command> {

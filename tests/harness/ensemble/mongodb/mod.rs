@@ -23,7 +23,7 @@ impl System for MongoDb {
         MongoDb { program: tools::MONGODB.pinned("mongod"), ports }
     }
 
-    fn workloads(&self) -> (Vec<Value>, [&'static str; MEMBERS]) {
+    fn workloads(&self) -> (Vec<Value>, Vec<&'static str>) {
         let release =
             json!({"app.kubernetes.io/name": "mongodb", "app.kubernetes.io/instance": "orders"});
         let spec = json!({
@@ -37,7 +37,7 @@ impl System for MongoDb {
         };
         (
             vec![part("db/orders", 2, "mongodb"), part("db/orders-hidden", 1, "hidden")],
-            ["db/orders-0", "db/orders-1", "db/orders-hidden-0"],
+            vec!["db/orders-0", "db/orders-1", "db/orders-hidden-0"],
         )
     }
 

@@ -47,7 +47,7 @@ impl System for Redis {
         redis
     }
 
-    fn workloads(&self) -> (Vec<Value>, [&'static str; MEMBERS]) {
+    fn workloads(&self) -> (Vec<Value>, Vec<&'static str>) {
         let labels = json!({
             "app.kubernetes.io/name": "redis",
             "app.kubernetes.io/instance": "cache",
@@ -60,7 +60,7 @@ impl System for Redis {
         let spec = json!({"containers": containers, "affinity": apart_from(&labels)});
         (
             vec![stateful_set("db/cache-node", MEMBERS, &labels, &spec)],
-            ["db/cache-node-0", "db/cache-node-1", "db/cache-node-2"],
+            vec!["db/cache-node-0", "db/cache-node-1", "db/cache-node-2"],
         )
     }
 
