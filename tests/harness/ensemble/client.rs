@@ -9,13 +9,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::harness::{Process, Sandbox, eventually, tools};
+use super::LONGEST_START;
+use crate::harness::{Process, Sandbox, eventually, eventually_within, tools};
 
 /// `script` defines the class `Client`, which is made from `settings`.
 pub(super) fn command(script: &str, settings: &Value) -> Command {
     static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
-        let drivers = ["pymongo==4.20.3", "redis==8.2.1"];
-        tools::python_environment("pymongo-4.20.3-redis-8.2.1", &drivers).join("python")
+        let drivers = ["pymongo==4.20.3", "redis==8.2.1", "pika==1.5.2"];
+        tools::python_environment("pymongo-4.20.3-redis-8.2.1-pika-1.5.2", &drivers).join("python")
     });
     let mut command = Command::new(&*PYTHON);
     let script = [script, include_str!("client.py")].join("\n");
@@ -23,8 +24,18 @@ pub(super) fn command(script: &str, settings: &Value) -> Command {
     command
 }
 
-pub(super) fn wait_until_joined(sandbox: &Sandbox, mut client: Command, member: usize) {
-    sandbox.run(client.args(["join", &member.to_string()])).expect_success();
+pub(super) fn wait_until_joined(
+    sandbox: &Sandbox,
+    mut client: Command,
+    member: usize,
+    meanwhile: impl Fn(),
+) {
+    let mut join = sandbox.spawn(client.args(["join", &member.to_string()]));
+    eventually_within(LONGEST_START, "a member to join", || {
+        meanwhile();
+        (!join.is_running()).then_some(()).ok_or_else(|| join.tail())
+    });
+    join.wait_for_success();
 }
 
 pub(super) fn stored(sandbox: &Sandbox, mut client: Command) -> BTreeSet<u64> {

@@ -1,14 +1,17 @@
 //! Real replicated systems, whose members run as processes on loopback in stand-in pods.
 //!
 //! The stand-in kubelet starts a member's programs with its pod, and sends them SIGTERM when the pod
-//! terminates. Data and addresses outlive the pod. A member that moves stays away until the client
-//! has written without it, so a lost quorum shows whatever the speed of the machine.
+//! terminates. Addresses outlive the pod, and so does data that is not in an emptyDir. A member that
+//! moves stays away until the client has written without it, so a lost quorum shows whatever the
+//! speed of the machine.
 
 mod ceph;
 mod client;
 mod etcd;
 mod mongodb;
+mod rabbitmq;
 mod redis;
+mod volume;
 
 use std::collections::BTreeSet;
 use std::process::Command;
@@ -20,17 +23,21 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::kubelet::Kubelet;
-use super::{Cluster, Process, Sandbox, Signal, id_of, split_id, wait_until};
+use super::{Cluster, Process, Sandbox, Signal, eventually_within, id_of, split_id, wait_until};
 pub use ceph::Ceph;
 use client::Writer;
 pub use etcd::Etcd;
 pub use mongodb::MongoDb;
+pub use rabbitmq::RabbitMq;
 pub use redis::Redis;
+pub use volume::Volume;
 
 /// The size of every system but RabbitMQ.
 const MEMBERS: usize = 3;
 /// As if the member's volume had to follow it.
 const SHORTEST_ABSENCE: Duration = Duration::from_secs(4);
+/// Each RabbitMQ node takes 6 s of CPU to start, and many may do so at once.
+const LONGEST_START: Duration = Duration::from_mins(5);
 
 pub trait System: Send + Sync + 'static {
     /// Whether a pod turns Ready only once its member has joined. If not, it does so as it starts.
@@ -65,6 +72,8 @@ struct Progress {
     joined: BTreeSet<usize>,
     fewest_joined: usize,
     outages: usize,
+    /// How much longer than usual a member that moves stays away.
+    slowness: Duration,
     writer: Option<(Arc<Writer>, Duration)>,
 }
 
@@ -83,6 +92,11 @@ impl<S: System> Ensemble<S> {
     /// Starts the members, which claim to have been Ready for an hour, and waits until all have joined.
     #[track_caller]
     pub fn start(cluster: &Cluster) -> Self {
+        Self::start_on(cluster, Volume::Unlisted)
+    }
+
+    #[track_caller]
+    pub fn start_on(cluster: &Cluster, volume: Volume) -> Self {
         let sandbox = Sandbox::new();
         let system = S::new(&sandbox);
         let (workloads, patterns) = system.workloads();
@@ -98,11 +112,15 @@ impl<S: System> Ensemble<S> {
                 thread::spawn(move || Shared::run_pod(&shared, member, &kubelet, &pod));
             });
             cluster.kubelet.on_stop(pattern, move |_| {
-                stopping.upgrade().inspect(|shared| shared.stop(member));
+                if let Some(shared) = stopping.upgrade() {
+                    shared.stop(member);
+                    volume.unmount(&shared.sandbox, member);
+                }
             });
         }
-        for workload in &workloads {
-            cluster.create(workload);
+        for mut workload in workloads {
+            volume.add_to(cluster, &mut workload);
+            cluster.create(&workload);
         }
         let ensemble = Ensemble { shared, patterns };
         ensemble.wait_until_whole(cluster);
@@ -120,9 +138,16 @@ impl<S: System> Ensemble<S> {
 
     #[track_caller]
     pub fn wait_until_whole(&self, cluster: &Cluster) {
-        let size = self.patterns.len();
-        wait_until("every member to join", || self.shared.progress.lock().joined.len() == size);
+        eventually_within(LONGEST_START, "every member to join", || {
+            let joined = &self.shared.progress.lock().joined;
+            (joined.len() == self.patterns.len()).then_some(()).ok_or_else(|| format!("{joined:?}"))
+        });
         self.pods(cluster);
+    }
+
+    /// Makes each member that moves from now on stay away for at least this long.
+    pub fn return_after(&self, absence: Duration) {
+        self.shared.progress.lock().slowness = absence.saturating_sub(SHORTEST_ABSENCE);
     }
 
     /// Stops a member behind Kubernetes' back: its pod stays Ready.
@@ -186,7 +211,8 @@ impl<S: System> Shared<S> {
     fn stay_away(&self) {
         let Some((writer, longest_absence)) = self.progress.lock().writer.clone() else { return };
         let since = Instant::now();
-        thread::sleep(SHORTEST_ABSENCE);
+        let slowness = self.progress.lock().slowness;
+        thread::sleep(SHORTEST_ABSENCE + slowness);
         let before = writer.acknowledged();
         while writer.acknowledged() < before + 5 {
             if since.elapsed() > longest_absence {
@@ -204,10 +230,23 @@ impl<S: System> Shared<S> {
     }
 
     fn join(&self, member: usize) {
-        client::wait_until_joined(&self.sandbox, self.system.client(), member);
+        client::wait_until_joined(&self.sandbox, self.system.client(), member, || {
+            self.restart_crashed(member)
+        });
         let processes = self.members[member].lock();
         if !processes.is_empty() {
             self.progress.lock().joined.insert(member);
+        }
+    }
+
+    /// As a kubelet would: a RabbitMQ node that returns with no data may crash on its first start.
+    fn restart_crashed(&self, member: usize) {
+        for (index, process) in self.members[member].lock().iter_mut().enumerate() {
+            if !process.is_running() {
+                eprintln!("--- member {member} has crashed ---\n{}", process.tail());
+                let mut programs = self.system.programs(&self.sandbox, member);
+                *process = self.sandbox.spawn(&mut programs[index]);
+            }
         }
     }
 

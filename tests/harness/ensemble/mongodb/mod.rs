@@ -1,12 +1,11 @@
 //! A MongoDB replica set as Bitnami's chart shapes it: two members, and a hidden one that votes.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{MEMBERS, System, client, confined, container, stateful_set};
+use super::{MEMBERS, System, client, confined, container, stateful_set, volume};
 use crate::harness::fixtures::apart_from;
 use crate::harness::{Port, Sandbox, tools};
 
@@ -42,8 +41,6 @@ impl System for MongoDb {
     }
 
     fn programs(&self, sandbox: &Sandbox, member: usize) -> Vec<Command> {
-        let data = sandbox.folder().join(format!("member-{member}"));
-        fs::create_dir_all(&data).expect("create a folder");
         let mut mongod = confined(&self.program, sandbox);
         mongod
             .args(["--bind_ip=127.0.0.1", "--nounixsocket", "--quiet", "--replSet=rs0"])
@@ -52,7 +49,7 @@ impl System for MongoDb {
             .args(["--setParameter", "shutdownTimeoutMillisForSignaledShutdown=1000"])
             .arg(format!("--port={}", self.ports[member].number()))
             .arg("--dbpath")
-            .arg(data);
+            .arg(volume::folder(sandbox, member));
         vec![mongod]
     }
 

@@ -1,11 +1,12 @@
 //! Redis as Bitnami's chart shapes it with Sentinel: each pod runs a server and a sentinel.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{MEMBERS, System, client, confined, container, stateful_set};
+use super::{MEMBERS, System, client, confined, container, stateful_set, volume};
 use crate::harness::fixtures::apart_from;
 use crate::harness::{Port, Sandbox, tools};
 
@@ -19,32 +20,9 @@ impl System for Redis {
     // The chart's probes only send PING.
     const READY_MEANS_JOINED: bool = false;
 
-    fn new(sandbox: &Sandbox) -> Redis {
+    fn new(_: &Sandbox) -> Redis {
         let ports = || std::array::from_fn(|_| Port::reserve());
-        let program = tools::REDIS.pinned("redis-server");
-        let redis = Redis { program, servers: ports(), sentinels: ports() };
-        let master = redis.servers[0].number();
-        for member in 0..MEMBERS {
-            let (server, sentinel) = (&redis.servers[member], &redis.sentinels[member]);
-            let follow = format!("replicaof 127.0.0.1 {master}");
-            let server = [
-                "bind 127.0.0.1",
-                &format!("port {}", server.number()),
-                &format!("dbfilename {member}.rdb"),
-                "repl-diskless-sync-delay 0",
-                if member == 0 { "" } else { &follow },
-            ];
-            sandbox.write(&format!("server-{member}.conf"), server.join("\n") + "\n");
-            let sentinel = [
-                "bind 127.0.0.1",
-                &format!("port {}", sentinel.number()),
-                &format!("sentinel monitor main 127.0.0.1 {master} 2"),
-                "sentinel down-after-milliseconds main 3000",
-                "sentinel failover-timeout main 5000",
-            ];
-            sandbox.write(&format!("sentinel-{member}.conf"), sentinel.join("\n") + "\n");
-        }
-        redis
+        Redis { program: tools::REDIS.pinned("redis-server"), servers: ports(), sentinels: ports() }
     }
 
     fn workloads(&self) -> (Vec<Value>, Vec<&'static str>) {
@@ -65,15 +43,34 @@ impl System for Redis {
     }
 
     fn programs(&self, sandbox: &Sandbox, member: usize) -> Vec<Command> {
-        let mut server = confined(&self.program, sandbox);
-        server.arg(format!("server-{member}.conf"));
-        // As the chart's start script does, follow the master that the sentinels name.
+        // As the chart's start scripts do, follow the master that the sentinels name.
         let named = sandbox.run(self.client().arg("print_master")).expect_success().stdout;
-        if named.trim().parse().is_ok_and(|port: u16| port != self.servers[member].number()) {
-            server.args(["--replicaof", "127.0.0.1", named.trim()]);
+        let master = named.trim().parse().unwrap_or(self.servers[0].number());
+        let (data, port) = (volume::folder(sandbox, member), self.servers[member].number());
+
+        let mut server = confined(&self.program, sandbox);
+        server.args(["--bind", "127.0.0.1", "--port", &port.to_string()]);
+        server.args(["--repl-diskless-sync-delay", "0", "--dir"]).arg(&data);
+        if master != port {
+            server.args(["--replicaof", "127.0.0.1", &master.to_string()]);
+        }
+
+        // A sentinel keeps its state in this file.
+        let configuration = data.join("sentinel.conf");
+        if !configuration.exists() {
+            let settings = [
+                "bind 127.0.0.1",
+                &format!("port {}", self.sentinels[member].number()),
+                // The chart derives it from the pod's name, so that a new pod is no new voter.
+                &format!("sentinel myid {member:040}"),
+                &format!("sentinel monitor main 127.0.0.1 {master} 2"),
+                "sentinel down-after-milliseconds main 3000",
+                "sentinel failover-timeout main 5000",
+            ];
+            fs::write(&configuration, settings.join("\n") + "\n").expect("write a file");
         }
         let mut sentinel = confined(&self.program, sandbox);
-        sentinel.args([&format!("sentinel-{member}.conf"), "--sentinel"]);
+        sentinel.arg(configuration).arg("--sentinel");
         vec![server, sentinel]
     }
 

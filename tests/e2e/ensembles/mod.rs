@@ -2,38 +2,15 @@
 //!
 //! Tests start in the order of their names. These wait for long, so their name comes early.
 
+mod data;
+mod drains;
+
 use std::time::Duration;
 
-use crate::harness::ensemble::{Ceph, Ensemble, Etcd, MongoDb, Outcome, Redis, System};
+use self::drains::{OLD_NODES, drain_at_once};
+use crate::harness::ensemble::{Ceph, Ensemble, Etcd, MongoDb, Redis, System};
 use crate::harness::fixtures::Rook;
-use crate::harness::{Cluster, Process, Scene, Verdict, eventually, text, wait_until};
-
-const OLD_NODES: &[&str] = &["old-1", "old-2", "old-3"];
-const NEW_NODES: &[&str] = &["new-1", "new-2", "new-3"];
-
-fn drain_at_once<S: System>(
-    cluster: &Cluster,
-    ensemble: &Ensemble<S>,
-    longest_absence: Duration,
-) -> Outcome {
-    cluster.add_nodes(NEW_NODES);
-    let outcome = ensemble.write_through(cluster, longest_absence, || {
-        let mut drains: Vec<Process> =
-            OLD_NODES.iter().map(|node| cluster.kubectl.drain(node)).collect();
-        // Each has the whole deadline, whichever ends first.
-        while !drains.is_empty() {
-            let ended = eventually("a drain to end", || {
-                let ended = drains.iter_mut().position(|drain| !drain.is_running());
-                ended.ok_or_else(|| drains[0].tail())
-            });
-            drains.remove(ended).wait_for_success();
-        }
-    });
-    for pod in ensemble.pods(cluster) {
-        assert!(NEW_NODES.contains(&cluster.node_of(&pod).as_str()), "{pod} has not moved");
-    }
-    outcome
-}
+use crate::harness::{Cluster, Scene, Verdict, text, wait_until};
 
 fn expect_quorum_to_hold<S: System>(name: &str, cluster: &Cluster, ensemble: &Ensemble<S>) {
     let outcome = drain_at_once(cluster, ensemble, Duration::from_secs(80));
@@ -42,13 +19,13 @@ fn expect_quorum_to_hold<S: System>(name: &str, cluster: &Cluster, ensemble: &En
 }
 
 fn guarded<S: System>(name: &str) {
-    let cluster = Scene::start(OLD_NODES);
+    let cluster = Scene::start(&OLD_NODES[..3]);
     expect_quorum_to_hold(name, &cluster, &Ensemble::<S>::start(&cluster));
 }
 
 fn unguarded<S: System>(name: &str) {
     let cluster = Cluster::start();
-    cluster.add_nodes(OLD_NODES);
+    cluster.add_nodes(&OLD_NODES[..3]);
     let ensemble = Ensemble::<S>::start(&cluster);
     let outcome = drain_at_once(&cluster, &ensemble, Duration::from_secs(15));
     println!("{name}, unguarded: {outcome}");
@@ -73,7 +50,7 @@ fn redis_keeps_its_sentinels_quorum_and_every_replicated_write() {
 #[test]
 #[ignore = "needs Debian's package lists, and waits a minute for each mon to settle"]
 fn ceph_mons_keep_their_quorum_and_their_own_health_is_read() {
-    let cluster = Scene::start(OLD_NODES);
+    let cluster = Scene::start(&OLD_NODES[..3]);
     let ceph = Ensemble::<Ceph>::start(&cluster);
     let _rook = ceph.publish_health(&cluster);
     let mons = ceph.pods(&cluster);
