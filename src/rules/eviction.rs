@@ -5,7 +5,7 @@ mod tests;
 
 use super::deletion::judge_deletion;
 use super::modes::Modes;
-use super::reconcile::reconcile;
+use super::reconcile::{is_held, reconcile};
 use super::{Check, Decision, Exemption, RULES, Settles, Verdict, availability, budget, handover};
 use crate::api::{Effect, Finding, GroupId, Mode, Reason, Reservation, Rule, Trait};
 use crate::groups::{
@@ -120,7 +120,7 @@ fn exempt(world: World, eviction: &Eviction, exemption: Exemption) -> Decision {
     }
 }
 
-fn findings(case: &Case, groups: &[Group]) -> Vec<Finding> {
+fn findings(case: &Case, modes: &Modes, groups: &[Group]) -> Vec<Finding> {
     let (via, mut findings) = (case.disruption.via, Vec::new());
     for check in RULES {
         match check {
@@ -137,6 +137,12 @@ fn findings(case: &Case, groups: &[Group]) -> Vec<Finding> {
                 }
             }
             Check::Eviction(judge) if via == Via::Evict => findings.extend(judge(case, groups)),
+            // A drain retries a denial for hours, and only a preview asks what comes after it.
+            Check::Aftermath(judge)
+                if via == Via::Evict && (case.disruption.dry_run || !is_held(modes, &findings)) =>
+            {
+                findings.extend(judge(case, groups));
+            }
             _ => {}
         }
     }
@@ -145,7 +151,7 @@ fn findings(case: &Case, groups: &[Group]) -> Vec<Finding> {
 
 pub(super) fn judge_pod(case: &Case, groups: &[Group]) -> Decision {
     let (world, modes) = (case.world, Modes::of_pod(case));
-    let (findings, later) = reconcile(case, findings(case, groups));
+    let (findings, later) = reconcile(case, &modes, findings(case, &modes, groups));
     let blocked = findings.iter().any(Finding::blocks);
 
     // A lone replica that is not fully guarded races with nobody.

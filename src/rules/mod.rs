@@ -34,7 +34,7 @@ pub use exits::needs_action;
 pub use karpenter::advice as karpenter_advice;
 pub use node::{judge_node, unjudged_node};
 
-use self::Check::{Deletion, Eviction, Member, Operators, Update};
+use self::Check::{Aftermath, Deletion, Eviction, Member, Operators, Update};
 use self::node::NodeCase;
 use crate::api::{Finding, Rule};
 use crate::groups::{Case, Group};
@@ -48,6 +48,8 @@ enum Check {
     Operators,
     /// For any eviction. An ordinary pod that has replicas to spare comes with no group.
     Eviction(fn(&Case, &[Group]) -> Option<Finding>),
+    /// The same, for a rule that only tells what follows if the pod goes.
+    Aftermath(fn(&Case, &[Group]) -> Option<Finding>),
     /// For the deletion of a Node.
     Deletion(fn(&NodeCase) -> Option<Finding>),
     /// For the update of a Node, which is given as it was before.
@@ -71,11 +73,11 @@ const RULES: &[Check] = &[
     Eviction(data::catching_up::judge),
     Eviction(availability::siblings::judge),
     Eviction(availability::one_at_a_time::judge),
-    Eviction(availability::downtime::judge),
+    Aftermath(availability::downtime::judge),
     Eviction(availability::work_lost::judge),
     Eviction(handover::judge),
     Eviction(budget::judge),
-    Eviction(replacement::nowhere::advise),
+    Aftermath(replacement::nowhere::advise),
     Eviction(availability::comes_back::judge),
     Deletion(karpenter::judge),
     Deletion(teardown::held),

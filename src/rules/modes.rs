@@ -118,16 +118,25 @@ impl<'a> Modes<'a> {
     }
 
     /// The acceptance lifts a restart, an override any denial, and `Warn` mode a denial or a skip.
-    pub fn apply(&self, finding: &mut Finding) {
+    pub fn effect(&self, finding: &Finding) -> Effect {
         let is_acceptable =
             finding.reason.is(Trait::Acceptable) && finding.harm == Some(Harm::Restart);
-        let why = self.override_reason(finding.harm).filter(|_| finding.effect == Effect::Denied);
         if is_acceptable && self.accepts_downtime {
-            finding.effect = Effect::Accepted;
-        } else if let Some(why) = why {
-            (finding.effect, finding.override_reason) = (Effect::Overridden, Some(why.into()));
+            Effect::Accepted
+        } else if finding.effect == Effect::Denied && self.override_reason(finding.harm).is_some() {
+            Effect::Overridden
         } else if finding.blocks() && self.mode(finding.reason) == Mode::Warn {
-            finding.effect = Effect::WouldDeny;
+            Effect::WouldDeny
+        } else {
+            finding.effect
+        }
+    }
+
+    pub fn apply(&self, finding: &mut Finding) {
+        let before = finding.effect;
+        finding.effect = self.effect(finding);
+        if (before, finding.effect) == (Effect::Denied, Effect::Overridden) {
+            finding.override_reason = self.override_reason(finding.harm).map(String::from);
         }
     }
 

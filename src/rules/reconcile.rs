@@ -6,8 +6,11 @@ use crate::api::{Effect, Finding, Mode, Reason, Trait};
 use crate::groups::Case;
 
 /// Gives the findings of the answer, and the warnings that will apply once a held pod can go.
-pub fn reconcile(case: &Case, mut findings: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
-    let modes = Modes::of_pod(case);
+pub fn reconcile(
+    case: &Case,
+    modes: &Modes,
+    mut findings: Vec<Finding>,
+) -> (Vec<Finding>, Vec<Finding>) {
     findings.retain(|finding| modes.mode(finding.reason) != Mode::Disabled);
     drop_outranked(&mut findings);
     findings.iter_mut().for_each(|finding| modes.apply(finding));
@@ -16,7 +19,7 @@ pub fn reconcile(case: &Case, mut findings: Vec<Finding>) -> (Vec<Finding>, Vec<
         findings.retain(|finding| !finding.reason.is(Trait::YieldsToDenials));
     }
     if !findings.iter().any(Finding::blocks) {
-        findings.iter_mut().for_each(|finding| enforce_advice(case, &modes, finding));
+        findings.iter_mut().for_each(|finding| enforce_advice(case, modes, finding));
     }
     modes.explain_void_overrides(&mut findings);
 
@@ -26,6 +29,17 @@ pub fn reconcile(case: &Case, mut findings: Vec<Finding>) -> (Vec<Finding>, Vec<
     let mut later = Vec::from_iter(findings.extract_if(.., |it| stays && it.presumes_pod_goes()));
     later.retain(|finding| !(stays_up && finding.reason == Reason::Downtime));
     (findings, later)
+}
+
+/// Whether these findings are sure to end in a denial that no timer lifts.
+pub fn is_held(modes: &Modes, findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| {
+        finding.effect == Effect::Denied
+            && !finding.is_delay()
+            && modes.effect(finding) == Effect::Denied
+            && modes.mode(finding.reason) == Mode::Enforce
+            && !findings.iter().any(|other| other.reason.outranks(finding.reason))
+    })
 }
 
 /// Of several findings with one reason, the first is kept. A warning never displaces a denial.
