@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::leases::Stored;
@@ -166,46 +165,6 @@ impl<'a, L: Live> Verifier<'a, L> {
                 return Ok(decision);
             }
         }
-    }
-
-    /// Verifies several evictions with one round of reads and one write. Each is judged with those
-    /// before it reserved. One that is not simply approved gets `None`, and must be asked alone.
-    pub async fn approvals(&mut self, evictions: &[Eviction]) -> Vec<Option<Decision>> {
-        let latest = Arc::new(Mutex::new(Vec::new()));
-        let (own, answers) = (evictions.to_vec(), latest.clone());
-        let judge_all = move |world: World| {
-            let (mut ledgers, mut all) = (world.ledgers.clone(), Decision::default());
-            let approve = |eviction| {
-                let decision = judge_eviction(World { ledgers: &ledgers, ..world }, eviction);
-                let is_simple = decision.verdict() == Verdict::Allow
-                    && !decision.reservations.is_empty()
-                    && decision.attempt.is_none()
-                    && !decision.assumes_no_drain;
-                let decision = is_simple.then_some(decision)?;
-                for (group, reservation) in &decision.reservations {
-                    ledgers
-                        .entry(group.clone())
-                        .or_default()
-                        .reserve(reservation.clone(), world.now);
-                }
-                all.reads.extend_from_slice(&decision.reads);
-                all.reservations.extend_from_slice(&decision.reservations);
-                Some(decision)
-            };
-            *answers.lock() = own.iter().map(approve).collect();
-            all
-        };
-        let namespace = evictions.first().map(|eviction| &eviction.pod.namespace);
-        match self.settle(namespace, Arc::new(judge_all), false).await {
-            Ok((all, _)) if self.stale_for(&all).is_none() => {}
-            _ => return Vec::new(),
-        }
-        let remember = |(eviction, decision): (&Eviction, Option<Decision>)| {
-            let (snapshot, now) = (&self.view.snapshot, self.live.now());
-            decision.filter(|decision| self.memory.remember(snapshot, eviction, decision, now))
-        };
-        let answers = std::mem::take(&mut *latest.lock());
-        evictions.iter().zip(answers).map(remember).collect()
     }
 
     /// Verifies an approval that takes the node or its pods away. `cached` is the cache's answer.

@@ -45,10 +45,9 @@ impl<'a> StoredVolume<'a> {
     pub fn cover(&self, world: World, node: &Name) -> Option<&'a Name> {
         let reserved = world.ledgers.get(&GroupId::nodes());
         let stays = |other: &Node| {
-            other.ready
-                && !(other.deleting || other.is_out_of_service())
-                && !(other.is_scaling_down() || other.is_interrupted())
-                && !reserved.is_some_and(|ledger| ledger.reserves_node(other, world.now))
+            let is_going = other.deleting || other.is_scaling_down() || other.is_interrupted();
+            let is_reserved = reserved.is_some_and(|ledger| ledger.reserves_node(other, world.now));
+            other.ready && !other.is_out_of_service() && !is_going && !is_reserved
         };
         let mut others = self.nodes.iter().copied().filter(|other| *other != node);
         others.find(|other| world.snapshot.node(other).is_some_and(stays))

@@ -101,8 +101,7 @@ impl<'a> Plan<'a> {
         if let Some(stuck) = termination::judge(self.world(), pod) {
             return Decision { findings: vec![stuck], ..Decision::default() };
         }
-        judge_eviction(self.world(), &Eviction::dry_run(&pod.key, self.caller))
-            .as_the_caller_sees_it()
+        judge_eviction(self.world(), &Eviction::dry_run(&pod.key, self.caller)).with_refusal()
     }
 
     fn attempt(&mut self, Waiting { plan, denial }: Waiting) -> Result<PodPlan, Box<Waiting>> {

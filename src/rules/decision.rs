@@ -88,7 +88,7 @@ impl Decision {
     }
 
     /// The same with the budget's refusal as a denial, which is what the caller meets in the end.
-    pub fn as_the_caller_sees_it(mut self) -> Self {
+    pub fn with_refusal(mut self) -> Self {
         if let Some(refusal) = self.refusal.take() {
             self.findings.retain(|finding| finding.reason != refusal.reason);
             self.findings.push(refusal);

@@ -13,7 +13,7 @@ use super::tls::Served;
 use super::{Route, probe, reply};
 use crate::api::{Reason, SubjectKind};
 use crate::audit::{Audit, Report};
-use crate::cluster::admission::{self, LiveRead, Unverified, Verifier};
+use crate::cluster::admission::{self, Unverified, Verifier};
 use crate::cluster::live::ApiServer;
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, Cache, View, judging};
@@ -108,10 +108,7 @@ impl Gate {
         };
         let verification = async {
             let Some(group) = group else { return alone.await };
-            let shared = (live_read == LiveRead::Groups).then(|| eviction.clone());
-            let together =
-                |all: Vec<Eviction>| async move { self.verifier(deadline).approvals(&all).await };
-            self.queues.of(group).in_turn(shared, deadline, together, alone).await
+            self.queues.of(group).in_turn(deadline, alone).await
         };
         Box::pin(self.verify(&cached, deadline, verification)).await.unwrap_or_else(|cause| {
             let decision = match stale.filter(|_| cached.verdict() == Verdict::Deny) {

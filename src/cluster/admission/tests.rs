@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::*;
@@ -158,22 +159,4 @@ async fn a_pod_that_cannot_be_read_passes_with_a_warning() {
     let live =
         Scene::new(2).built(|s| s.postgres(1).patch("pg-0", json!({"spec": {"volumes": 1}})));
     assert_eq!(verify(&Scene::new(2), live, "db/pg-0", false).await.0, ["warned Unverified"]);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn approvals_that_are_verified_together_leave_a_replica_up() {
-    for replicas in [3, 20] {
-        let scene = large(replicas).built(|s| s.patch("n2", cordoned()).add(node("n3")));
-        let view = view_of(&scene);
-        let evictions =
-            Vec::from_iter((0..replicas).map(|it| scene.eviction(&format!("app/web-{it}"))));
-        // The cache does not show that the last one is down.
-        let scene = scene.built(|s| s.patch(&format!("web-{}", replicas - 1), ready(false)));
-        let (cluster, memory) = (Cluster { scene, objects_read: 0.into() }, Default::default());
-        let deadline = Instant::now() + Duration::from_secs(3600);
-        let mut verifier = Verifier::new(&cluster, &memory, &view, Staleness::default(), deadline);
-        let approvals = verifier.approvals(&evictions).await;
-        let held = approvals.iter().enumerate().filter(|(_, approval)| approval.is_none());
-        assert_eq!(Vec::from_iter(held.map(|(number, _)| number)), [replicas - 2]);
-    }
 }
