@@ -5,6 +5,7 @@
 
 mod api;
 mod audit;
+mod backstop;
 mod cli;
 mod cluster;
 mod drain;

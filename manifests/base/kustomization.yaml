@@ -13,3 +13,4 @@ resources:
   - deployment.yaml
   - service.yaml
   - webhook.yaml
+  - backstop.yaml

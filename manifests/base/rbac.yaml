@@ -90,6 +90,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, create, update, delete]
+  # No such resource exists. The backstop holds only for as long as this right does.
+  - apiGroups: [drainguard.dev]
+    resources: [backstop]
+    verbs: [use]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Harm, Outlook, Reason};
+use super::{Harm, Outlook, Reason, Trait};
 use crate::model::{Key, Meta};
 
 /// What drainguard told one caller about one object for one reason, and how that ended.
@@ -80,6 +80,17 @@ impl DrainRecordSpec {
     /// Whether a drain had to wait.
     pub fn has_blocked(&self) -> bool {
         self.denials > 0 || self.reason == Reason::Stuck
+    }
+
+    /// Whether what was being held to prevent an outage or a loss is gone, and nothing approved that.
+    pub fn went_unjudged(&self) -> bool {
+        self.outcome == Outcome::Gone && self.was_guarding()
+    }
+
+    /// Whether the last request was denied to prevent an outage or a loss.
+    pub fn was_guarding(&self) -> bool {
+        self.decision == Effect::Denied
+            && (self.reason.is(Trait::GuardsSafety) || self.harm == Some(Harm::LostData))
     }
 
     pub fn lasted_until(&self, now: Timestamp) -> Timestamp {

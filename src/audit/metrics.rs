@@ -56,6 +56,7 @@ pub struct Metrics {
     oldest_blocked: Gauge,
     policy_errors: Gauge,
     pub certificate_expiry: Gauge,
+    pub backstop_uncovered: Gauge,
 }
 
 impl Default for Metrics {
@@ -137,6 +138,12 @@ impl Default for Metrics {
                 to,
                 "certificate_expiry_timestamp_seconds",
                 "End of the served certificate",
+                Gauge::default(),
+            ),
+            backstop_uncovered: add(
+                to,
+                "backstop_uncovered",
+                "Guarded groups and nodes that would not be held if drainguard were down",
                 Gauge::default(),
             ),
             registry,

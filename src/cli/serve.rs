@@ -20,6 +20,7 @@ use tracing_appender::non_blocking::ErrorCounter;
 use super::Connection;
 use crate::api::Mode;
 use crate::audit::{Audit, Writer};
+use crate::backstop::{Backstop, Keeper};
 use crate::cluster::leases::Leases;
 use crate::cluster::live::ApiServer;
 use crate::cluster::{Cache, Reader, access, policy_status, watch};
@@ -35,6 +36,7 @@ use crate::webhook::{self, Gate};
 const API_PATIENCE: Duration = Duration::from_secs(15);
 /// How long it goes on answering after SIGTERM, while the Service stops sending it requests.
 const LAME_DUCK: Duration = Duration::from_secs(5);
+const LAST_BACKSTOP_WRITE: Duration = Duration::from_secs(5);
 const LAST_AUDIT_WRITES: Duration = Duration::from_secs(8);
 
 pub const EXAMPLES: &str = "\
@@ -169,6 +171,16 @@ async fn serve(
             policy_status::run(&worker.client, &worker.cache)
         )
     });
+    let (backstop, stop_keeper) = (Arc::new(Backstop::default()), CancellationToken::new());
+    let keeper = Keeper {
+        client: background_client.clone(),
+        cache: cache.clone(),
+        audit: audit.clone(),
+        backstop: backstop.clone(),
+        namespace: args.namespace.clone(),
+    };
+    let (leaving, stop) = (shutdown.leaving.clone(), stop_keeper.clone());
+    let keeper = background.spawn(async move { keeper.run(&leaving, &stop).await });
     let (writer, stop_writer) = (
         Writer { client: background_client, cache: cache.clone(), audit: audit.clone() },
         CancellationToken::new(),
@@ -178,7 +190,7 @@ async fn serve(
 
     tracing::info!(address = %socket.local_addr()?, version = env!("CARGO_PKG_VERSION"), "ready");
     let live = ApiServer::new(client, &args.namespace);
-    let gate = Arc::new(Gate::new(cache.clone(), audit.clone(), live, served, requested));
+    let gate = Arc::new(Gate::new(cache.clone(), audit.clone(), live, served, backstop, requested));
     let own = gate.clone();
     background.spawn(async move { own.memory.prune_forever(&cache).await });
     let listener = tokio::spawn(
@@ -189,6 +201,8 @@ async fn serve(
     shutdown.leaving.cancelled().await;
     tracing::info!("shutting down");
     sleep(LAME_DUCK).await;
+    stop_keeper.cancel();
+    let _ = timeout(LAST_BACKSTOP_WRITE, keeper).await;
     shutdown.closing.cancel();
     listener.await?;
     stop_writer.cancel();

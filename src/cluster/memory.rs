@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::Cache;
+use crate::api::Effect;
 use crate::groups::{Eviction, Memory, World};
 use crate::rules::Decision;
 use crate::rules::delay_is_over;
@@ -32,13 +33,16 @@ impl SharedMemory {
     ) -> bool {
         let delayed = decision.findings.iter().filter(|finding| finding.is_delay());
         let since = delayed.filter_map(|finding| finding.waiting_since).min();
-        let matters = !eviction.dry_run && (since.is_some() || decision.counts_on.is_some());
+        let denial = decision.findings.iter().find(|it| it.effect == Effect::Denied);
+        let matters = !eviction.dry_run && (denial.is_some() || decision.counts_on.is_some());
         let Some(pod) = matters.then(|| snapshot.pods.get(&eviction.pod)).flatten() else {
             return true;
         };
         let mut memory = self.0.lock();
         if let Some(since) = since {
             memory.delay(pod, since);
+        } else if let Some(denial) = denial {
+            memory.deny(pod, denial.reason, now);
         } else if decision.counts_on.iter().flatten().any(|it| memory.evictor(it, now).is_some()) {
             return false;
         } else {

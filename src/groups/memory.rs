@@ -1,9 +1,9 @@
-//! What one replica remembers of the ordinary pods that it has answered. A clone is cheap.
+//! What one replica remembers of the pods that it has answered. A clone is cheap.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::World;
-use crate::api::Reservation;
+use crate::api::{Reason, Reservation};
 use crate::model::{Key, Name, Pod, Uid};
 
 type ByUid<T> =
@@ -15,9 +15,26 @@ pub struct Memory {
     approved: ByUid<(Name, Timestamp)>,
     /// When each pod was first delayed. DrainRecords tell the other replicas.
     delayed: ByUid<(Key, Timestamp)>,
+    /// When each pod was last denied, and why. A DrainRecord learns of a retry only much later.
+    denied: ByUid<(Key, Reason, Timestamp)>,
 }
 
 impl Memory {
+    /// A caller that was denied this recently is taken to be retrying the same eviction.
+    pub const RETRY_WINDOW: SignedDuration = SignedDuration::from_mins(2);
+
+    pub fn deny(&mut self, pod: &Pod, reason: Reason, now: Timestamp) {
+        self.denied.insert(pod.uid.clone(), (pod.key.clone(), reason, now));
+    }
+
+    /// The pods whose eviction is still being retried.
+    pub fn retried<'a>(&self, world: World<'a>) -> impl Iterator<Item = (&'a Pod, Reason)> {
+        let recent = self.denied.iter().filter(move |(_, it)| is_retried(it.2, world.now));
+        recent.filter_map(move |(uid, (key, reason, _))| {
+            Some((world.snapshot.pods.get(key).filter(|pod| pod.uid == *uid)?, *reason))
+        })
+    }
+
     pub fn approve(&mut self, pod: &Pod, caller: &Name, now: Timestamp) {
         self.approved.insert(pod.uid.clone(), (caller.clone(), now));
     }
@@ -45,16 +62,18 @@ impl Memory {
         &self,
         world: World,
         delay_is_over: fn(World, &Pod, Timestamp) -> bool,
-    ) -> [Vec<Uid>; 2] {
+    ) -> [Vec<Uid>; 3] {
         let approvals = self.approved.keys().filter(|uid| self.evictor(uid, world.now).is_none());
         let delays = self.delayed.iter().filter(|(uid, (key, since))| {
             let pod = world.snapshot.pods.get(key).filter(|pod| pod.uid == **uid);
             pod.is_none_or(|pod| delay_is_over(world, pod, *since))
         });
-        [approvals.cloned().collect(), delays.map(|(uid, _)| uid.clone()).collect()]
+        let denials = self.denied.iter().filter(|(_, it)| !is_retried(it.2, world.now));
+        let denials = denials.map(|(uid, _)| uid.clone()).collect();
+        [approvals.cloned().collect(), delays.map(|(uid, _)| uid.clone()).collect(), denials]
     }
 
-    pub fn forget(&mut self, [approvals, delays]: [Vec<Uid>; 2], now: Timestamp) {
+    pub fn forget(&mut self, [approvals, delays, denials]: [Vec<Uid>; 3], now: Timestamp) {
         for uid in approvals {
             // It may have been approved again meanwhile.
             if self.evictor(&uid, now).is_none() {
@@ -62,5 +81,14 @@ impl Memory {
             }
         }
         delays.iter().for_each(|uid| _ = self.delayed.remove(uid));
+        for uid in denials {
+            if self.denied.get(&uid).is_some_and(|it| !is_retried(it.2, now)) {
+                self.denied.remove(&uid);
+            }
+        }
     }
+}
+
+fn is_retried(denied: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(denied) <= Memory::RETRY_WINDOW
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 pub const NOW: &str = "2030-01-01T12:00:00Z";
+pub const AN_HOUR_AGO: &str = "2030-01-01T11:00:00Z";
 
 /// A JSON merge patch.
 pub fn merge(target: &mut Value, patch: &Value) {

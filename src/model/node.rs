@@ -49,11 +49,17 @@ impl Taint {
         effect: TaintEffect::NoSchedule,
     };
 
-    /// The cloud is about to take the machine back.
+    pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+    /// The keys that say that the cloud is about to take the machine back.
+    pub const INTERRUPTIONS: [&str; 4] = [
+        "aws-node-termination-handler/spot-itn",
+        "aws-node-termination-handler/asg-lifecycle-termination",
+        "aws-node-termination-handler/scheduled-maintenance",
+        "cloud.google.com/impending-node-termination",
+    ];
+
     pub fn is_interruption(&self) -> bool {
-        let cause = self.key.strip_prefix("aws-node-termination-handler/");
-        matches!(cause, Some("spot-itn" | "asg-lifecycle-termination" | "scheduled-maintenance"))
-            || self.key == "cloud.google.com/impending-node-termination"
+        Self::INTERRUPTIONS.contains(&self.key.as_str())
     }
 
     pub fn repels(&self) -> bool {
@@ -68,7 +74,7 @@ impl Taint {
     }
 
     pub fn is_out_of_service(&self) -> bool {
-        self.key == "node.kubernetes.io/out-of-service"
+        self.key == Self::OUT_OF_SERVICE
     }
 
     pub fn is_autoscaler_drain(&self) -> bool {
@@ -115,6 +121,10 @@ impl Node {
     /// It is cordoned for a reboot, and will take pods again.
     pub fn is_rebooting(&self) -> bool {
         self.reboot_intent && self.cordoned
+    }
+
+    pub fn is_karpenters_spot(&self) -> bool {
+        self.karpenter_finalizer && self.labels.has("karpenter.sh/capacity-type", "spot")
     }
 
     pub fn is_scaling_down(&self) -> bool {

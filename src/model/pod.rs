@@ -165,6 +165,10 @@ impl Pod {
         self.owner.is_some() && !self.stays_on_node && !self.is_task()
     }
 
+    pub fn is_drainguards(&self) -> bool {
+        self.labels.has("app.kubernetes.io/name", "drainguard")
+    }
+
     pub fn protection(&self) -> Option<Protection> {
         match self.labels.get(PROTECT)?.as_str() {
             "true" => Some(Protection::Plain),

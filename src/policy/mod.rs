@@ -28,7 +28,7 @@ pub struct Policy {
     /// The longest that an ordinary pod is delayed.
     pub patience: SignedDuration,
     exceptions: Vec<Exception>,
-    trusted_users: Vec<String>,
+    pub trusted_users: Vec<String>,
     rebooters: Vec<String>,
     remaking_owners: Vec<String>,
     pub handover: Vec<Handover>,

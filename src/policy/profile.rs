@@ -211,6 +211,11 @@ impl Profile {
         pod.stores_in_empty_dir() && self.holds_data(pod)
     }
 
+    /// The same for a sole primary, whose cache would be no loss.
+    pub fn loses_only_copy(&self, pod: &Pod) -> bool {
+        self.loses_copy(pod) && !self.spec.data.as_ref().is_some_and(|data| data.cache)
+    }
+
     pub fn is_sharded(&self) -> bool {
         self.spec.data.as_ref().is_some_and(|data| data.sharded)
     }

@@ -3,15 +3,14 @@
 #[cfg(test)]
 mod tests;
 
-use jiff::SignedDuration;
+use std::collections::BTreeSet;
 
-use crate::api::{Effect, Finding, Outlook, Reason, Rule, SubjectKind, command};
-use crate::groups::{Case, Group, Via, groups_of, serving};
-use crate::model::Pod;
+use crate::api::{Effect, Finding, Harm, Outlook, Reason, Record, Rule, SubjectKind, command};
+use crate::groups::{
+    Caller, Case, Group, Memory, Roster, Via, World, down_for, groups_of, serving,
+};
+use crate::model::{Key, Pod};
 use crate::text::abridged;
-
-/// A caller that was denied this recently is taken to be retrying the same eviction.
-const RETRY_WINDOW: SignedDuration = SignedDuration::from_mins(2);
 
 fn caller_is_pod(case: &Case, is_controller: bool) -> bool {
     // Only an eviction can be skipped. A caller that taints its own node loses its pod.
@@ -64,7 +63,7 @@ pub fn already_moved(case: &Case, _: &[Group]) -> Option<Finding> {
                     && record.decision == Effect::Denied
                     && record.caller == case.caller().user
                     && !case.pod.uid.is(&record.object.uid)
-                    && case.world.now.duration_since(record.last_time) <= RETRY_WINDOW
+                    && case.world.now.duration_since(record.last_time) <= Memory::RETRY_WINDOW
                     && snapshot
                         .node(&record.node.as_str().into())
                         .is_some_and(|node| node.is_draining())
@@ -100,6 +99,13 @@ pub fn goes_last(case: &Case, group: &Group) -> Option<Finding> {
     if group.size > 1 && sibling_can_come_up(case, group) {
         return Some(deny(format!("{last}: {}", absences.text), "another is up"));
     }
+    let denied = abridged(still_denied(case, group), ", ");
+    if !denied.is_empty() {
+        return Some(deny(
+            format!("{last}, and it is holding back {denied}"),
+            "no drain asks for those",
+        ));
+    }
     if can_move(case) {
         return None;
     }
@@ -116,14 +122,59 @@ pub fn goes_last(case: &Case, group: &Group) -> Option<Finding> {
             "they have gone",
         ));
     }
-    case.pod.labels.has("app.kubernetes.io/name", "drainguard").then(|| {
+    case.pod.is_drainguards().then(|| {
         let risk = format!(
             "{} is drainguard's last pod, and no other node could run it: \
-             the cluster is now unguarded",
+             the cluster is now unguarded, apart from what the backstop holds",
             case.pod.key
         );
         Finding::warn(Reason::ClusterUnguarded, risk)
     })
+}
+
+/// The guarded pods, on any node, that drainguard itself is denying to a drain that still retries.
+fn still_denied<'a>(case: &Case<'a>, group: &Group) -> BTreeSet<&'a Key> {
+    if !case.pod.is_drainguards() {
+        return BTreeSet::new();
+    }
+    let (world, snapshot) = (case.world, case.world.snapshot);
+    // The retries may have gone to a replica that has only just left, and took its memory along.
+    let alone_for =
+        group.other_pods().map(|it| down_for(world, it)).chain(case.pod.ready_for(world.now));
+    let may_not_know = alone_for.min().is_some_and(|it| it <= Memory::RETRY_WINDOW);
+    let recorded = snapshot.blocked_records().filter_map(|Record { spec, .. }| {
+        let is_recent = world.now.duration_since(spec.last_time) <= Memory::RETRY_WINDOW;
+        let pod = snapshot.pods.find(&spec.object.namespace, &spec.object.name)?;
+        (spec.decision == Effect::Denied
+            && pod.uid.is(&spec.object.uid)
+            && (is_recent || may_not_know))
+            .then_some((pod, spec.reason))
+    });
+    // What lacks a node may need this one back, and then the two drains would wait for each other.
+    let needs_a_node = |pod: &Pod, reason: Reason| {
+        let is_pending = |member: &&Pod| member.node.is_none();
+        reason.harm() == Some(Harm::Stranded)
+            || groups_of(world, pod)
+                .iter()
+                .any(|it| Roster::of(world, it, pod).pods.iter().any(is_pending))
+    };
+    let denied = world.memory.retried(world).chain(recorded).filter(|(pod, reason)| {
+        snapshot.node_of(pod).is_some_and(|node| node.is_draining())
+            && needs_guarding(case, pod)
+            && !needs_a_node(pod, *reason)
+    });
+    denied.map(|(pod, _)| &pod.key).collect()
+}
+
+/// Whether drainguard's last pod is leaving a draining node, and no other node could run it.
+pub fn has_nowhere_left(world: World, namespace: &str) -> bool {
+    let mut own = world.snapshot.pods.in_namespace(namespace);
+    own.retain(|pod| pod.is_drainguards() && pod.node.is_some());
+    let is_stranded = |case: &Case| Some(case.node.is_draining() && !can_move(case));
+    !own.iter().any(|pod| pod.is_active())
+        && own
+            .iter()
+            .any(|pod| Case::consider(world, &Caller::default(), pod, is_stranded) == Some(true))
 }
 
 /// Whether a sibling is starting on a node that stays, or its successor has a node to go to.

@@ -116,6 +116,11 @@ fn exempt(world: World, eviction: &Eviction, exemption: Exemption) -> Decision {
     Decision {
         exemption: Some(exemption),
         allow_if_unverified: !is_enforced || !may_be_guarded(world, eviction),
+        // Otherwise the pod's record would say that it went unjudged.
+        settles: match exemption {
+            Exemption::NodeIsDead => Settles::Everything,
+            _ => Settles::Nothing,
+        },
         ..Decision::default()
     }
 }

@@ -42,8 +42,7 @@ pub fn judge(case: &NodeCase) -> Option<Finding> {
 pub fn deletes_interrupted_node(request: &NodeRequest) -> bool {
     let (node, account) =
         (&request.node, request.caller.user.strip_prefix("system:serviceaccount:"));
-    node.karpenter_finalizer
-        && node.labels.has("karpenter.sh/capacity-type", "spot")
+    node.is_karpenters_spot()
         && !node.is_drained_by(Autoscaler::Karpenter)
         && account.is_some_and(|account| account.contains("karpenter"))
 }

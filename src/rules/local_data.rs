@@ -67,8 +67,6 @@ fn why_given_up<'a>(case: &NodeCase<'a>, volume: &StoredVolume) -> Option<&'a st
     _ = world.work.spend(pods.len());
     let users =
         pods.into_iter().filter(|pod| pod.claims.contains(&claim.name) && !pod.is_finished());
-    let why = |pod| {
-        Modes::of(world, pod, None, case.node).without_node().override_reason(Some(Harm::LostData))
-    };
+    let why = |pod| Modes::of(world, pod, None, None).override_reason(Some(Harm::LostData));
     users.map(why).reduce(Option::and)?
 }

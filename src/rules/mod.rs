@@ -8,6 +8,7 @@ mod delay;
 mod deletion;
 mod eviction;
 mod exits;
+mod fail_closed;
 mod modes;
 mod node;
 mod reconcile;
@@ -27,10 +28,12 @@ mod taint;
 mod teardown;
 pub mod termination;
 
+pub use controller::has_nowhere_left;
 pub use decision::{Decision, Exemption, Settles, Verdict};
 pub use delay::delay_is_over;
 pub use eviction::{judge_eviction, may_be_guarded, unjudged};
 pub use exits::needs_action;
+pub use fail_closed::{node_fails_closed, pod_fails_closed};
 pub use karpenter::advice as karpenter_advice;
 pub use node::{judge_node, unjudged_node};
 

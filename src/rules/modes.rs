@@ -12,7 +12,7 @@ pub struct Modes<'a> {
     policy: &'a Policy,
     traits: PodTraits<'a>,
     overrides: [(Holder, Option<&'a Override>); 3],
-    accepts_downtime: bool,
+    pub accepts_downtime: bool,
     is_strict: bool,
     now: Timestamp,
 }
@@ -55,15 +55,14 @@ impl<'a> Modes<'a> {
     }
 
     pub fn of_pod(case: &Case<'a>) -> Self {
-        Self::of(case.world, case.pod, case.profile, case.node)
+        Self::of(case.world, case.pod, case.profile, Some(case.node))
     }
 
-    /// The pod need not be on that node.
     pub fn of(
         world: World<'a>,
         pod: &'a Pod,
         profile: Option<&'a Profile>,
-        node: &'a Node,
+        node: Option<&'a Node>,
     ) -> Self {
         let (workload, namespace) = (workload_of(world.snapshot, pod), &pod.key.namespace);
         let on_node =
@@ -73,7 +72,7 @@ impl<'a> Modes<'a> {
             overrides: [
                 (Holder::Pod, pod.override_annotation.as_deref()),
                 (Holder::Workload, workload.and_then(|it| it.override_annotation.as_deref())),
-                (on_node, node.override_annotation.as_deref()),
+                (on_node, node.and_then(|it| it.override_annotation.as_deref())),
             ],
             accepts_downtime: pod.accepts_downtime()
                 || workload.is_some_and(|workload| workload.accepts_downtime)
@@ -83,7 +82,8 @@ impl<'a> Modes<'a> {
                     .find("", namespace)
                     .is_some_and(|it| it.accepts_downtime),
             is_strict: pod.protection() == Some(Protection::Strict),
-            ..Self::of_node(world, node)
+            policy: world.policy,
+            now: world.now,
         }
     }
 

@@ -6,7 +6,7 @@ mod tests;
 use super::exits::{ill_health, loses_data, needs_action};
 use crate::api::{Finding, Outlook, Reason, command};
 use crate::groups::{Case, Group, Health, Member, Shortfall};
-use crate::policy::{Profile, Role};
+use crate::policy::Role;
 use crate::text::word;
 
 pub fn judge(case: &Case, group: &Group) -> Option<Finding> {
@@ -51,9 +51,7 @@ pub fn can_take_over(case: &Case, standby: &Member) -> Health {
 
 /// Whether a sole primary's data would go with it.
 fn has_only_copy(case: &Case, group: &Group) -> bool {
-    let is_cache = |profile: &Profile| profile.spec.data.as_ref().is_some_and(|data| data.cache);
-    case.pod.may_have_data()
-        && group.profile().is_some_and(|it| it.loses_copy(case.pod) && !is_cache(it))
+    case.pod.may_have_data() && group.profile().is_some_and(|it| it.loses_only_copy(case.pod))
 }
 
 fn sole_primary(case: &Case, group: &Group) -> Finding {

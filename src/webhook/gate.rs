@@ -8,11 +8,12 @@ use tokio::time::{Instant, timeout_at};
 
 use super::body::Bodies;
 use super::queues::Queues;
-use super::review::Envelope;
+use super::review::{Envelope, Question};
 use super::tls::Served;
-use super::{Route, probe, reply};
+use super::{Call, Route, probe, reply};
 use crate::api::{Reason, SubjectKind};
 use crate::audit::{Audit, Report};
+use crate::backstop::{Backstop, Covered};
 use crate::cluster::admission::{self, Unverified, Verifier};
 use crate::cluster::live::ApiServer;
 use crate::cluster::memory::SharedMemory;
@@ -30,6 +31,7 @@ pub struct Gate {
     live: ApiServer,
     pub memory: SharedMemory,
     served: Arc<Served>,
+    backstop: Arc<Backstop>,
     handover_requested: Arc<Notify>,
     pub(super) bodies: Bodies,
     verifying: Semaphore,
@@ -44,6 +46,7 @@ impl Gate {
         audit: Arc<Audit>,
         live: ApiServer,
         served: Arc<Served>,
+        backstop: Arc<Backstop>,
         handover_requested: Arc<Notify>,
     ) -> Self {
         Self {
@@ -51,6 +54,7 @@ impl Gate {
             audit,
             live,
             served,
+            backstop,
             handover_requested,
             memory: SharedMemory::default(),
             bodies: Bodies::default(),
@@ -211,6 +215,47 @@ impl Gate {
         self.answer(envelope, Route::Node, &report, began)
     }
 
+    pub(super) fn covers(&self, question: &Question) -> Covered {
+        match question {
+            Question::Eviction(eviction) => self.backstop.covers_eviction(eviction),
+            Question::Node(request) => {
+                self.backstop.covers_node(&self.cache.view().policy, request)
+            }
+            Question::Other(_) => Covered::No,
+        }
+    }
+
+    /// The backstop's call verifies, reserves and records. This one only repeats a denial that the
+    /// cache is sure of. That holds the pod in the moment after someone removes the backstop, and a
+    /// drain that would give up at the other call's failure goes on retrying.
+    pub(super) async fn beside_backstop(
+        &self,
+        envelope: &Envelope,
+        question: Question,
+        deadline: Instant,
+    ) -> Vec<u8> {
+        let (view, stale) = (self.cache.view(), self.cache.stale());
+        let (route, decision) = match question {
+            Question::Eviction(eviction) => {
+                let times = (Timestamp::now(), deadline);
+                let cached =
+                    admission::from_cache(&view, &self.memory, times, &eviction, stale, false);
+                (Route::Eviction, cached.await.ok().filter(|it| it.1.is_none()).map(|it| it.0))
+            }
+            Question::Node(request) => {
+                let decide = move |work: &Work| {
+                    judge_node(World { work, ..view.world(Timestamp::now()) }, &request)
+                };
+                (Route::Node, judging::run(deadline, false, decide).await.ok())
+            }
+            Question::Other(warning) => return reply::unjudged(envelope, warning),
+        };
+        match decision.filter(|it| it.verdict() == Verdict::Deny && stale.is_none()) {
+            Some(denial) => reply::judged(envelope, route, &denial, &denial.messages()),
+            None => reply::unjudged(envelope, None),
+        }
+    }
+
     fn about_itself(&self) -> probe::Answer {
         probe::Answer {
             version: env!("CARGO_PKG_VERSION").into(),
@@ -218,6 +263,7 @@ impl Gate {
             resources_without_access: self.cache.forbidden(),
             default_mode: self.cache.default_mode,
             stale: self.cache.stale().is_some(),
+            backstop: self.backstop.state(),
         }
     }
 
@@ -228,7 +274,9 @@ impl Gate {
         report: &Report,
         began: Instant,
     ) -> Vec<u8> {
-        self.audit.report(report, began.elapsed());
+        if envelope.call != Call::BesideBackstop {
+            self.audit.report(report, began.elapsed());
+        }
         reply::judged(envelope, route, report.decision, report.messages)
     }
 }

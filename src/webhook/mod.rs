@@ -21,8 +21,10 @@ use axum::routing::post;
 pub use gate::Gate;
 use tokio::time::Instant;
 
-use self::review::Question;
+use self::review::{Envelope, Question};
 use crate::audit::Refusal;
+use crate::backstop::Covered;
+use crate::backstop::registration::{EVICTION_PATH, NODE_PATH};
 use crate::text::{clipped, plain};
 
 /// A request that gets no verdict.
@@ -36,14 +38,23 @@ enum Route {
     Pod,
 }
 
+/// Which of the API server's calls about a request this is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Call {
+    Only,
+    Backstop,
+    /// The one that fails open, beside the backstop's. That one leaves the audit trail.
+    BesideBackstop,
+}
+
 pub fn routes(gate: Arc<Gate>) -> Router {
+    let to = |route, call| post(move |State(gate), request| validate(gate, route, call, request));
     Router::new()
-        .route(
-            "/validate/eviction",
-            post(|State(gate), request| validate(gate, Route::Eviction, request)),
-        )
-        .route("/validate/node", post(|State(gate), request| validate(gate, Route::Node, request)))
-        .route("/validate/pod", post(|State(gate), request| validate(gate, Route::Pod, request)))
+        .route("/validate/eviction", to(Route::Eviction, Call::Only))
+        .route("/validate/node", to(Route::Node, Call::Only))
+        .route("/validate/pod", to(Route::Pod, Call::Only))
+        .route(EVICTION_PATH, to(Route::Eviction, Call::Backstop))
+        .route(NODE_PATH, to(Route::Node, Call::Backstop))
         .fallback(|State(gate): State<Arc<Gate>>, request: Request| async move {
             // A body that is left unread would cost the caller its connection.
             let _ = gate.bodies.read(request).await;
@@ -55,7 +66,7 @@ pub fn routes(gate: Arc<Gate>) -> Router {
         .with_state(gate)
 }
 
-async fn validate(gate: Arc<Gate>, route: Route, request: Request) -> Response {
+async fn validate(gate: Arc<Gate>, route: Route, call: Call, request: Request) -> Response {
     let began = Instant::now();
     let deadline = began + time_to_verify(request.uri().query());
     let read = async {
@@ -64,7 +75,13 @@ async fn validate(gate: Arc<Gate>, route: Route, request: Request) -> Response {
     };
     match read.await {
         Ok((envelope, question)) => {
+            let covered = if call == Call::Only { gate.covers(&question) } else { Covered::No };
+            let call = if covered == Covered::No { call } else { Call::BesideBackstop };
+            let envelope = Envelope { call, ..envelope };
             let reply = match question {
+                _ if covered == Covered::Surely => {
+                    gate.beside_backstop(&envelope, question, deadline).await
+                }
                 Question::Eviction(eviction) => {
                     gate.eviction(&envelope, &eviction, began, deadline).await
                 }

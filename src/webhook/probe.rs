@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Mode;
+use crate::backstop;
 
 pub const POD: &str = "drainguard-status-probe";
 const PREFIX: &str = "drainguard is answering: ";
@@ -18,6 +19,7 @@ pub struct Answer {
     pub resources_without_access: Vec<String>,
     /// The mode for as long as there is no DrainPolicy.
     pub default_mode: Mode,
+    pub backstop: backstop::State,
 }
 
 impl Answer {

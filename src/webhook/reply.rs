@@ -7,8 +7,8 @@ use kube::core::Status;
 use kube::core::admission::AdmissionResponse;
 use kube::core::response::{StatusCause, StatusDetails};
 
-use super::Route;
 use super::review::Envelope;
+use super::{Call, Route};
 use crate::api::Finding;
 use crate::api::{Effect, Reason};
 use crate::rules::{Decision, Verdict};
@@ -86,9 +86,12 @@ pub fn judged(
             });
     }
     let reasons = decision.audited_reasons();
-    if !reasons.is_empty() {
-        let annotations = &mut response.audit_annotations;
+    let annotations = &mut response.audit_annotations;
+    // The other call may have failed open, and the audit log should show that this one did not.
+    if !reasons.is_empty() || envelope.call == Call::Backstop {
         annotations.insert("decision".into(), <&str>::from(verdict).into());
+    }
+    if !reasons.is_empty() {
         annotations.insert("reasons".into(), reasons);
         if let Some(why) = decision.override_reason() {
             annotations.insert("override".into(), clipped(why, 1024).into());

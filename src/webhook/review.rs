@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::{Refused, Route};
+use super::{Call, Refused, Route};
 use crate::api::Reason;
 use crate::audit::Refusal;
 use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via};
@@ -21,9 +21,10 @@ const DEEPEST: usize = 128;
 /// No Kubernetes name or UID is longer.
 const LONGEST_NAME: usize = 253;
 
-/// What the reply must repeat.
+/// What the reply needs to know of the review.
 #[derive(Debug)]
 pub struct Envelope {
+    pub(super) call: Call,
     pub api_version: Name,
     pub uid: Name,
 }
@@ -174,7 +175,7 @@ pub fn parse(body: &[u8], route: Route) -> Result<(Envelope, Question), Refused>
         }
         _ => Question::Other(None),
     };
-    Ok((Envelope { api_version, uid: request.uid }, question))
+    Ok((Envelope { call: Call::Only, api_version, uid: request.uid }, question))
 }
 
 impl Request<'_> {

@@ -6,6 +6,7 @@ mod harness;
 mod stories;
 
 mod agreement;
+mod backstop;
 mod cli;
 mod data;
 mod database;

@@ -72,3 +72,35 @@ fn a_sandbox_takes_its_files_and_grandchildren_with_it() {
     assert!(!folder.exists());
     wait_until("the grandchild to end", || reader.is_finished());
 }
+
+#[test]
+fn a_quick_reboot_shows_first_in_the_boot_id_and_only_then_in_the_pods() {
+    use std::sync::mpsc;
+
+    use crate::harness::{Machines, is_ready, node_path};
+
+    let cluster = Cluster::start_with(crate::harness::ClusterOptions::api_server_only());
+    cluster.add_nodes(&["node-1"]);
+    cluster.create(&crate::harness::fixtures::pod(
+        "kube-system/agent",
+        "node-1",
+        &serde_json::json!({}),
+    ));
+    cluster.wait_for_ready("kube-system/agent", 1);
+    let (sender, seen) = mpsc::channel();
+    let _watch = cluster.api.watch("/api/v1/pods", move |_, pod| _ = sender.send(pod.clone()));
+    let machines = Machines::start(&cluster, std::time::Duration::from_secs(1));
+    cluster.kubectl.paste(&format!("NODE=node-1; {}", machines.command())).expect_success();
+
+    let [before, restarted, after] =
+        [(); 3].map(|()| seen.recv_timeout(crate::harness::DEADLINE).expect("a change"));
+    let node = cluster.api.get(&node_path("node-1"));
+    let version = |it: &serde_json::Value| {
+        it["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse::<u64>().ok())
+    };
+    let container =
+        |pod: &serde_json::Value| pod["status"]["containerStatuses"][0]["containerID"].clone();
+    assert_eq!([&before, &restarted, &after, &node].map(is_ready), [true, false, true, true]);
+    assert!(node["status"]["nodeInfo"]["bootID"] != "" && version(&node) < version(&restarted));
+    assert_ne!(container(&before), container(&after));
+}

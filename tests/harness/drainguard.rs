@@ -56,6 +56,9 @@ impl Drainguard {
     pub const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/drainguard/leases";
     pub const REGISTRATION: &str =
         "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/drainguard";
+    pub const BACKSTOP: &str =
+        "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/drainguard-backstop";
+    pub const BACKSTOP_WEBHOOK: &str = "guarded-pods-need-approval.drainguard.dev";
 
     pub fn start(cluster: &Cluster) -> Drainguard {
         Drainguard::start_with(cluster, DrainguardOptions::default())
@@ -123,6 +126,19 @@ impl Drainguard {
         wait_until("the API server to reach drainguard", || {
             self.api.evict_dry_run("default/no-such-pod");
             answered() > before
+        });
+    }
+
+    /// Waits until the API server asks about this pod through the backstop, or until it does not.
+    #[track_caller]
+    pub fn wait_for_backstop(cluster: &Cluster, pod: &str, is_covered: bool) {
+        let name = format!(r#"name="{}""#, Drainguard::BACKSTOP_WEBHOOK);
+        let calls =
+            || cluster.api_server_metric("apiserver_admission_webhook_request_total", &[&name]);
+        wait_until(&format!("the backstop's cover of {pod} to be {is_covered}"), || {
+            let before = calls();
+            cluster.api.evict_dry_run(pod);
+            (calls() > before) == is_covered
         });
     }
 

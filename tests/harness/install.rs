@@ -20,7 +20,7 @@ pub enum Install {
 
 impl Install {
     /// Can be repeated. `port` stands in for the Service's, and `pods` sizes the Deployment.
-    pub(super) fn apply(&self, cluster: &Cluster, port: u16, pods: u32) {
+    pub fn apply(&self, cluster: &Cluster, port: u16, pods: u32) {
         let patches = patches(port, pods);
         match self {
             Install::Kustomize(components) => apply_overlay(cluster, components, &patches),

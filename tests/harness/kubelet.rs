@@ -36,6 +36,8 @@ struct State {
     /// Empty while the kubelet is stopped.
     watches: Vec<Watch>,
     ready_nodes: BTreeSet<String>,
+    /// Machines that are off, or whose kubelet has not yet looked at its pods.
+    silent_nodes: BTreeSet<String>,
     /// By UID, as are the two sets below.
     pods: BTreeMap<String, Tracked>,
     /// Pods that may need work.
@@ -57,11 +59,12 @@ struct Tracked {
     stopped: bool,
     /// What was last written to the Ready condition.
     reported: Option<bool>,
+    restarts: u32,
 }
 
 enum Step {
     Start(Option<Hook>),
-    Report { ready: bool, age: Duration },
+    Report { ready: bool, age: Duration, restarts: u32 },
     Stop(Option<Hook>),
     Remove,
 }
@@ -103,6 +106,23 @@ impl Kubelet {
     /// Runs `hook` with each matching pod that is terminating, before it is removed.
     pub fn on_stop(&self, pattern: &str, hook: impl Fn(&Value) + Send + Sync + 'static) {
         self.update(|state| state.stop_hooks.set(pattern, Arc::new(hook)));
+    }
+
+    /// Nothing more is reported of the node's pods, so they stay as Ready as they were.
+    pub fn power_off(&self, node: &str) {
+        self.update(|state| state.silent_nodes.insert(node.to_owned()));
+    }
+
+    /// Starts the node's pods again in new containers, each of which is first reported as not Ready.
+    pub fn power_on(&self, node: &str) {
+        self.update(|state| {
+            for tracked in state.pods.values_mut().filter(|it| it.pod["spec"]["nodeName"] == node) {
+                if tracked.started.take().is_some() {
+                    (tracked.reported, tracked.restarts) = (None, tracked.restarts + 1);
+                }
+            }
+            state.silent_nodes.remove(node);
+        });
     }
 
     pub(super) fn start(&self, api: &Api) {
@@ -200,7 +220,8 @@ impl State {
 
     fn next_step(&self, tracked: &Tracked) -> Option<Step> {
         let pod = &tracked.pod;
-        if !self.ready_nodes.contains(text(&pod["spec"]["nodeName"])) {
+        let node = text(&pod["spec"]["nodeName"]);
+        if !self.ready_nodes.contains(node) || self.silent_nodes.contains(node) {
             return None;
         }
         if is_terminating(pod) {
@@ -217,9 +238,14 @@ impl State {
         };
         let warm = tracked.reported == Some(true)
             || started.elapsed() >= self.delays.get(pod).unwrap_or_default();
-        let ready = warm && self.unready.get(pod).is_none();
+        let has_just_restarted = tracked.restarts > 0 && tracked.reported.is_none();
+        let ready = warm && !has_just_restarted && self.unready.get(pod).is_none();
         let age = self.backdates.get(pod).unwrap_or_default();
-        (tracked.reported != Some(ready)).then_some(Step::Report { ready, age })
+        (tracked.reported != Some(ready)).then_some(Step::Report {
+            ready,
+            age,
+            restarts: tracked.restarts,
+        })
     }
 
     fn is_delayed(&self, tracked: &Tracked) -> bool {
@@ -239,7 +265,7 @@ impl Step {
                 }
                 return true;
             }
-            Step::Report { ready, age } => {
+            Step::Report { ready, age, restarts } => {
                 let status = if *ready { "True" } else { "False" };
                 let since = format!("{:.0}", Timestamp::now() - *age);
                 let conditions = ["Ready", "ContainersReady"].map(
@@ -247,7 +273,14 @@ impl Step {
                 );
                 let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
                 let containers: Vec<Value> = containers
-                    .map(|it| json!({"name": it["name"], "ready": ready, "state": {"running": {}}}))
+                    .map(|it| {
+                        let id =
+                            format!("stand-in://{}-{}-{restarts}", uid(pod), text(&it["name"]));
+                        json!({
+                            "name": it["name"], "ready": ready, "state": {"running": {}},
+                            "containerID": id, "restartCount": restarts,
+                        })
+                    })
                     .collect();
                 let patch = json!({
                     "metadata": {"uid": uid(pod)},

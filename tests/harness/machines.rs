@@ -1,4 +1,7 @@
 //! Stand-ins for the machines behind the nodes, which `drainguard drain --exec` can reboot.
+//!
+//! As on real ones, a quick reboot does not show: the Node and its pods stay Ready throughout. The
+//! new boot ID is reported first, and the pods' restarts only a moment later.
 
 use std::fs;
 use std::sync::Arc;
@@ -10,6 +13,11 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{Api, Cluster, id_of, node_path};
+
+/// The node lifecycle controller's grace period.
+const NOTICED_AFTER: Duration = Duration::from_secs(50);
+/// From a kubelet's first report on its Node to that on its pods.
+const POD_STATUS_LAG: Duration = Duration::from_secs(1);
 
 pub struct Machines {
     log: Arc<Mutex<Log>>,
@@ -26,11 +34,17 @@ pub struct Log {
     pub most_at_once: usize,
 }
 
-fn report(api: &Api, node: &str, ready: &str, boot_id: &str) {
-    let now = format!("{:.0}", jiff::Timestamp::now());
-    let conditions = json!([{"type": "Ready", "status": ready, "lastTransitionTime": now}]);
-    let status = json!({"status": {"conditions": conditions, "nodeInfo": {"bootID": boot_id}}});
-    let _ = api.try_send("PATCH", &format!("{}/status", node_path(node)), &status);
+fn report(api: &Api, node: &str, ready: Option<&str>, boot_id: Option<String>) {
+    let (now, mut status) = (format!("{:.0}", jiff::Timestamp::now()), json!({}));
+    if let Some(ready) = ready {
+        status["conditions"] =
+            json!([{"type": "Ready", "status": ready, "lastTransitionTime": now}]);
+    }
+    if let Some(boot_id) = boot_id {
+        status["nodeInfo"] = json!({"bootID": boot_id});
+    }
+    let _ =
+        api.try_send("PATCH", &format!("{}/status", node_path(node)), &json!({"status": status}));
 }
 
 impl Machines {
@@ -40,8 +54,11 @@ impl Machines {
         let (log, stop) = (Arc::new(Mutex::new(Log::default())), Arc::new(AtomicBool::new(false)));
         let (api, requests, shared, stopped) =
             (cluster.api.clone(), folder, log.clone(), stop.clone());
+        let kubelet = cluster.kubelet.clone();
         let thread = thread::spawn(move || {
-            let mut down: Vec<(String, Instant)> = Vec::new();
+            // Each with when it went down, and whether that has been noticed.
+            let mut down: Vec<(String, Instant, bool)> = Vec::new();
+            let mut booted: Vec<(String, Instant)> = Vec::new();
             while !stopped.load(Ordering::Relaxed) {
                 for request in fs::read_dir(&requests).into_iter().flatten().flatten() {
                     let node = request.file_name().to_string_lossy().into_owned();
@@ -50,16 +67,27 @@ impl Machines {
                     let moved = pods
                         .iter()
                         .filter(|pod| pod["metadata"]["ownerReferences"][0]["kind"] != "DaemonSet");
-                    report(&api, &node, "Unknown", "down");
+                    kubelet.power_off(&node);
                     let _ = fs::remove_file(request.path());
-                    down.push((node.clone(), Instant::now()));
+                    down.push((node.clone(), Instant::now(), false));
                     let mut log = shared.lock();
                     log.killed.extend(moved.map(id_of));
                     log.rebooted.push(node);
                     log.most_at_once = log.most_at_once.max(down.len());
                 }
-                for (node, since) in down.extract_if(.., |it| it.1.elapsed() >= reboot_time) {
-                    report(&api, &node, "True", &format!("{since:?}"));
+                for (node, since, is_noticed) in &mut down {
+                    if since.elapsed() >= NOTICED_AFTER && !std::mem::replace(is_noticed, true) {
+                        report(&api, node, Some("Unknown"), None);
+                    }
+                }
+                for (node, since, is_noticed) in
+                    down.extract_if(.., |it| it.1.elapsed() >= reboot_time)
+                {
+                    report(&api, &node, is_noticed.then_some("True"), Some(format!("{since:?}")));
+                    booted.push((node, Instant::now()));
+                }
+                for (node, _) in booted.extract_if(.., |it| it.1.elapsed() >= POD_STATUS_LAG) {
+                    kubelet.power_on(&node);
                 }
                 thread::sleep(Duration::from_millis(25));
             }

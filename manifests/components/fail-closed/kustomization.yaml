@@ -1,5 +1,5 @@
-# Refuses evictions while drainguard does not answer. Node requests and pod deletes still pass, and
-# so do evictions of drainguard's own pods, so that a drain can always move it off a sick node.
+# Refuses every eviction while drainguard does not answer, and not only those that the backstop names.
+# Evictions of drainguard's own pods still pass, so that a drain can always move it off a sick node.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

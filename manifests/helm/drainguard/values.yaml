@@ -43,8 +43,12 @@ clientCA:
   # Accept only callers with a certificate from the CA in the ConfigMap drainguard-client-ca.
   enabled: false
 
+backstop:
+  # Hold guarded pods, and nodes with data, while drainguard does not answer (docs/backstop.md).
+  enabled: true
+
 failClosed:
-  # Refuse evictions while drainguard does not answer.
+  # Refuse every eviction while drainguard does not answer.
   enabled: false
 
 networkPolicy:

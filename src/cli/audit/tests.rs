@@ -107,3 +107,14 @@ n2: 1 held (1 still), 0 down
     assert_eq!(audit("--timeline", &records), expected);
     assert_eq!(audit("--timeline -o csv", &records).lines().count(), 5);
 }
+
+#[test]
+fn a_held_pod_that_went_with_no_approval_counts_as_down() {
+    let gone = |reason| [json!({"reason": reason, "outcome": "Gone", "endTime": NOW})];
+    let timeline = audit("--timeline", &gone("primary/SolePrimary"));
+    assert!(
+        timeline.contains("1 held, 1 down") && timeline.contains("went unjudged"),
+        "{timeline}"
+    );
+    assert!(audit("--timeline", &gone("termination/Stuck")).contains("1 held, 0 down"));
+}

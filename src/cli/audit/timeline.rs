@@ -60,6 +60,7 @@ fn events(Entry { record, blocked_seconds }: &Entry) -> Vec<Event> {
             Outcome::Allowed if record.decision == Effect::Overridden => "someone overrode it",
             Outcome::Allowed => "it was allowed",
             Outcome::Skipped => "it was skipped",
+            Outcome::Gone if record.went_unjudged() => "it went unjudged",
             Outcome::Gone => "it went",
             Outcome::Uncordoned => "the drain was called off",
             Outcome::Abandoned => "nobody asked again",
@@ -72,6 +73,7 @@ fn events(Entry { record, blocked_seconds }: &Entry) -> Vec<Event> {
         events.push(event(record.lasted_until(record.last_time), Happening::Released, &message));
     }
     let happening = match record.decision {
+        _ if record.went_unjudged() => Some(Happening::Down),
         Effect::Denied => None,
         Effect::Skipped => Some(Happening::Skipped),
         _ if record.outcome == Outcome::Allowed && record.reason.means_downtime() => {

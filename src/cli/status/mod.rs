@@ -1,12 +1,14 @@
 //! `drainguard status`: whether the cluster is really guarded, and what is.
 
 mod draining;
+mod outage;
 mod registration;
 mod unprofiled;
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use axum::http::Response;
 use axum::http::header::WARNING;
 use console::style;
 use jiff::Timestamp;
@@ -17,13 +19,15 @@ use kube::core::params::PostParams;
 use serde::Serialize;
 
 use self::draining::Draining;
+use self::outage::Outage;
 use self::unprofiled::Unprofiled;
 use super::output::{self, Format};
 use super::{Connection, load, values};
 use crate::api::{Handover, Mode, Reason, Rule};
-use crate::cluster::{ApiError, bounded};
+use crate::backstop;
+use crate::cluster::{ApiError, NAME, bounded};
 use crate::groups::{Caller, Eviction, Roster, World, groups_of};
-use crate::model::{Name, Pod};
+use crate::model::{Key, Name, Pod};
 use crate::operators;
 use crate::plan::Forecast;
 use crate::policy::Policy;
@@ -38,6 +42,8 @@ Examples:
   drainguard status
   drainguard status --suggest   # starting profiles for stateful workloads that have none
   drainguard status -o json";
+
+const UNREACHED: &str = "the API server does not reach drainguard, so evictions pass unguarded";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,9 +77,12 @@ struct Status {
     draining: Vec<Draining>,
     unprofiled: Vec<Unprofiled>,
     advice: Vec<String>,
+    #[serde(flatten)]
+    outage: Outage,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct GroupStatus {
     namespace: Name,
     name: String,
@@ -82,18 +91,25 @@ struct GroupStatus {
     mode: Mode,
     ready: usize,
     size: usize,
+    held_while_down: bool,
+}
+
+async fn evict_dry_run(
+    client: &Client,
+    pod: &Key,
+) -> Result<Response<kube::client::Body>, ApiError> {
+    let params = EvictParams {
+        post_options: PostParams { dry_run: true, ..PostParams::default() },
+        ..EvictParams::default()
+    };
+    let request = Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace));
+    bounded(client.send(request.evict(&pod.name, &params)?.map(Into::into))).await
 }
 
 /// The API server silently ignores a failed call to the webhook, so only the webhook's own warning
 /// proves that it was reached.
 async fn ask(client: &Client, namespace: &str) -> Result<Result<Answer, String>, ApiError> {
-    let params = EvictParams {
-        post_options: PostParams { dry_run: true, ..PostParams::default() },
-        ..EvictParams::default()
-    };
-    let request =
-        Request::new(format!("/api/v1/namespaces/{namespace}/pods")).evict(probe::POD, &params)?;
-    let response = bounded(client.send(request.map(Into::into))).await?;
+    let response = evict_dry_run(client, &Key::new(namespace, probe::POD)).await?;
     let mut warnings =
         response.headers().get_all(WARNING).iter().filter_map(|header| header.to_str().ok());
     if let Some(answer) = warnings.find_map(Answer::from_header) {
@@ -104,14 +120,14 @@ async fn ask(client: &Client, namespace: &str) -> Result<Result<Answer, String>,
         serde_json::from_slice(&bounded(response.into_body().collect_bytes()).await?)?;
     match code {
         404 if status.details.is_none_or(|details| details.kind != "namespaces") => {
-            Ok(Err("the API server does not reach drainguard, so evictions pass unguarded".into()))
+            Ok(Err(UNREACHED.into()))
         }
         500 => Ok(Err(format!("the API server does not reach drainguard: {}", status.message))),
         _ => Err(ApiError::Refused { code, message: status.message }),
     }
 }
 
-fn groups(world: World) -> Vec<GroupStatus> {
+fn groups(world: World, outage: &Outage) -> Vec<GroupStatus> {
     let mut groups = BTreeMap::new();
     for pod in world.snapshot.pods.iter().filter(|pod| pod.is_active()) {
         for group in groups_of(world, pod) {
@@ -126,6 +142,7 @@ fn groups(world: World) -> Vec<GroupStatus> {
                     profile: group.profile.map(|profile| profile.name().into()),
                     ready: pods.iter().filter(|pod| pod.is_ready() && pod.is_active()).count(),
                     size,
+                    held_while_down: pods.iter().any(|pod| outage.holds(&pod.key)),
                 }
             });
         }
@@ -133,8 +150,8 @@ fn groups(world: World) -> Vec<GroupStatus> {
     groups.into_values().collect()
 }
 
-/// Advice for each sole primary on a node that Karpenter may disrupt.
-fn advice(world: World) -> Vec<String> {
+/// For each sole primary on a node that Karpenter may disrupt, and for replicas that could be apart.
+fn advice(world: World, outage: &Outage) -> Vec<String> {
     let is_sole_primary = |pod: &Pod| {
         let eviction = Eviction::dry_run(&pod.key, &Caller::default());
         !groups_of(world, pod).is_empty()
@@ -147,14 +164,26 @@ fn advice(world: World) -> Vec<String> {
         .filter_map(|pod| karpenter_advice(world, pod).filter(|_| is_sole_primary(pod)))
         .collect();
     advice.sort();
+    if outage.replicas_share_a_node && world.snapshot.nodes.count() > 1 {
+        advice.push("drainguard's replicas share a node, and would fail together. Delete one of its pods to part them".into());
+    }
     advice
 }
 
 impl Status {
-    fn new(world: World, answer: Result<Answer, String>, unguarded_namespaces: Vec<Name>) -> Self {
+    fn new(
+        world: World,
+        answer: Result<Answer, String>,
+        unguarded_namespaces: Vec<Name>,
+        outage: Outage,
+    ) -> Self {
         let policy = world.policy;
         let mut problems = Vec::new();
         match &answer {
+            Err(why) if why == UNREACHED && outage.holds_any() => problems.push(format!(
+                "{why}, apart from those that the backstop refuses. Mend drainguard, or free those with: {}",
+                backstop::registration::lift_command()
+            )),
             Err(why) => problems.push(format!(
                 "{why}. Look at: kubectl get pods,validatingwebhookconfigurations -A -l app.kubernetes.io/name=drainguard"
             )),
@@ -164,6 +193,7 @@ impl Status {
             ),
             Ok(_) => {}
         }
+        problems.extend(outage.problems(answer.as_ref().ok().map(|it| it.backstop)));
         problems.extend(registration::problem(&unguarded_namespaces));
         problems.extend(
             policy
@@ -194,10 +224,11 @@ impl Status {
             policy_errors: policy.errors.clone(),
             handover: policy.handover.clone(),
             handover_without_access: policy.handover_without_access.clone(),
-            groups: groups(world),
+            groups: groups(world, &outage),
             draining,
             unprofiled: unprofiled::find(world),
-            advice: advice(world),
+            advice: advice(world, &outage),
+            outage,
         }
     }
 
@@ -217,6 +248,10 @@ impl Status {
             None => vec![format!("Webhook:      {}", style("not reached").red())],
         };
         let actions: Vec<String> = self.handover.iter().map(ToString::to_string).collect();
+        let held = self.groups.iter().filter(|group| group.held_while_down).count();
+        let held = self.outage.held_text(held, self.webhook.as_ref().map(|it| it.backstop));
+        lines.push(format!("Replicas:     {}", plain(&self.outage.replicas_text())));
+        lines.push(format!("Held if down: {}", plain(&held)));
         lines.push(format!("Mode:         {}", self.mode));
         lines.push(format!(
             "Hand-over:    {}",
@@ -238,13 +273,14 @@ impl Status {
                 profile,
                 group.mode.to_string(),
                 ready,
+                if group.held_while_down { "held" } else { "passes" }.into(),
             ]
         };
         let groups = if self.groups.is_empty() {
             "No pod has a profile or the protect label, or is a critical service.\n".into()
         } else {
             output::table(
-                &["NAMESPACE", "GROUP", "RULE", "PROFILE", "MODE", "READY"],
+                &["NAMESPACE", "GROUP", "RULE", "PROFILE", "MODE", "READY", "IF DOWN"],
                 self.groups.iter().map(row),
             )
         };
@@ -266,10 +302,13 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let answer =
         ask(&client, &args.namespace).await.map_err(|error| load::explain(doing, error))?;
     let loaded = load::cluster(&client).await?;
-    let unguarded = registration::unguarded_namespaces(&client, &loaded.snapshot).await?;
+    let main = registration::read(&client, NAME).await?;
+    let unguarded = registration::unguarded_namespaces(main.as_ref(), &loaded.snapshot)?;
     let default_mode = answer.as_ref().map(|answer| answer.default_mode).unwrap_or_default();
     let policy = Policy::of_or(&loaded.snapshot, operators::catalog(), default_mode);
-    let status = Status::new(loaded.world(&policy), answer, unguarded);
+    let world = loaded.world(&policy);
+    let outage = Outage::find(&client, world, main.as_ref(), answer.is_ok()).await?;
+    let status = Status::new(world, answer, unguarded, outage);
     output::print(&match args.output {
         Format::Text => status.text(Timestamp::now()),
         Format::Json => output::json(&status)?,

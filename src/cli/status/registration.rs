@@ -1,6 +1,7 @@
 //! The namespaces that the registration leaves out. The dry run of `status` tests only one namespace.
 
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use kube::api::ListParams;
 use kube::{Api, Client};
 use serde::Deserialize;
 
@@ -35,21 +36,26 @@ impl Webhook {
     }
 }
 
-/// Empty if there is no registration, or the caller may not list it.
-pub async fn unguarded_namespaces(
+/// `None` if there is no such registration, or the caller may not list it.
+pub async fn read(
     client: &Client,
+    name: &str,
+) -> anyhow::Result<Option<ValidatingWebhookConfiguration>> {
+    let named = ListParams::default().fields(&format!("metadata.name={name}"));
+    match bounded(Api::all(client.clone()).list(&named)).await {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        listed => {
+            Ok(listed.map_err(|error| load::explain("read the registration", error))?.items.pop())
+        }
+    }
+}
+
+pub fn unguarded_namespaces(
+    main: Option<&ValidatingWebhookConfiguration>,
     snapshot: &Snapshot,
 ) -> anyhow::Result<Vec<Name>> {
-    let kind = "ValidatingWebhookConfiguration";
-    let kind = GroupVersionKind::gvk("admissionregistration.k8s.io", "v1", kind);
-    let api = Api::<DynamicObject>::all_with(client.clone(), &ApiResource::from_gvk(&kind));
-    let named = ListParams::default().fields(&format!("metadata.name={NAME}"));
-    let listed = match bounded(api.list(&named)).await {
-        Err(error) if error.code() == Some(403) => Vec::new(),
-        listed => listed.map_err(|error| load::explain("read the registration", error))?.items,
-    };
-    let Some(stored) = listed.first() else { return Ok(Vec::new()) };
-    let mut webhooks = Registration::deserialize(&stored.data)?.webhooks;
+    let Some(main) = main else { return Ok(Vec::new()) };
+    let mut webhooks = Registration::deserialize(serde_json::to_value(main)?)?.webhooks;
     webhooks.retain(Webhook::gets_evictions);
 
     let is_guarded = |name: &Name| {

@@ -8,7 +8,6 @@ const LAST: &[&str] = &["wait LastReplica"];
 const DOWN: &[&str] = &["warned Downtime"];
 const LOST: &[&str] = &["warned WorkLost"];
 const STRANDED: &[&str] = &["warned Downtime", "warned NowhereToGo"];
-const AN_HOUR_AGO: &str = "2030-01-01T11:00:00Z";
 
 fn pair() -> Scene {
     Scene::new(3).built(|s| s.web(&["n1", "n2"]).patch("n1", cordoned()))

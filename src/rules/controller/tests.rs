@@ -156,3 +156,37 @@ fn a_retry_does_not_chase_a_pod_that_has_moved() {
         ("a dry run", |s| { s.dry_run = true; denied_before(s, json!({})) }, &[], ""),
     ]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn drainguards_last_replica_stays_while_it_denies_a_pod_on_any_node() {
+    const GOES: &[&str] = &["warned ClusterUnguarded", "warned NowhereToGo"];
+    fn denied<'a>(scene: &'a mut Scene, at: &str) -> &'a mut Scene {
+        let pod = scene.with_world(|world| world.snapshot.pods.find("db", "pg-0").unwrap().clone());
+        scene.memory.deny(&pod, crate::api::Reason::SolePrimary, at.parse().unwrap());
+        scene
+    }
+    fn recorded(scene: &mut Scene) -> &mut Scene {
+        scene.add(record("r", json!({"object": {"name": "pg-0", "uid": "uid-pg-0"}, "lastTime": "2030-01-01T11:40:00Z"})))
+    }
+    let last = || Scene::new(2).without_availability().built(|s| {
+        let own = json!({"drainguard.dev/drain-controller": "true", "app.kubernetes.io/name": "drainguard"});
+        s.postgres(1).deployment("ctl", &["n2", "n2"], own, json!({})).patch("n1", cordoned()).patch("n2", cordoned());
+        s.patch("ctl-0", ready_since(AN_HOUR_AGO)).patch("ctl-1", pending()).patch("ctl-1", unready_since(AN_HOUR_AGO))
+    });
+    check(last, |s| s.evict("app/ctl-0"), &[
+        ("no drain has asked for the primary", |s| s, GOES, ""),
+        ("one did two minutes ago", |s| denied(s, "2030-01-01T11:58:00Z"), LAST, "holding back db/pg-0"),
+        ("longer ago", |s| denied(s, "2030-01-01T11:57:59Z"), GOES, ""),
+        ("that drain was called off", |s| denied(s, NOW).patch("n1", json!({"spec": {"unschedulable": false}})).patch("n1", tainted("db", "NoSchedule")), GOES, ""),
+        ("its sibling got the retries", |s| recorded(s).patch("ctl-1", unready_since(NOW)), LAST, ""),
+        ("and none has come since", |s| recorded(s), GOES, ""),
+        (
+            "the primary waits for a standby that may need this node",
+            |s| denied(s.remove("pg-0").remove("StatefulSet/pg").postgres(2).patch("pg-1", pending()), NOW),
+            GOES,
+            "",
+        ),
+        ("the way out", |s| denied(s, NOW).patch("ctl-0", allowed(None)), &["overridden ControllerGoesLast", "warned NowhereToGo"], ""),
+    ]);
+}

@@ -3,7 +3,6 @@ use serde_json::{Value, json};
 use crate::api::Harm;
 use crate::scene::*;
 
-const AN_HOUR_AGO: &str = "2030-01-01T11:00:00Z";
 const TONIGHT: &str = "2030-01-01T23:00:00Z";
 const HELD: &[&str] = &["action LastCopy"];
 

@@ -4,7 +4,8 @@ use super::*;
 use crate::api::Outlook;
 
 fn reply(kind: Route, findings: Vec<Finding>) -> Value {
-    let envelope = Envelope { api_version: "admission.k8s.io/v1".into(), uid: "1".into() };
+    let envelope =
+        Envelope { call: Call::Only, api_version: "admission.k8s.io/v1".into(), uid: "1".into() };
     let decision = Decision { findings, ..Decision::default() };
     serde_json::from_slice::<Value>(&judged(&envelope, kind, &decision, &decision.messages()))
         .unwrap()["response"]

@@ -9,10 +9,12 @@ use crate::harness::{
     wait_until,
 };
 
+const FAIL_CLOSED: &[&str] = &["manifests/components/fail-closed"];
+
 fn failing_closed(pods: u32) -> DrainguardOptions {
     DrainguardOptions {
         pods,
-        install: Install::Kustomize(&["manifests/components/fail-closed"]),
+        install: Install::Kustomize(FAIL_CLOSED),
         ..DrainguardOptions::default()
     }
 }
@@ -35,10 +37,12 @@ fn expect_nodes_to_work(cluster: &Cluster) {
 }
 
 #[test]
-fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
+fn while_it_is_down_nodes_work_and_ordinary_evictions_pass_and_are_counted() {
     let cluster = minimal::cluster();
     let mut guard = Drainguard::start(&cluster);
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
+    minimal::add_pod(&cluster, &pod("shop/web", "node-2", &json!({})));
+    Drainguard::wait_for_backstop(&cluster, SOLE_PRIMARY, true);
     guard.replicas[0].process.kill();
 
     // Only the changes that drainguard judges wait for it.
@@ -49,15 +53,18 @@ fn while_it_is_down_nodes_work_and_evictions_pass_and_are_counted() {
     assert_eq!(guard.failed_open(&cluster), before);
 
     expect_nodes_to_work(&cluster);
-    cluster.api.evict_dry_run(SOLE_PRIMARY).expect_success();
+    cluster.api.evict_dry_run("shop/web").expect_success();
     for webhook in ["eviction", "node"] {
         let name = format!(r#"name="{webhook}.drainguard.dev""#);
         let counter = "apiserver_admission_webhook_fail_open_count";
         assert!(cluster.api_server_metric(counter, &[&name]) > 0.0);
     }
 
-    // Applying the manifests without the component is the way out of failing closed.
-    let _closed = Drainguard::install(&cluster, failing_closed(0));
+    // Applying the manifests without the component is the way out of failing closed, for every pod.
+    Install::Kustomize(FAIL_CLOSED).apply(&cluster, guard.service_port(), 0);
+    guard.replicas[0].restart();
+    Drainguard::wait_for_backstop(&cluster, SOLE_PRIMARY, false);
+    guard.replicas[0].process.kill();
     wait_for_evictions_to_fail(&cluster);
     guard.apply_manifests(&cluster);
     cluster.expect_unguarded(SOLE_PRIMARY);

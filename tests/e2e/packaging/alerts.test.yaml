@@ -71,7 +71,7 @@ tests:
         exp_alerts: &down
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No drainguard replica is up. The guard is failing open, unless it is set to fail closed.
+              summary: No drainguard replica is up. What the backstop names is refused, and the rest passes unjudged.
       - {eval_time: 30m, alertname: DrainguardDown, exp_alerts: *down}
 
   - name: a roll takes single replicas down, as both replicas count
@@ -137,3 +137,16 @@ tests:
           - exp_labels: {severity: warning, cause: body}
             exp_annotations:
               summary: drainguard keeps refusing requests for the cause body.
+
+  - name: the backstop leaves groups out
+    interval: 1m
+    input_series:
+      - {series: 'drainguard_backstop_uncovered{pod="a"}', values: 0x10 3 0x10 3x10}
+    alert_rule_test:
+      - {eval_time: 16m, alertname: DrainguardBackstopIncomplete}
+      - eval_time: 30m
+        alertname: DrainguardBackstopIncomplete
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Some guarded pods or nodes would pass if drainguard went down.

@@ -52,6 +52,10 @@ fn the_chart_has_not_drifted_from_the_base_and_its_components() {
     let base = render::kustomize(&json!({"resources": ["../manifests"]}));
     expect_no_drift("tls.source=self", base);
     expect_no_drift("port=10250", render::with_component("manifests/components/port-10250"));
+    expect_no_drift(
+        "backstop.enabled=false",
+        render::with_component("manifests/components/no-backstop"),
+    );
     let on_the_host = render::with_component("manifests/components/host-network");
     expect_no_drift("hostNetwork=true", on_the_host);
     expect_no_drift("tls.source=secret", render::with_component("certs/own-ca"));

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::groups::{Group, POOL, Rule, Workload};
-use crate::harness::{Cluster, ClusterOptions, eventually, eviction, text};
+use crate::harness::{Cluster, ClusterOptions, Drainguard, eventually, eviction, text};
 
 const UNVERIFIED: &str = "guard/Unverified";
 /// The policy's default.
@@ -23,6 +23,8 @@ pub enum Outcome {
     Denied,
     /// Denied because drainguard could not verify it in time.
     Unverified,
+    /// Refused because no replica answered for the backstop.
+    FailedClosed,
     /// Let through by `failurePolicy: Ignore`.
     Unanswered,
     /// An ordinary pod, let through because drainguard could not verify it in time.
@@ -52,7 +54,7 @@ pub struct Eviction {
 
 impl Eviction {
     pub fn passed(&self) -> bool {
-        !matches!(self.outcome, Outcome::Denied | Outcome::Unverified)
+        !matches!(self.outcome, Outcome::Denied | Outcome::Unverified | Outcome::FailedClosed)
     }
 
     pub fn overlaps(&self, other: &Eviction) -> bool {
@@ -141,6 +143,9 @@ impl<'a> Member<'a> {
             (201, _) => Outcome::Approved,
             (429, [UNVERIFIED]) => Outcome::Unverified,
             (429, [_, ..]) => Outcome::Denied,
+            (500, _) if reply.message().contains(Drainguard::BACKSTOP_WEBHOOK) => {
+                Outcome::FailedClosed
+            }
             _ => panic!("evicting {pod}: {reply:?}"),
         };
         Eviction {
@@ -208,8 +213,11 @@ pub fn mark_unanswered(cluster: &Cluster, evictions: &mut [Eviction]) {
                 continue;
             };
             logged += 1;
-            let mut annotations = event["annotations"].as_object().into_iter().flatten();
-            if annotations.any(|(key, _)| key.starts_with("failed-open.validating.webhook")) {
+            let has = |prefix: &str| {
+                let mut annotations = event["annotations"].as_object().into_iter().flatten();
+                annotations.any(|(key, _)| key.starts_with(prefix))
+            };
+            if has("failed-open.validating.webhook") && !has(Drainguard::BACKSTOP_WEBHOOK) {
                 unanswered.insert(uid.to_owned());
             }
         }

@@ -48,7 +48,13 @@ fn raced_evictions_never_take_a_group_down() {
             );
         }
     }
-    assert_eq!(run.count(Rule::Availability, Outcome::Unverified), 0, "an ordinary pod was held");
+    for eviction in &run.evictions {
+        let wrong = match eviction.rule {
+            Rule::Availability => [Outcome::Unverified, Outcome::FailedClosed],
+            _ => [Outcome::Unanswered, Outcome::PassedUnverified],
+        };
+        assert!(!wrong.contains(&eviction.outcome), "{eviction:?}");
+    }
     assert!(!run.kills.is_empty(), "no replica was killed");
     assert!(run.shared_waves * 4 >= run.waves, "the replicas seldom approved side by side");
 }
@@ -136,6 +142,7 @@ impl Run {
         let mut members: Vec<Member> =
             places.map(|(group, index)| Member::start(group, index, random.fork())).collect();
         let mut guard = start_guard(cluster);
+        Drainguard::wait_for_backstop(cluster, &groups[0].pod_id(0), true);
 
         let mut run = Run::default();
         while !is_enough(&run) {
@@ -188,7 +195,9 @@ impl Run {
 
     fn answered(&self) -> usize {
         let raced = RULES.into_iter().flat_map(|rule| self.raced(rule));
-        raced.filter(|eviction| eviction.outcome != Outcome::Unanswered).count()
+        raced
+            .filter(|it| !matches!(it.outcome, Outcome::Unanswered | Outcome::FailedClosed))
+            .count()
     }
 
     fn violations(&self, rule: Rule) -> impl Iterator<Item = &Outage> {
@@ -216,7 +225,9 @@ impl Run {
             println!("{name:<28}{}", RULES.map(|rule| format!("{:>14}", count(rule))).concat());
         };
         println!("{:<28}{}", "", RULES.map(|it| format!("{:>14}", format!("{it:?}"))).concat());
-        for outcome in [Outcome::Approved, Outcome::Denied, Outcome::Unverified] {
+        for outcome in
+            [Outcome::Approved, Outcome::Denied, Outcome::Unverified, Outcome::FailedClosed]
+        {
             row(&format!("raced, {outcome:?}"), &|rule| self.count(rule, outcome));
         }
         row("violations", &|rule| self.violations(rule).count());

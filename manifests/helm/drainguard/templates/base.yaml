@@ -3,6 +3,9 @@
 {{- if ne .Values.tls.source "self" -}}
   {{- $files = without $files "rbac-tls.yaml" -}}
 {{- end -}}
-{{- range without $files "namespace.yaml" "crds.yaml" "deployment.yaml" "webhook.yaml" }}
+{{- if not .Values.backstop.enabled -}}
+  {{- $files = without $files "backstop.yaml" -}}
+{{- end -}}
+{{- range without $files "namespace.yaml" "crds.yaml" "rbac.yaml" "deployment.yaml" "webhook.yaml" }}
 {{ include "drainguard.print" (list $ (printf "base/%s" .) dict) }}
 {{- end -}}

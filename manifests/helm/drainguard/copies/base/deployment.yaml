@@ -45,6 +45,8 @@ spec:
                 labelSelector:
                   matchLabels:
                     app.kubernetes.io/name: drainguard
+                # Otherwise a rollout's old pods would keep the new ones off their nodes, and so together.
+                matchLabelKeys: [pod-template-hash]
       containers:
         - name: drainguard
           image: drainguard

@@ -12,6 +12,12 @@ spec:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [validatingwebhookconfigurations]
+    excludeResourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [validatingwebhookconfigurations]
+        resourceNames: [drainguard-backstop]
   matchConditions:
     - name: written-by-drainguard
       expression: request.userInfo.username == 'system:serviceaccount:drainguard:drainguard'

@@ -43,7 +43,14 @@ spec:
           labels:
             severity: critical
           annotations:
-            summary: No drainguard replica is up. The guard is failing open, unless it is set to fail closed.
+            summary: No drainguard replica is up. What the backstop names is refused, and the rest passes unjudged.
+        - alert: DrainguardBackstopIncomplete
+          expr: max(drainguard_backstop_uncovered) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Some guarded pods or nodes would pass if drainguard went down.
         - alert: DrainguardCacheStale
           expr: max by (pod) (drainguard_cache_stale) > 0
           for: 5m
