@@ -49,6 +49,8 @@ impl Call {
             || self.is(Verb::List, "leases")
             || self.is(Verb::Delete, "leases")
             || self.is(Verb::Create, "selfsubjectaccessreviews")
+            || self.is(Verb::Create, "selfsubjectreviews")
+            || self.resource == "validatingwebhookconfigurations"
     }
 
     pub fn is_for_a_decision(&self) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod against;
 mod approvals;
+mod backstop;
 mod check_growth;
 mod disturbance;
 mod dumps;
@@ -46,11 +47,13 @@ pub enum Figure {
     Plan,
     /// Five drains at once of a 1,500-replica protected workload (its own real cluster)
     LargeGroup,
+    /// The backstop with 2,500 groups: its cost, its writes and its delay (its own real cluster)
+    Backstop,
 }
 
 impl Figure {
     /// What needs a fresh process comes first. Denials leave audit writes behind, so they are late.
-    pub const RUN_ORDER: [Figure; 12] = [
+    pub const RUN_ORDER: [Figure; 13] = [
         Figure::Ready,
         Figure::Check,
         Figure::Memory,
@@ -63,13 +66,14 @@ impl Figure {
         Figure::CheckGrowth,
         Figure::Plan,
         Figure::LargeGroup,
+        Figure::Backstop,
     ];
 
     pub fn runs_on(self, server: Server) -> bool {
         match self {
             // On a small machine the real API server's own work would be all that these show.
             Figure::Churn | Figure::Relist => server == Server::Replay,
-            Figure::Eviction | Figure::LargeGroup => server == Server::Real,
+            Figure::Eviction | Figure::LargeGroup | Figure::Backstop => server == Server::Real,
             Figure::CheckGrowth | Figure::Plan => server == Server::Replay,
             _ => true,
         }
@@ -89,6 +93,7 @@ impl Figure {
             Figure::Check => growth::check_all(sites, rounds),
             Figure::CheckGrowth => check_growth::measure(&binary, rounds),
             Figure::Plan => plan::measure(&binary, rounds),
+            Figure::Backstop => backstop::measure(&binary, rounds),
             Figure::LargeGroup => large_group::parallel_drains(&binary, rounds),
         }
     }

@@ -24,6 +24,11 @@ const ACCESS_GRANTED: &str = r#"{
     "metadata": {}, "spec": {}, "status": {"allowed": true}
 }"#;
 
+const WHO_AM_I: &str = r#"{
+    "apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "metadata": {},
+    "status": {"userInfo": {"username": "system:serviceaccount:drainguard:drainguard"}}
+}"#;
+
 /// Each name is the `reason` of a Status.
 #[derive(Clone, Copy, strum::Display)]
 enum Refusal {
@@ -140,6 +145,7 @@ pub async fn answer(
     let reply = match verb {
         _ if is_absent => Err(Refusal::NotFound),
         _ if target.resource == "selfsubjectaccessreviews" => Ok(ACCESS_GRANTED.into()),
+        _ if target.resource == "selfsubjectreviews" => Ok(WHO_AM_I.into()),
         Verb::Get => get(&mut store(), &target),
         Verb::List => list(&mut store(), &target),
         Verb::Watch => watch(shared.clone(), target),

@@ -94,7 +94,7 @@ fn the_list_follows_the_policy_and_the_token_can_aim_it_nowhere_else() {
     wait_until("the backstop to be empty", || {
         cluster.api.get(Drainguard::BACKSTOP)["webhooks"].is_null()
     });
-    cluster.set_policy(&json!({}));
+    cluster.set_policy(&json!({"mode": "Enforce"}));
     expect_cover(true);
 
     // Without its registration, the first request must already be denied by the other.

@@ -1,4 +1,4 @@
-# A preempted guard fails open. Some providers keep the system classes for kube-system.
+# A preempted guard judges nothing. Some providers keep the system classes for kube-system.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
