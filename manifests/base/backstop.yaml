@@ -24,10 +24,17 @@ spec:
   matchConditions:
     - name: written-by-drainguard
       expression: request.userInfo.username == 'system:serviceaccount:drainguard:drainguard'
+  variables:
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: oldObject.metadata.?annotations.orValue({})
   validations:
     - expression: |-
         [[dyn(object.metadata), dyn(oldObject.metadata)], [dyn(oldObject.metadata), dyn(object.metadata)]].all(pair,
-          pair[0].all(key, key in ['generation', 'managedFields'] || (key in pair[1] && pair[0][key] == pair[1][key])))
+          pair[0].all(key, key in ['generation', 'managedFields', 'annotations'] || (key in pair[1] && pair[0][key] == pair[1][key])))
+        && variables.annotations.all(key, variables.oldAnnotations[?key] == variables.annotations[?key])
+        && variables.oldAnnotations.all(key, key == 'drainguard.dev/lifted' || key in variables.annotations)
         && object.?webhooks.orValue([]).all(webhook,
           has(webhook.clientConfig.service)
             && webhook.clientConfig.service.name == 'drainguard'

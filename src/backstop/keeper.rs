@@ -1,6 +1,7 @@
 //! Keeps the backstop's registration up to date. Every replica does, and each write is conditional.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::{FutureExt, Stream, StreamExt, stream};
@@ -10,17 +11,15 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::PostParams;
 use kube::runtime::reflector::{self, Store};
 use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::registration::{self, Account, RIGHT};
-use super::{Backstop, Known, List, PROPAGATION, State};
+use super::registration::{self, Account, LIFTED};
+use super::{Backstop, Known, List, PROPAGATION, State, is_on};
 use crate::audit::Audit;
-use crate::cluster::access::{self, Right};
 use crate::cluster::{ApiError, Cache, NAME, View, bounded};
-use crate::groups::World;
 use crate::rules::has_nowhere_left;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -53,6 +52,8 @@ struct Progress {
     /// `None` before the first look.
     wanted: Option<List>,
     looked: (std::sync::Weak<View>, Instant),
+    /// The version of the backstop that was last seen, and since when.
+    version: (Option<String>, Instant),
     next_look: Instant,
     next_write: Instant,
     last_exact: Instant,
@@ -85,6 +86,7 @@ impl Keeper {
             access_checked: None,
             wanted: None,
             looked: (std::sync::Weak::new(), now),
+            version: (None, now),
             next_look: now,
             next_write: now,
             last_exact: now,
@@ -110,7 +112,7 @@ impl Keeper {
         };
         tokio::select! { () = keep => {}, () = watch => {}, () = closing.cancelled() => {} }
 
-        self.backstop.0.store(Arc::default());
+        self.backstop.known.store(Arc::default());
         while changes.next().now_or_never().is_some() {}
         if let Err(error) = self.narrow(&progress).await {
             tracing::warn!(%error, "cannot narrow the backstop");
@@ -133,9 +135,7 @@ impl Keeper {
 
     /// drainguard's ServiceAccount, if it has the right that switches the backstop on.
     async fn account(&self, known: Option<Account>) -> Result<Option<Account>, ApiError> {
-        let right =
-            Right::new(&[RIGHT[0]], format!("{}.{}", RIGHT[1], RIGHT[2])).within(&self.namespace);
-        if !access::missing(&self.client, &[right]).await?.is_empty() {
+        if !is_on(&self.client, &self.namespace).await? {
             return Ok(None);
         }
         if known.is_some() {
@@ -149,9 +149,16 @@ impl Keeper {
     }
 
     async fn look(&self, progress: &mut Progress) {
+        let version = progress.own.state().pop().and_then(|stored| stored.resource_version());
+        if version != progress.version.0 {
+            progress.version = (version, Instant::now());
+            self.backstop.was_called.store(false, Relaxed);
+        }
         let (view, began) = (self.cache.view(), Instant::now());
         let (seen, at) = &progress.looked;
-        let is_unchanged = seen.as_ptr() == Arc::as_ptr(&view) && at.elapsed() < LOOK_ANYWAY;
+        let is_unchanged = seen.as_ptr() == Arc::as_ptr(&view)
+            && *at >= progress.version.1
+            && at.elapsed() < LOOK_ANYWAY;
         // A stale cache would make groups look gone.
         if is_unchanged
             || began < progress.next_look
@@ -206,7 +213,7 @@ impl Keeper {
         }
     }
 
-    /// Gives what the registration then lists. `None` if another replica was quicker.
+    /// Gives what the registration then lists. `None` if that is about to change.
     async fn update(
         &self,
         progress: &mut Progress,
@@ -214,7 +221,10 @@ impl Keeper {
         wanted: &List,
     ) -> Option<List> {
         let (view, listed) = (self.cache.view(), registration::list_in(stored));
-        let is_current = self.cache.stale().is_none();
+        let is_lifted = stored.annotations().contains_key(LIFTED);
+        if is_lifted && !self.backstop.was_called.load(Relaxed) {
+            return Some(listed);
+        }
         let surplus = listed.without(wanted);
         if surplus.count() == 0 {
             progress.last_exact = Instant::now();
@@ -222,11 +232,17 @@ impl Keeper {
         let is_outdated = wanted.without(&listed).count() > 0
             || surplus.names_any_of(&view.snapshot)
             || progress.last_exact.elapsed() > LINGER;
-        let must_wait =
-            listed.count() == 0 && is_rolling_out(view.world(Timestamp::now()), &self.namespace);
+        let takes_new_list = is_outdated && self.cache.stale().is_none();
+        // Another replica may have written what this one has not looked at yet.
+        let has_looked = stored.resource_version() == progress.version.0
+            && progress.looked.1 >= progress.version.1;
+        if takes_new_list && !has_looked && progress.account.is_some() {
+            return None;
+        }
         // Even with the list as it is, the CA or the Service may have changed.
-        let list = if is_outdated && is_current && !must_wait { wanted } else { &listed };
-        let next = self.with_list(progress, stored, list);
+        let list = if takes_new_list { wanted } else { &listed };
+        let mut next = self.with_list(progress, stored, list);
+        next.metadata.annotations.iter_mut().for_each(|all| _ = all.remove(LIFTED));
         if next == *stored {
             return Some(listed);
         }
@@ -237,7 +253,7 @@ impl Keeper {
             Err(error) => {
                 tracing::warn!(%error, "cannot write the backstop");
                 progress.next_write = Instant::now() + AFTER_A_FAILURE;
-                Some(listed)
+                Some(self.intact_list(progress, stored))
             }
         }
     }
@@ -249,14 +265,16 @@ impl Keeper {
         Ok(())
     }
 
+    /// Empty unless the rest of the registration is as it should be.
+    fn intact_list(&self, progress: &Progress, stored: &Registration) -> List {
+        let listed = registration::list_in(stored);
+        if self.with_list(progress, stored, &listed) == *stored { listed } else { List::default() }
+    }
+
     fn publish(&self, progress: &mut Progress) {
         let stored = progress.own.state().pop().filter(|_| self.cache.stale().is_none());
-        let intact = stored.and_then(|stored| {
-            let listed = registration::list_in(&stored);
-            (self.with_list(progress, &stored, &listed) == *stored).then_some(listed)
-        });
-        let (listed, (in_force, next, since)) =
-            (intact.unwrap_or_default(), &mut progress.in_force);
+        let listed = stored.map(|stored| self.intact_list(progress, &stored)).unwrap_or_default();
+        let (in_force, next, since) = &mut progress.in_force;
         in_force.keep_only(&listed);
         next.keep_only(&listed);
         if since.elapsed() >= PROPAGATION {
@@ -264,7 +282,7 @@ impl Keeper {
         }
         let confirmed = progress.access_checked.map(|it| it + RECHECK_ACCESS + PROPAGATION);
         let until = confirmed.map(|it| it.min(Instant::now() + PROPAGATION));
-        self.backstop.0.store(Arc::new(Known {
+        self.backstop.known.store(Arc::new(Known {
             state: progress.state,
             listed,
             in_force: in_force.clone(),
@@ -278,7 +296,10 @@ impl Keeper {
         let view = self.cache.view();
         let world = view.world(Timestamp::now());
         let Some(stored) = progress.own.state().pop() else { return Ok(()) };
-        if self.cache.stale().is_some() || !has_nowhere_left(world, &self.namespace) {
+        if stored.annotations().contains_key(LIFTED)
+            || self.cache.stale().is_some()
+            || !has_nowhere_left(world, &self.namespace)
+        {
             return Ok(());
         }
         let list = List::denied_now(world, &self.namespace).clipped();
@@ -286,16 +307,4 @@ impl Keeper {
         sleep(BETWEEN_WRITES).await;
         Ok(())
     }
-}
-
-/// An empty backstop is not filled meanwhile. The pods that are leaving may not serve its paths,
-/// and each call that reached one would fail an eviction.
-fn is_rolling_out(world: World, namespace: &str) -> bool {
-    let mut own = world.snapshot.pods.in_namespace(namespace);
-    own.retain(|pod| {
-        pod.is_drainguards()
-            && pod.is_ready()
-            && world.snapshot.node_of(pod).is_some_and(|it| it.ready)
-    });
-    own.iter().any(|pod| pod.owner != own[0].owner)
 }

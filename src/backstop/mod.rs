@@ -8,14 +8,20 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use kube::Client;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 pub use self::keeper::Keeper;
 pub use self::list::List;
+use self::registration::RIGHT;
+use crate::cluster::ApiError;
+use crate::cluster::access::{self, Right};
 use crate::groups::{Eviction, NodeRequest, Via};
 use crate::policy::Policy;
 
@@ -39,8 +45,13 @@ pub enum Covered {
 }
 
 /// What this replica knows of the backstop.
-#[derive(Default)]
-pub struct Backstop(ArcSwap<Known>);
+pub struct Backstop {
+    client: Client,
+    namespace: String,
+    known: ArcSwap<Known>,
+    /// A call has arrived since the keeper last cleared this.
+    was_called: AtomicBool,
+}
 
 #[derive(Default)]
 struct Known {
@@ -52,13 +63,39 @@ struct Known {
     until: Option<Instant>,
 }
 
+async fn is_on(client: &Client, namespace: &str) -> Result<bool, ApiError> {
+    let right = Right::new(&[RIGHT[0]], format!("{}.{}", RIGHT[1], RIGHT[2])).within(namespace);
+    Ok(access::missing(client, &[right]).await?.is_empty())
+}
+
 impl Backstop {
+    pub fn new(client: Client, namespace: &str) -> Self {
+        Self {
+            client,
+            namespace: namespace.into(),
+            known: ArcSwap::default(),
+            was_called: false.into(),
+        }
+    }
+
+    /// Asks the API server whether drainguard has the right that switches the backstop on.
+    pub async fn is_on(&self) -> Result<bool, ApiError> {
+        is_on(&self.client, &self.namespace).await
+    }
+
+    pub fn note_call(&self) {
+        // A write for every request would have the cores fight over it.
+        if !self.was_called.load(Relaxed) {
+            self.was_called.store(true, Relaxed);
+        }
+    }
+
     pub fn state(&self) -> State {
-        self.0.load().state
+        self.known.load().state
     }
 
     fn covers(&self, has: impl Fn(&List) -> bool) -> Covered {
-        let known = self.0.load();
+        let known = self.known.load();
         if !has(&known.listed) || known.until.is_none_or(|until| Instant::now() >= until) {
             Covered::No
         } else if has(&known.in_force) {

@@ -8,15 +8,18 @@ use serde_json::json;
 
 use super::{List, shape};
 use crate::groups::{NodeChange, NodeRequest};
-use crate::model::{ALLOW, Taint};
+use crate::model::Taint;
 use crate::policy::Policy;
 
 pub const NAME: &str = "drainguard-backstop";
 /// The API server's error shows nothing of drainguard's but these names.
 pub const POD_WEBHOOK: &str = "guarded-pods-need-approval.drainguard.dev";
 const NODE_WEBHOOK: &str = "nodes-with-data-need-approval.drainguard.dev";
-pub const EVICTION_PATH: &str = "/backstop/eviction";
-pub const NODE_PATH: &str = "/backstop/node";
+/// Its calls are told from the others by this version of AdmissionReview. A path of their own would
+/// be refused by any release that lacks it, and so fail every guarded eviction after a rollback.
+pub const REVIEW_VERSION: &str = "v1beta1";
+/// An annotation that keeps it empty until the API server reaches drainguard again.
+pub const LIFTED: &str = "drainguard.dev/lifted";
 /// The backstop holds only while drainguard's ServiceAccount has this right in its own namespace.
 /// So the hold ends with the namespace, or with the Role, and nothing has to run for that.
 pub const RIGHT: [&str; 3] = ["use", "backstop", "drainguard.dev"];
@@ -30,9 +33,10 @@ pub struct Account {
     pub name: String,
 }
 
-/// Frees all that is held, until a replica runs again and puts the list back.
 pub fn lift_command() -> String {
-    format!(r#"kubectl patch validatingwebhookconfiguration {NAME} -p '{{"webhooks":null}}'"#)
+    let patch =
+        format!(r#"{{"metadata":{{"annotations":{{"{LIFTED}":"true"}}}},"webhooks":null}}"#);
+    format!("kubectl patch validatingwebhookconfiguration {NAME} -p '{patch}'")
 }
 
 fn webhook<'a>(registration: &'a Registration, name: &str) -> Option<&'a ValidatingWebhook> {
@@ -52,41 +56,41 @@ pub fn webhooks(
         "authorizer.serviceAccount({namespace}, {name}).group('{group}').resource('{resource}')\
          .namespace({namespace}).check('{verb}').allowed()"
     );
-    let copy = |of: &ValidatingWebhook, name: &str, path: &str, test: String| {
+    let copy = |of: &ValidatingWebhook, name: &str, test: String| {
         let mut copy = ValidatingWebhook {
             name: name.into(),
             failure_policy: Some("Fail".into()),
+            admission_review_versions: vec![REVIEW_VERSION.into()],
             ..of.clone()
         };
-        copy.client_config.service.as_mut()?.path = Some(path.into());
         let expression = format!("{LIST_STARTS}{test} && {is_installed}");
         copy.match_conditions
             .get_or_insert_default()
             .push(MatchCondition { name: CONDITION.into(), expression });
-        Some(copy)
+        copy
     };
 
     let (of_pods, of_nodes) = fail_open(main);
-    let pods = of_pods.filter(|_| !list.pods.is_empty()).and_then(|of| {
+    let pods = of_pods.filter(|_| !list.pods.is_empty()).map(|of| {
         let test = format!(
             "{}[?request.namespace].orValue([]), {})",
             json!(list.pods),
             shape::matching_in_cel()
         );
-        copy(of, POD_WEBHOOK, EVICTION_PATH, test)
+        copy(of, POD_WEBHOOK, test)
     });
-    let nodes = of_nodes.filter(|_| !list.nodes.is_empty()).and_then(|of| {
+    let nodes = of_nodes.filter(|_| !list.nodes.is_empty()).map(|of| {
         let test = format!(
             "{}, [oldObject.metadata.name]) && {}",
             json!(list.nodes),
             is_not_waived_in_cel(policy)
         );
-        let mut copy = copy(of, NODE_WEBHOOK, NODE_PATH, test)?;
+        let mut copy = copy(of, NODE_WEBHOOK, test);
         copy.rules
             .iter_mut()
             .flatten()
             .for_each(|rule| rule.operations = Some(vec!["DELETE".into()]));
-        Some(copy)
+        copy
     });
     pods.into_iter().chain(nodes).collect()
 }
@@ -114,7 +118,6 @@ fn is_not_waived_in_cel(policy: &Policy) -> String {
         "oldObject.?status.?conditions.orValue([]).exists(it, it.type == 'Ready' && it.status == 'True')".into(),
         format!("!oldObject.?spec.?taints.orValue([]).exists(it, it.key in {taints})"),
         "!has(oldObject.metadata.deletionTimestamp)".into(),
-        format!("!oldObject.metadata.?annotations[?'{ALLOW}'].hasValue()"),
         format!("!(request.userInfo.username in {})", json!(policy.trusted_users)),
     ];
     tests.join(" && ")
@@ -128,7 +131,6 @@ pub fn is_not_waived(
     matches!(change, NodeChange::Delete)
         && node.ready
         && !(node.is_interrupted() || node.is_out_of_service() || node.deleting)
-        && node.override_annotation.is_none()
         && !policy.trusts(&caller.user)
 }
 

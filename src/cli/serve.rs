@@ -171,7 +171,8 @@ async fn serve(
             policy_status::run(&worker.client, &worker.cache)
         )
     });
-    let (backstop, stop_keeper) = (Arc::new(Backstop::default()), CancellationToken::new());
+    let (backstop, stop_keeper) =
+        (Arc::new(Backstop::new(client.clone(), &args.namespace)), CancellationToken::new());
     let keeper = Keeper {
         client: background_client.clone(),
         cache: cache.clone(),

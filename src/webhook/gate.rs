@@ -215,7 +215,9 @@ impl Gate {
         self.answer(envelope, Route::Node, &report, began)
     }
 
+    /// Only for a call through the registration that fails open.
     pub(super) fn covers(&self, question: &Question) -> Covered {
+        self.backstop.note_call();
         match question {
             Question::Eviction(eviction) => self.backstop.covers_eviction(eviction),
             Question::Node(request) => {
@@ -226,34 +228,40 @@ impl Gate {
     }
 
     /// The backstop's call verifies, reserves and records. This one only repeats a denial that the
-    /// cache is sure of. That holds the pod in the moment after someone removes the backstop, and a
-    /// drain that would give up at the other call's failure goes on retrying.
+    /// cache is sure of, so that a drain goes on retrying even if the other call fails. `None` if
+    /// it has to be judged in full after all.
     pub(super) async fn beside_backstop(
         &self,
         envelope: &Envelope,
-        question: Question,
+        question: &Question,
         deadline: Instant,
-    ) -> Vec<u8> {
-        let (view, stale) = (self.cache.view(), self.cache.stale());
-        let (route, decision) = match question {
+    ) -> Option<Vec<u8>> {
+        let view = Some(self.cache.view()).filter(|_| self.cache.stale().is_none())?;
+        let (route, decision, is_final) = match question {
             Question::Eviction(eviction) => {
                 let times = (Timestamp::now(), deadline);
                 let cached =
-                    admission::from_cache(&view, &self.memory, times, &eviction, stale, false);
-                (Route::Eviction, cached.await.ok().filter(|it| it.1.is_none()).map(|it| it.0))
+                    admission::from_cache(&view, &self.memory, times, eviction, None, false);
+                let (decision, live_read) = cached.await.ok()?;
+                (Route::Eviction, decision, live_read.is_none())
             }
             Question::Node(request) => {
+                let own = request.clone();
                 let decide = move |work: &Work| {
-                    judge_node(World { work, ..view.world(Timestamp::now()) }, &request)
+                    judge_node(World { work, ..view.world(Timestamp::now()) }, &own)
                 };
-                (Route::Node, judging::run(deadline, false, decide).await.ok())
+                (Route::Node, judging::run(deadline, false, decide).await.ok()?, true)
             }
-            Question::Other(warning) => return reply::unjudged(envelope, warning),
+            Question::Other(_) => return None,
         };
-        match decision.filter(|it| it.verdict() == Verdict::Deny && stale.is_none()) {
-            Some(denial) => reply::judged(envelope, route, &denial, &denial.messages()),
-            None => reply::unjudged(envelope, None),
+        if decision.verdict() != Verdict::Allow {
+            return is_final
+                .then(|| reply::judged(envelope, route, &decision, &decision.messages()));
         }
+        // No watch shows the change to RBAC that switches the backstop off.
+        let _place = self.verifying.try_acquire().ok()?;
+        let is_on = timeout_at(deadline, Box::pin(self.backstop.is_on())).await.ok()?.ok()?;
+        is_on.then(|| reply::unjudged(envelope, None))
     }
 
     fn about_itself(&self) -> probe::Answer {

@@ -21,10 +21,9 @@ use axum::routing::post;
 pub use gate::Gate;
 use tokio::time::Instant;
 
-use self::review::{Envelope, Question};
+use self::review::Question;
 use crate::audit::Refusal;
 use crate::backstop::Covered;
-use crate::backstop::registration::{EVICTION_PATH, NODE_PATH};
 use crate::text::{clipped, plain};
 
 /// A request that gets no verdict.
@@ -48,13 +47,11 @@ enum Call {
 }
 
 pub fn routes(gate: Arc<Gate>) -> Router {
-    let to = |route, call| post(move |State(gate), request| validate(gate, route, call, request));
+    let to = |route| post(move |State(gate), request| validate(gate, route, request));
     Router::new()
-        .route("/validate/eviction", to(Route::Eviction, Call::Only))
-        .route("/validate/node", to(Route::Node, Call::Only))
-        .route("/validate/pod", to(Route::Pod, Call::Only))
-        .route(EVICTION_PATH, to(Route::Eviction, Call::Backstop))
-        .route(NODE_PATH, to(Route::Node, Call::Backstop))
+        .route("/validate/eviction", to(Route::Eviction))
+        .route("/validate/node", to(Route::Node))
+        .route("/validate/pod", to(Route::Pod))
         .fallback(|State(gate): State<Arc<Gate>>, request: Request| async move {
             // A body that is left unread would cost the caller its connection.
             let _ = gate.bodies.read(request).await;
@@ -66,7 +63,7 @@ pub fn routes(gate: Arc<Gate>) -> Router {
         .with_state(gate)
 }
 
-async fn validate(gate: Arc<Gate>, route: Route, call: Call, request: Request) -> Response {
+async fn validate(gate: Arc<Gate>, route: Route, request: Request) -> Response {
     let began = Instant::now();
     let deadline = began + time_to_verify(request.uri().query());
     let read = async {
@@ -74,19 +71,25 @@ async fn validate(gate: Arc<Gate>, route: Route, call: Call, request: Request) -
         review::parse(&body.bytes, route)
     };
     match read.await {
-        Ok((envelope, question)) => {
-            let covered = if call == Call::Only { gate.covers(&question) } else { Covered::No };
-            let call = if covered == Covered::No { call } else { Call::BesideBackstop };
-            let envelope = Envelope { call, ..envelope };
-            let reply = match question {
-                _ if covered == Covered::Surely => {
-                    gate.beside_backstop(&envelope, question, deadline).await
-                }
-                Question::Eviction(eviction) => {
+        Ok((mut envelope, question)) => {
+            let covered =
+                if envelope.call == Call::Only { gate.covers(&question) } else { Covered::No };
+            if covered != Covered::No {
+                envelope.call = Call::BesideBackstop;
+            }
+            let brief = match covered {
+                Covered::Surely => gate.beside_backstop(&envelope, &question, deadline).await,
+                _ => None,
+            };
+            let reply = match (brief, question) {
+                (Some(reply), _) => reply,
+                (_, Question::Eviction(eviction)) => {
                     gate.eviction(&envelope, &eviction, began, deadline).await
                 }
-                Question::Node(request) => gate.node(&envelope, request, began, deadline).await,
-                Question::Other(warning) => reply::unjudged(&envelope, warning),
+                (_, Question::Node(request)) => {
+                    gate.node(&envelope, request, began, deadline).await
+                }
+                (_, Question::Other(warning)) => reply::unjudged(&envelope, warning),
             };
             ([(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))], reply)
                 .into_response()

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use super::{Call, Refused, Route};
 use crate::api::Reason;
 use crate::audit::Refusal;
+use crate::backstop::registration::REVIEW_VERSION;
 use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via};
 use crate::model::{Key, Name, Node};
 use crate::text::{clipped, quoted};
@@ -175,7 +176,8 @@ pub fn parse(body: &[u8], route: Route) -> Result<(Envelope, Question), Refused>
         }
         _ => Question::Other(None),
     };
-    Ok((Envelope { call: Call::Only, api_version, uid: request.uid }, question))
+    let call = if api_version.ends_with(REVIEW_VERSION) { Call::Backstop } else { Call::Only };
+    Ok((Envelope { call, api_version, uid: request.uid }, question))
 }
 
 impl Request<'_> {

@@ -134,6 +134,7 @@ fn groups(world: World, outage: &Outage) -> Vec<GroupStatus> {
             let Some(&rule) = group.rules.first() else { continue };
             groups.entry((group.id.clone(), rule.to_string())).or_insert_with(|| {
                 let Roster { pods, size, .. } = Roster::of(world, &group, pod);
+                let is_held = |pod: &&Pod| outage.holds(&pod.key);
                 GroupStatus {
                     mode: group.mode(world),
                     namespace: group.id.namespace,
@@ -142,7 +143,8 @@ fn groups(world: World, outage: &Outage) -> Vec<GroupStatus> {
                     profile: group.profile.map(|profile| profile.name().into()),
                     ready: pods.iter().filter(|pod| pod.is_ready() && pod.is_active()).count(),
                     size,
-                    held_while_down: pods.iter().any(|pod| outage.holds(&pod.key)),
+                    held_while_down: pods.iter().any(is_held)
+                        && pods.iter().filter(|it| it.is_ready()).all(is_held),
                 }
             });
         }
@@ -307,7 +309,9 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let default_mode = answer.as_ref().map(|answer| answer.default_mode).unwrap_or_default();
     let policy = Policy::of_or(&loaded.snapshot, operators::catalog(), default_mode);
     let world = loaded.world(&policy);
-    let outage = Outage::find(&client, world, main.as_ref(), answer.is_ok()).await?;
+    let outage =
+        Outage::find(&client, world, main.as_ref(), answer.as_ref().ok().map(|it| it.backstop))
+            .await?;
     let status = Status::new(world, answer, unguarded, outage);
     output::print(&match args.output {
         Format::Text => status.text(Timestamp::now()),

@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::{evict_dry_run, registration};
 use crate::api::{Outcome, Record, SubjectKind};
+use crate::backstop::registration::POD_WEBHOOK;
 use crate::backstop::{self, List, State};
+use crate::cluster::bounded;
 use crate::groups::{World, serving};
 use crate::model::{Key, Name};
 use crate::text::abridged;
@@ -25,6 +27,8 @@ pub struct Outage {
     went_unjudged: Vec<Key>,
     #[serde(skip)]
     list: List,
+    #[serde(skip)]
+    failed_call: Option<String>,
     /// Every eviction is refused while drainguard is down, as with the `fail-closed` component.
     #[serde(skip)]
     fails_closed: bool,
@@ -37,14 +41,28 @@ struct Replica {
     ready: bool,
 }
 
-/// The stored list. While drainguard is down, the API server is asked whether that still holds.
-async fn in_force(client: &Client, world: World<'_>, is_reached: bool) -> anyhow::Result<List> {
+/// The stored list, if it holds, and why the API server cannot call the backstop while drainguard is up.
+async fn in_force(
+    client: &Client,
+    world: World<'_>,
+    state: Option<State>,
+) -> anyhow::Result<(List, Option<String>)> {
     let stored = registration::read(client, backstop::registration::NAME).await?;
+    let stored = stored.filter(|_| state.is_none_or(|state| state.on));
     let list = stored.as_ref().map(backstop::registration::list_in).unwrap_or_default();
-    let sample = world.snapshot.pods.iter().find(|pod| !is_reached && list.has_pod(&pod.key));
-    let Some(pod) = sample else { return Ok(list) };
-    let passes = evict_dry_run(client, &pod.key).await.is_ok_and(|it| it.status().is_success());
-    Ok(if passes { List::default() } else { list })
+    let Some(pod) = world.snapshot.pods.iter().find(|pod| list.has_pod(&pod.key)) else {
+        return Ok((list, None));
+    };
+    let response = evict_dry_run(client, &pod.key).await?;
+    let code = response.status().as_u16();
+    let body = bounded(response.into_body().collect_bytes()).await?;
+    let message = serde_json::from_slice::<kube::core::Status>(&body).unwrap_or_default().message;
+    Ok(match (code, state) {
+        (500, Some(_)) if message.contains(POD_WEBHOOK) => (list, Some(message)),
+        // With nobody answering, only a budget says 429, and it is asked after the backstop.
+        (200..300 | 429, None) => (List::default(), None),
+        _ => (list, None),
+    })
 }
 
 /// What was being held and is gone with no approval. While drainguard is down, no record says so yet.
@@ -75,7 +93,7 @@ impl Outage {
         client: &Client,
         world: World<'_>,
         main: Option<&Registration>,
-        is_reached: bool,
+        state: Option<State>,
     ) -> anyhow::Result<Self> {
         let webhooks = || main.into_iter().flat_map(|it| it.webhooks.iter().flatten());
         let namespace =
@@ -89,13 +107,14 @@ impl Outage {
             });
         let replicas = Vec::from_iter(replicas);
         let ready = Vec::from_iter(replicas.iter().filter(|it| it.ready).map(|it| &it.node));
-        let list = in_force(client, world, is_reached).await?;
+        let (list, failed_call) = in_force(client, world, state).await?;
         Ok(Self {
             replicas_share_a_node: ready.len() > 1 && ready.iter().all(|node| *node == ready[0]),
             replicas,
             nodes_held_while_down: list.nodes.iter().cloned().collect(),
-            went_unjudged: went_unjudged(world, is_reached),
+            went_unjudged: went_unjudged(world, state.is_some()),
             list,
+            failed_call,
             fails_closed: webhooks().any(|it| it.failure_policy.as_deref() == Some("Fail")),
         })
     }
@@ -115,7 +134,9 @@ impl Outage {
         let gone = Some(abridged(&self.went_unjudged, ", ")).filter(|it| !it.is_empty()).map(|gone| {
             format!("within the last hour, {gone} went unjudged while being held. Look at: drainguard audit --since 1h --timeline")
         });
-        uncovered.into_iter().chain(gone).collect()
+        let failed =
+            self.failed_call.iter().map(|why| format!("guarded pods cannot be evicted: {why}"));
+        failed.chain(uncovered).chain(gone).collect()
     }
 
     pub fn replicas_text(&self) -> String {

@@ -17,7 +17,7 @@ fn delete_dry_run(cluster: &Cluster, node: &str) -> u16 {
 #[test]
 fn only_guarded_pods_and_live_nodes_with_data_are_held() {
     let cluster = Cluster::start();
-    let nodes = ["node-1", "dead", "fenced", "interrupted", "overridden"];
+    let nodes = ["node-1", "dead", "fenced", "interrupted", "zonal"];
     cluster.add_nodes(&nodes[..1]);
     let mut guard =
         Drainguard::start_with(&cluster, DrainguardOptions { pods: 2, ..Default::default() });
@@ -39,7 +39,7 @@ fn only_guarded_pods_and_live_nodes_with_data_are_held() {
     }
     Drainguard::wait_for_backstop(&cluster, replica, true);
     wait_until("the last node to be listed", || {
-        cluster.api.get(Drainguard::BACKSTOP).to_string().contains("overridden")
+        cluster.api.get(Drainguard::BACKSTOP).to_string().contains("zonal")
     });
     let status = cluster.drainguard("status").expect_success().stdout;
     for expected in [
@@ -69,8 +69,7 @@ fn only_guarded_pods_and_live_nodes_with_data_are_held() {
     for change in [
         "taint node fenced node.kubernetes.io/out-of-service:NoExecute",
         "taint node interrupted aws-node-termination-handler/spot-itn:NoSchedule",
-        "annotate node overridden drainguard.dev/allow=restored",
-        "delete node empty dead fenced interrupted overridden",
+        "delete node empty dead fenced interrupted",
     ] {
         cluster.kubectl.run(change).expect_success();
     }
@@ -96,6 +95,25 @@ fn only_guarded_pods_and_live_nodes_with_data_are_held() {
 
     guard.replicas[0].restart();
     Drainguard::wait_for_backstop(&cluster, "db/pg-0", true);
+}
+
+#[test]
+fn it_stays_lifted_while_the_api_server_cannot_reach_a_replica_that_runs() {
+    let cluster = minimal::cluster();
+    let guard = Drainguard::start(&cluster);
+    Drainguard::wait_for_backstop(&cluster, SOLE_PRIMARY, true);
+    let closed = crate::harness::Port::reserve();
+    Install::Existing.apply(&cluster, closed.number(), 0);
+    expect_held(&cluster, SOLE_PRIMARY);
+
+    manual::follow(&cluster, "docs/backstop.md", "Lift it", &[]);
+    wait_until("the gap to be reported", || {
+        minimal::metric(&guard.replicas[0], "drainguard_backstop_uncovered") == 1.0
+    });
+    cluster.expect_unguarded(SOLE_PRIMARY);
+
+    guard.apply_manifests(&cluster);
+    Drainguard::wait_for_backstop(&cluster, SOLE_PRIMARY, true);
 }
 
 #[test]

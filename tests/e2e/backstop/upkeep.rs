@@ -78,6 +78,7 @@ fn the_list_follows_the_policy_and_the_token_can_aim_it_nowhere_else() {
         ("/webhooks/0/clientConfig/service/namespace", json!("default")),
         ("/webhooks/0/clientConfig/service/name", json!("other")),
         ("/metadata/annotations", Value::Null),
+        ("/metadata/annotations/added", json!("yes")),
         ("/metadata/finalizers", json!(["drainguard.dev/stay"])),
     ];
     wait_until("the policy to apply", || !set(changes[0].0, &changes[0].1).is_success());
