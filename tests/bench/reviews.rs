@@ -12,6 +12,8 @@ pub fn eviction(pod: &str) -> String {
     let (namespace, name) = split_id(pod);
     let kind = json!({"group": "policy", "version": "v1", "kind": "Eviction"});
     let mut review = review(&kind, "pods", "CREATE", "CreateOptions");
+    // For a guarded pod, this is the call that does the work.
+    review["apiVersion"] = json!(harness::Drainguard::BACKSTOP_REVIEW);
     let request = &mut review["request"];
     request["subResource"] = json!("eviction");
     request["requestSubResource"] = json!("eviction");

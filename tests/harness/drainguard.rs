@@ -58,6 +58,8 @@ impl Drainguard {
         "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/drainguard";
     pub const BACKSTOP: &str =
         "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/drainguard-backstop";
+    /// Only a review in this version verifies and records the eviction of a pod that the backstop names.
+    pub const BACKSTOP_REVIEW: &str = "admission.k8s.io/v1beta1";
     pub const BACKSTOP_WEBHOOK: &str = "guarded-pods-need-approval.drainguard.dev";
 
     pub fn start(cluster: &Cluster) -> Drainguard {

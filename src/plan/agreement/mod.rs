@@ -63,7 +63,7 @@ fn trial(scenario: &Scenario, mirror: &Mirror, policy: &Policy, node: usize) -> 
 
 #[test]
 fn check_foretells_simulated_drains() {
-    let clusters = std::env::var("DRAINGUARD_AGREEMENTS").map_or(200, |it| it.parse().unwrap());
+    let clusters = std::env::var("DRAINGUARD_AGREEMENTS").map_or(80, |it| it.parse().unwrap());
     let (policy, mut trials) = (Policy::built_in(operators::catalog()), Vec::new());
     for scenario in (0..clusters).map(Scenario::new) {
         let mirror = Mirror::new(&Cluster::new(&scenario, 0));

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::harness::fixtures::Patroni;
 use crate::harness::{
-    ClusterOptions, DrainguardOptions, Scene, Signal, Verdict, eventually, eviction, pod_path,
-    wait_until,
+    ClusterOptions, Drainguard, DrainguardOptions, Scene, Signal, Verdict, eventually, eviction,
+    pod_path, wait_until,
 };
 
 const RECORDS: &str = "/apis/drainguard.dev/v1alpha1/drainrecords";
@@ -40,7 +40,7 @@ fn retries_at_any_replica_and_across_a_restart_make_one_record() {
         "namespace": "db", "name": "pg-0", "userInfo": {"username": "admin"}, "object": eviction("db/pg-0"),
     });
     let review =
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+        json!({"apiVersion": Drainguard::BACKSTOP_REVIEW, "kind": "AdmissionReview", "request": request})
             .to_string();
     let retry_at_each = |cluster: &Scene| {
         for replica in cluster.guard.replicas.iter().cycle().take(100) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::fixtures::pod;
 use crate::harness::{
-    Cluster, ClusterOptions, Replica, Verdict, eventually, eviction, split_id, text,
+    Cluster, ClusterOptions, Drainguard, Replica, Verdict, eventually, eviction, split_id, text,
 };
 
 pub const SOLE_PRIMARY: &str = "db/solo-1";
@@ -59,11 +59,11 @@ pub fn expect_guarded_drain(cluster: &Cluster) {
     cluster.uncordon("node-1");
 }
 
-/// What the API server posts for a real eviction.
+/// What the API server posts for the real eviction of a guarded pod.
 pub fn review(pod: &str) -> Value {
     let (namespace, name) = split_id(pod);
     json!({
-        "apiVersion": "admission.k8s.io/v1",
+        "apiVersion": Drainguard::BACKSTOP_REVIEW,
         "kind": "AdmissionReview",
         "request": {
             "uid": format!("review-of-{name}"),
