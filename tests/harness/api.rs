@@ -54,6 +54,11 @@ impl Reply {
         self.body
     }
 
+    /// The API server refused an eviction, as no replica answered for the backstop.
+    pub fn failed_closed(&self) -> bool {
+        self.code == 500 && self.message().contains(super::Drainguard::BACKSTOP_WEBHOOK)
+    }
+
     pub fn message(&self) -> &str {
         text(&self.body["message"])
     }

@@ -4,13 +4,13 @@ mod last_replica;
 mod outage;
 mod upkeep;
 
-use crate::harness::{Cluster, Drainguard, wait_until};
+use crate::harness::{Cluster, wait_until};
 
 /// Waits until the API server refuses the eviction because nobody answers for the backstop.
 #[track_caller]
 fn expect_held(cluster: &Cluster, pod: &str) {
     wait_until(&format!("{pod} to be held"), || {
         let reply = cluster.api.evict_dry_run(pod);
-        reply.code == 500 && reply.message().contains(Drainguard::BACKSTOP_WEBHOOK)
+        reply.failed_closed()
     });
 }

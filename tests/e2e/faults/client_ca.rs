@@ -54,7 +54,7 @@ fn only_a_caller_with_a_certificate_from_the_ca_can_post_a_review() {
     assert_eq!(cluster.api.list(Drainguard::LEASES).len(), 1);
 
     // The user's name must carry any port but 443. Until it does, the API server is a stranger too.
-    cluster.api.evict_dry_run(SOLE_PRIMARY).expect_success();
+    wait_until("a refusal", || cluster.api.evict_dry_run(SOLE_PRIMARY).failed_closed());
     assert!(guard.failed_open(&cluster) > 0.0);
     let registration = cluster.api.get(Drainguard::REGISTRATION);
     let port = &registration["webhooks"][0]["clientConfig"]["service"]["port"];

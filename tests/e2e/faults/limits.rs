@@ -135,13 +135,12 @@ fn a_large_deep_or_slow_request_gets_a_clear_refusal() {
     assert_eq!(no_request.read_to_close(), "");
     assert_eq!(half_a_head.read_to_close(), "");
 
-    // The API server escapes each `<` to six bytes. Such a review fails open, but not in silence.
-    let before = (guard.failed_open(&cluster), refused(&guard, "too_large"));
+    // The API server escapes each `<` to six bytes. Padding gets no guarded pod past the backstop.
+    let before = refused(&guard, "too_large");
     let mut padded = eviction(SOLE_PRIMARY);
     padded["metadata"]["annotations"] = json!({"padding": "<".repeat(2 * MIB)});
-    cluster.api.post_eviction(SOLE_PRIMARY, "?dryRun=All", &padded).expect_success();
-    let after = (guard.failed_open(&cluster), refused(&guard, "too_large"));
-    assert_eq!(after, (before.0 + 1.0, before.1 + 1.0));
+    assert!(cluster.api.post_eviction(SOLE_PRIMARY, "?dryRun=All", &padded).failed_closed());
+    assert!(refused(&guard, "too_large") > before);
     minimal::expect_guarded_drain(&cluster);
 }
 

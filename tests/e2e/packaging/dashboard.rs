@@ -65,8 +65,9 @@ fn a_replica_and_the_api_server_have_its_metrics() {
     expect_gauges(0.0);
     let own = replica.ops_get("/metrics").expect("metrics").body;
 
+    Drainguard::wait_for_backstop(&cluster, SOLE_PRIMARY, true);
     guard.replicas[0].process.kill();
-    cluster.api.evict_dry_run(SOLE_PRIMARY).expect_success();
+    assert!(cluster.api.evict_dry_run(SOLE_PRIMARY).failed_closed());
     let of_api_server = cluster.kubectl.run("get --raw /metrics").expect_success().stdout;
     let queries = Vec::from_iter(queries().into_values()).join(" ");
     for (prefix, exported) in [("drainguard_", text(&own)), ("apiserver_", &of_api_server)] {

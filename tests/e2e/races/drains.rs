@@ -143,9 +143,7 @@ impl<'a> Member<'a> {
             (201, _) => Outcome::Approved,
             (429, [UNVERIFIED]) => Outcome::Unverified,
             (429, [_, ..]) => Outcome::Denied,
-            (500, _) if reply.message().contains(Drainguard::BACKSTOP_WEBHOOK) => {
-                Outcome::FailedClosed
-            }
+            _ if reply.failed_closed() => Outcome::FailedClosed,
             _ => panic!("evicting {pod}: {reply:?}"),
         };
         Eviction {
@@ -217,7 +215,10 @@ pub fn mark_unanswered(cluster: &Cluster, evictions: &mut [Eviction]) {
                 let mut annotations = event["annotations"].as_object().into_iter().flatten();
                 annotations.any(|(key, _)| key.starts_with(prefix))
             };
-            if has("failed-open.validating.webhook") && !has(Drainguard::BACKSTOP_WEBHOOK) {
+            // A pod is asked about until it goes, so only the request that passed tells of it.
+            let passed = event["responseStatus"]["code"] == 201;
+            if passed && has("failed-open.validating.webhook") && !has(Drainguard::BACKSTOP_WEBHOOK)
+            {
                 unanswered.insert(uid.to_owned());
             }
         }
