@@ -16,6 +16,7 @@ mod drain_controllers;
 mod ensembles;
 mod faults;
 mod handover;
+mod kubelets;
 mod mons;
 mod node_pool;
 mod ordinary;

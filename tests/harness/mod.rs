@@ -34,6 +34,7 @@ pub mod mounts;
 mod outages;
 mod pattern;
 mod port;
+pub mod real;
 mod records;
 mod replica;
 mod sandbox;

@@ -1,0 +1,9 @@
+//! The released image as pods on real kubelets, while drainguard itself fails: see docs/real-kubelets.md.
+
+mod drain;
+mod hold;
+mod machines;
+mod outage;
+mod release;
+mod site;
+mod two_nodes;
