@@ -174,6 +174,10 @@ fn a_held_primary_outlasts_the_upgrade_from_the_release() {
 #[test]
 #[ignore = "needs root, cgroup v1 and buildah"]
 fn without_the_backstop_a_power_cut_loses_the_primary() {
+    (0..rounds()).for_each(|_| lose_the_primary());
+}
+
+fn lose_the_primary() {
     let cluster = cluster_with_primary(&[&CURRENT]);
     cluster.install(&CURRENT, &["no-backstop"]);
     let hold = Hold::begin(&cluster);
@@ -187,6 +191,7 @@ fn without_the_backstop_a_power_cut_loses_the_primary() {
             wait_until("two retries", || is_lost() || hold.drain.refusals(DENIED) >= before + 2);
             if !is_lost() {
                 cluster.node(name).power_on();
+                cluster.wait_for_nodes();
                 hold.wait_for_restart(replica);
             }
             is_lost()

@@ -21,10 +21,13 @@ fn the_cluster_can_be_run_while_drainguard_is_down() {
     cluster.api.create(&web_server());
     cluster.install(&CURRENT, &[]);
     for _ in 0..rounds() {
-        scenario("a restart with three nodes free", || restart(&cluster));
+        // Even a Deployment that does not keep them apart mostly has them so, by chance.
+        for _ in 0..2 {
+            scenario("a restart with three nodes free", || restart(&cluster));
+        }
+        scenario("both replicas hang", || hang(&cluster));
+        scenario("the cluster is scaled to no nodes", || scale_to_no_nodes(&cluster));
     }
-    scenario("both replicas hang", || hang(&cluster));
-    scenario("the cluster is scaled to no nodes", || scale_to_no_nodes(&cluster));
     scenario("the namespace is deleted", || delete_namespace(&cluster));
 }
 
