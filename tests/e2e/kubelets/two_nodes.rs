@@ -7,7 +7,7 @@ use super::release::CURRENT;
 use super::site::{PRIMARY, database, node_of, rounds, scenario};
 use crate::harness::fixtures::{apart_from, deployment};
 use crate::harness::real::{BUSYBOX, RealCluster};
-use crate::harness::{is_serving, wait_until};
+use crate::harness::{is_serving, node_path, wait_until};
 
 #[test]
 #[ignore = "needs root, cgroup v1 and buildah"]
@@ -48,6 +48,8 @@ fn wait_for_health(cluster: &RealCluster) {
 fn drain_in_turn(cluster: &RealCluster) -> String {
     let primary = cluster.wait_for_pod(PRIMARY);
     for node in ["node-1", "node-2"] {
+        // The pair's member can run nowhere else, so it may go only if its node will return.
+        cluster.api.annotate(&node_path(node), "drainguard.dev/intent", Some("reboot"));
         Drain::start(cluster, node).wait_for_success();
         assert!(cluster.api.list("/api/v1/pods").iter().all(|pod| node_of(pod) != node));
         cluster.kubectl.run(&format!("uncordon {node}")).expect_success();
