@@ -111,6 +111,10 @@ pub struct Attempt {
     /// A failed attempt stays while its drain lasts, so that it is not tried again.
     #[serde(default)]
     pub failed: bool,
+    /// Of the pod's Deployment when it began. A later one without the restart means that the
+    /// Deployment's owner has undone it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<u32>,
 }
 
 impl Attempt {

@@ -11,6 +11,7 @@ mod policy;
 mod profile;
 mod reason;
 mod record;
+mod workload;
 
 pub use checkpoint::{Checkpoint, Finish, Stage};
 pub use finding::Finding;
@@ -21,3 +22,4 @@ pub use policy::{
 pub use profile::{DataSpec, HealthReader, OperatorName, ProfileSpec, ResourceSpec};
 pub use reason::{Harm, Outlook, Reason, Rule, Trait};
 pub use record::{DrainRecord, DrainRecordSpec, Effect, Outcome, Record, Subject, SubjectKind};
+pub use workload::WorkloadId;

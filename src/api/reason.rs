@@ -150,6 +150,7 @@ reasons! {
         Downtime: PresumesPodGoes | Advisory | Acceptable | Restarts,
         WorkLost: PresumesPodGoes | Advisory | LosesWork,
         ComesBack: PresumesPodGoes | Advisory,
+        StorageInUse: YieldsToDenials,
     }
     Termination {
         Stuck: Advisory,

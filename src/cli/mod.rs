@@ -15,7 +15,6 @@ mod values;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster;
@@ -55,9 +54,8 @@ struct Connection {
 
 impl Connection {
     async fn client(&self) -> anyhow::Result<kube::Client> {
-        let config =
-            cluster::configure(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
-        kube::Client::try_from(config).context("cannot use the kubeconfig's credentials")
+        let Self { kubeconfig, context } = self.clone();
+        cluster::connect(cluster::Source { kubeconfig, context }).await
     }
 }
 

@@ -1,12 +1,7 @@
-//! Finding the API server, and saying in one line what went wrong with it.
+//! Says in one line what went wrong with a call to the API server.
 
 use std::error::Error;
-use std::path::Path;
 use std::time::Duration;
-
-use anyhow::{Context, anyhow};
-use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
@@ -43,6 +38,14 @@ impl ApiError {
     /// The same call may well succeed later.
     pub fn is_transient(&self) -> bool {
         self.code().is_none_or(|code| code == 409 || code == 429 || code >= 500)
+    }
+
+    /// The same for a call that the user is known to have the right to. An API server that is
+    /// starting knows neither tokens nor roles yet, and its refusal by RBAC has a form of its own.
+    pub fn may_pass(&self) -> bool {
+        let is_by_rbac = |message: &str| message.contains("is forbidden: User ");
+        self.is_transient()
+            || matches!(self, Self::Refused { code, message } if *code == 401 || is_by_rbac(message))
     }
 }
 
@@ -81,39 +84,4 @@ pub(super) fn root_cause(error: &dyn Error) -> String {
 pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     const DEADLINE: Duration = Duration::from_secs(25);
     Ok(tokio::time::timeout(DEADLINE, call).await.map_err(|_| ApiError::Timeout)??)
-}
-
-/// Finds the cluster as kubectl does.
-pub async fn configure(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
-    let named = std::env::var_os("KUBECONFIG").filter(|path| !path.is_empty());
-    let in_a_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
-    // A kubeconfig that was asked for and is broken must not fall back to another cluster.
-    let mut config = if kubeconfig.is_none() && named.is_none() && context.is_none() && in_a_pod {
-        Config::infer()
-            .await
-            .map_err(|error| anyhow!("{error}"))
-            .context("cannot find the cluster from this pod")?
-    } else {
-        let source =
-            kubeconfig.or(named.as_deref().map(Path::new)).unwrap_or(Path::new("~/.kube/config"));
-        let unusable = |error: kube::config::KubeconfigError| {
-            let cause = root_cause(&error);
-            let cause = cause.lines().next().unwrap_or_default();
-            anyhow!(
-                "cannot use the kubeconfig {}: {cause}. Check KUBECONFIG, --kubeconfig and --context",
-                source.display()
-            )
-        };
-        let file =
-            kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
-        let options = KubeConfigOptions {
-            context: context.map(String::from),
-            ..KubeConfigOptions::default()
-        };
-        Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?
-    };
-    // The client would otherwise retry a 429 for minutes, unseen.
-    config.default_retry = false;
-    config.connect_timeout = Some(Duration::from_secs(10));
-    Ok(config)
 }

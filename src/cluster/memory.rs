@@ -18,6 +18,10 @@ const PRUNE_EVERY: Duration = Duration::from_secs(2);
 pub struct SharedMemory(Mutex<Memory>);
 
 impl SharedMemory {
+    pub fn new(memory: Memory) -> Self {
+        Self(Mutex::new(memory))
+    }
+
     pub fn recall(&self) -> Memory {
         self.0.lock().clone()
     }

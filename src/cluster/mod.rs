@@ -4,6 +4,7 @@ pub mod access;
 pub mod admission;
 mod api;
 mod cache;
+mod client;
 pub mod judging;
 pub mod leases;
 pub mod live;
@@ -14,8 +15,9 @@ mod reader;
 mod simulation;
 pub mod watch;
 
-pub use api::{ApiError, bounded, configure};
+pub use api::{ApiError, bounded};
 pub use cache::{Cache, Stale, Staleness, View};
+pub use client::{Source, connect};
 pub use reader::{Change, Listed, Reader};
 
 /// The name of the Service and the registration, and of the writer of everything drainguard stores.

@@ -40,7 +40,7 @@ pub async fn run(reader: Reader, cache: Arc<Cache>) {
 }
 
 /// What the watcher of a kind does next.
-enum PodPlan {
+enum Step {
     List,
     /// Watches on from a version with no gap before it.
     Follow(String),
@@ -49,24 +49,24 @@ enum PodPlan {
 }
 
 async fn keep_current(reader: &Reader, cache: &Cache, kind: Kind) {
-    let (mut step, mut pause) = (PodPlan::List, FIRST_PAUSE);
+    let (mut step, mut pause) = (Step::List, FIRST_PAUSE);
     loop {
         let began = Instant::now();
         let outcome = match &mut step {
-            PodPlan::List => relist(reader, cache, kind).await,
-            PodPlan::Follow(version) => follow(reader, cache, kind, version).await,
-            PodPlan::CatchUp(version) => catch_up(reader, cache, kind, version).await,
+            Step::List => relist(reader, cache, kind).await,
+            Step::Follow(version) => follow(reader, cache, kind, version).await,
+            Step::CatchUp(version) => catch_up(reader, cache, kind, version).await,
         };
         // A list that works does not show that its watch will.
-        if !matches!(step, PodPlan::List) && began.elapsed() > LONGEST_PAUSE {
+        if !matches!(step, Step::List) && began.elapsed() > LONGEST_PAUSE {
             pause = FIRST_PAUSE;
         }
         step = match (outcome, step) {
-            (Ok(PodPlan::List), PodPlan::List) => {
+            (Ok(Step::List), Step::List) => {
                 sleep(LOOK_FOR_CRD_EVERY).await;
-                PodPlan::List
+                Step::List
             }
-            (Ok(PodPlan::Follow(version)), _) => PodPlan::Follow(version),
+            (Ok(Step::Follow(version)), _) => Step::Follow(version),
             (outcome, step) => {
                 cache.fell_behind(kind);
                 let next = outcome.unwrap_or_else(|error| {
@@ -83,13 +83,13 @@ async fn keep_current(reader: &Reader, cache: &Cache, kind: Kind) {
 
 /// While the API server was out of reach, etcd may have been restored. A watch from a version of
 /// the lost history is then accepted, and misses changes in silence, so only a list will do.
-fn after_failure(error: &ApiError, step: PodPlan) -> PodPlan {
+fn after_failure(error: &ApiError, step: Step) -> Step {
     match step {
         // It is up but busy, and a list would add to that.
-        PodPlan::Follow(version) | PodPlan::CatchUp(version) if error.code() == Some(429) => {
-            PodPlan::CatchUp(version)
+        Step::Follow(version) | Step::CatchUp(version) if error.code() == Some(429) => {
+            Step::CatchUp(version)
         }
-        _ => PodPlan::List,
+        _ => Step::List,
     }
 }
 
@@ -98,7 +98,7 @@ async fn follow(
     cache: &Cache,
     kind: Kind,
     version: &mut String,
-) -> Result<PodPlan, ApiError> {
+) -> Result<Step, ApiError> {
     let seen = |sign| {
         if let Sign::Changed(change) = sign {
             cache.apply(kind, [change]);
@@ -107,8 +107,7 @@ async fn follow(
     };
     let began = Instant::now();
     reader.watch(kind, version, WATCH_SECONDS, seen).await?;
-    let next =
-        if ran_to_its_end(began, WATCH_SECONDS) { PodPlan::Follow } else { PodPlan::CatchUp };
+    let next = if ran_to_its_end(began, WATCH_SECONDS) { Step::Follow } else { Step::CatchUp };
     Ok(next(version.clone()))
 }
 
@@ -122,11 +121,11 @@ async fn catch_up(
     cache: &Cache,
     kind: Kind,
     version: &mut String,
-) -> Result<PodPlan, ApiError> {
+) -> Result<Step, ApiError> {
     let number = |version: &str| version.parse::<u64>().ok();
     if number(&reader.version(kind).await?) < number(version) {
         tracing::warn!(%kind, "etcd has gone back in time, so the cache is stale until a relist");
-        return Ok(PodPlan::List);
+        return Ok(Step::List);
     }
     let seen = |sign| match sign {
         Sign::Opened => {}
@@ -137,15 +136,15 @@ async fn catch_up(
     reader.watch(kind, version, CATCH_UP_SECONDS, seen).await?;
     // Not every API server sends bookmarks. One that kept the watch open has had time to send all.
     if !ran_to_its_end(began, CATCH_UP_SECONDS) {
-        return Ok(PodPlan::List);
+        return Ok(Step::List);
     }
     cache.caught_up(kind);
-    Ok(PodPlan::Follow(version.clone()))
+    Ok(Step::Follow(version.clone()))
 }
 
 /// Updates the cache in place, as a second copy would double its memory. What the list lacks is
 /// removed at its end; a list that breaks off starts again from what the cache then holds.
-async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<PodPlan, ApiError> {
+async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<Step, ApiError> {
     // A custom resource's list can hang on its conversion webhook, so it takes no turn.
     let _turn = if kind.is_custom { None } else { Some(cache.listing.acquire().await) };
     // A sixth of the size of the keys themselves.
@@ -169,5 +168,5 @@ async fn relist(reader: &Reader, cache: &Cache, kind: Kind) -> Result<PodPlan, A
         Listed::Forbidden => cache.set_forbidden(kind),
         _ => cache.caught_up(kind),
     }
-    Ok(if let Listed::Whole(version) = listed { PodPlan::Follow(version) } else { PodPlan::List })
+    Ok(if let Listed::Whole(version) = listed { Step::Follow(version) } else { Step::List })
 }

@@ -5,14 +5,14 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use super::{Event, Run, TICK, world};
-use crate::api::{Action, Attempt, GroupId, Ledgers, Outlook, Reservation};
+use crate::api::{Action, Attempt, GroupId, Ledgers, Outcome, Outlook, Reservation};
 use crate::cluster::ApiError;
 use crate::cluster::live::Live;
 use crate::groups::World;
-use crate::handover::{self, Start};
+use crate::handover;
 use crate::model::Pod;
 use crate::plan::roll::Concern;
-use crate::rules::handover::{Progress, progress};
+use crate::rules::handover::Turn;
 
 #[derive(Default)]
 pub struct Handovers(Mutex<Ledgers>);
@@ -68,31 +68,15 @@ impl Handovers {
         let view = run.view();
         let world = world(&view);
         let tell = |message| (run.tell)(Event::Handover { node: attempt.node.clone(), message });
-        let failure = match progress(world, &attempt, run.options.terms.caller.can) {
-            Progress::Succeeded | Progress::PodLeft | Progress::Unwanted(_) => {
-                self.0.lock().retain(|other, ledger| {
-                    other != group || ledger.attempt.as_ref() != Some(&attempt)
-                });
-                return;
+        match handover::advance(&run.client, world, &attempt, run.options.terms.caller.can).await {
+            Ok(Turn::Asked(message)) => tell(message),
+            Ok(Turn::Ended(Outcome::HandoverFailed, why)) if !attempt.failed => {
+                run.fail(why);
+                let failed = Attempt { failed: true, ..attempt };
+                self.0.lock().entry(group.clone()).or_default().attempt = Some(failed);
             }
-            _ if attempt.failed => return,
-            Progress::UnderWay => return,
-            Progress::TimedOut(why) => why,
-            Progress::Wanted => match handover::begin(&run.client, world, &attempt).await {
-                Ok(Start::Began(message)) => return tell(message),
-                Ok(Start::Waiting) => return,
-                Err(error) if error.is_transient() => return,
-                Ok(Start::Impossible(why)) => {
-                    format!("{} cannot be handed over: {why}", attempt.pod)
-                }
-                Err(error) => format!("{} cannot be handed over: {error}", attempt.pod),
-            },
-        };
-        run.fail(failure);
-        if let Err(error) = handover::withdraw(&run.client, world, &attempt).await {
-            tell(format!("the request about {} could not be withdrawn: {error}", attempt.pod));
+            Ok(Turn::Ended(..)) => _ = self.0.lock().remove(group),
+            _ => {}
         }
-        let failed = Attempt { failed: true, ..attempt };
-        self.0.lock().entry(group.clone()).or_default().attempt = Some(failed);
     }
 }

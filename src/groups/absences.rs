@@ -61,5 +61,5 @@ pub fn creation_is_refused(case: &Case) -> bool {
     let workload = case.world.snapshot.top_workload(case.pod);
     // One refusal may be chance, as while a webhook restarts.
     let lasts = |since| case.world.now.duration_since(since).as_secs() >= 60;
-    workload.and_then(|workload| workload.failing_since).is_some_and(lasts)
+    workload.and_then(|workload| workload.failure.as_ref()).is_some_and(|it| lasts(it.since))
 }

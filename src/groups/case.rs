@@ -88,9 +88,7 @@ impl<'a> Case<'a> {
 
     /// Whether one of the pod's volumes lies on this node's own disk.
     pub fn has_local_volume(&self) -> bool {
-        let (snapshot, namespace) = (self.world.snapshot, &self.pod.key.namespace);
-        let mut volumes = self.pod.claims.iter().filter_map(|it| snapshot.volume_of(namespace, it));
-        volumes.any(|volume| is_local(volume, self.node))
+        self.world.snapshot.volumes_of(self.pod).any(|volume| is_local(volume, self.node))
     }
 
     /// The pod that its owner would create in its place.

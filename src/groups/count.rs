@@ -1,6 +1,7 @@
 //! The one count: how many members must stay up, how many are, and what the rest are waiting for.
 //! The webhook, `check` and a roll all ask it.
 
+use super::reference::Membership;
 use super::{Absences, Case, Group, Health, Member, sample, serving, workload_of};
 use crate::api::Rule;
 use crate::model::{Budget, OwnerKind, Pod};
@@ -198,10 +199,12 @@ impl<'a> Group<'a> {
     /// keeps a majority of any workload up, so that successors that never start stop it early.
     pub fn pace(&self, case: &Case) -> Count<'a> {
         let has_quorum = self.has(Rule::Quorum);
+        let holds_data = matches!(self.reference.membership, Membership::Peers { hold_data: true });
         let floors = [
             (self.has(Rule::Primary), Floor::AllButOne, self.size),
             (self.takes_turns(case.pod) && !case.has_budget(), Floor::AllButOne, self.size),
             (has_quorum && self.one_at_a_time > 1, Floor::AllButOne, self.one_at_a_time),
+            (holds_data, Floor::AllButOne, self.size),
             (has_quorum, Floor::Majority, self.voters),
             (!has_quorum, Floor::Majority, self.size),
         ];

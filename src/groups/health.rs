@@ -99,6 +99,9 @@ pub fn up(case: &Case, pod: &Pod) -> Health {
     if is_superseded(world.snapshot, pod) {
         return Err(Shortfall::Superseded);
     }
+    let workload =
+        pod.owner.as_ref().and_then(|it| world.snapshot.workload(&pod.key.namespace, it));
+    settled(world, pod, workload.map(|it| it.min_ready_seconds))?;
     let node = world.snapshot.node_of(pod);
     if node.is_some_and(|it| it.deleting && it.karpenter_finalizer) && pod.is_ignored_by_karpenter()
     {

@@ -7,6 +7,7 @@ mod count;
 mod ensemble;
 mod group;
 mod health;
+mod hosts;
 mod member;
 mod memory;
 mod operator;
@@ -25,10 +26,11 @@ pub use case::Case;
 pub use count::{Count, Floor};
 pub use group::{Group, Unknown};
 pub use health::{Health, Shortfall, down_for, explain, is_overdue, is_superseded, serving};
+pub use hosts::{Away, HostGroup, Spare};
 pub use member::Member;
 pub use memory::Memory;
 pub use operator::{
-    About, Operator, OperatorBudget, Remedy, SolePrimary, Switchover, SwitchoverRequest,
+    About, Operator, OperatorBudget, Peers, Remedy, SolePrimary, Switchover, SwitchoverRequest,
 };
 pub use reference::{GroupReads, GroupRef, groups_of};
 pub use request::{Abilities, Caller, Disruption, Eviction, NodeChange, NodeRequest, Via};

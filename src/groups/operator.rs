@@ -2,7 +2,7 @@
 
 use super::{Case, Declared, Group, GroupRef, StoredVolume, Unknown, World};
 use crate::api::{Attempt, Finding, Outlook, ProfileSpec};
-use crate::model::{Budget, Key, Labels, Name, Node, Pod};
+use crate::model::{Budget, Key, Labels, Name, Node, Pod, Selector};
 use crate::policy::Profile;
 use crate::store::{Kind, Query, Snapshot};
 
@@ -46,9 +46,29 @@ pub trait Operator: Sync + std::fmt::Debug {
     }
 
     /// The volumes that it keeps a healthy copy of on this node. Every operator is asked.
-    fn volumes_on<'a>(&self, _: &'a Snapshot, _node: &Node) -> Vec<StoredVolume<'a>> {
+    fn volumes_on<'a>(&self, _: World<'a>, _node: &Node) -> Vec<StoredVolume<'a>> {
         Vec::new()
     }
+
+    /// How the names of the CSI drivers end whose volumes the pod serves. Every operator is asked.
+    fn serves_volumes(&self, _pod: &Pod) -> Option<&'static str> {
+        None
+    }
+
+    /// The pods that do the same job as this one, if each has a workload of its own. Every operator
+    /// is asked about a pod that no profile matches.
+    fn peers(&self, _pod: &Pod) -> Option<Peers> {
+        None
+    }
+}
+
+/// Pods of several workloads, which serve as the replicas of one.
+pub struct Peers {
+    /// Unique in the namespace.
+    pub name: String,
+    pub selector: Selector,
+    /// A roll takes them from one node at a time.
+    pub hold_data: bool,
 }
 
 /// What never changes about an operator.

@@ -31,6 +31,10 @@ pub(super) enum Membership {
     Labels,
     Workload(Owner),
     Ensemble(Ensemble),
+    /// The pods that the selector matches, by an operator's word.
+    Peers {
+        hold_data: bool,
+    },
     /// A pod without an owner.
     Alone,
 }
@@ -93,7 +97,15 @@ impl<'a> GroupRef<'a> {
 
     /// The workload of a pod that no group guards.
     pub fn ordinary(world: World<'a>, pod: &Pod) -> Self {
-        Self::by_workload(world, pod, None, Rule::Availability, &Selector::default())
+        let own = Self::by_workload(world, pod, None, Rule::Availability, &Selector::default());
+        let Some(peers) = world.operators.iter().find_map(|it| it.peers(pod)) else { return own };
+        Self {
+            title: format!("\"{}\"", peers.name),
+            id: GroupId { name: format!("peers/{}", peers.name), ..own.id },
+            selector: peers.selector,
+            membership: Membership::Peers { hold_data: peers.hold_data },
+            ..own
+        }
     }
 
     pub fn is_ordinary(&self) -> bool {

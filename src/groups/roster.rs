@@ -54,7 +54,7 @@ impl<'a> Roster<'a> {
                 group.profile.is_none_or(|it| it.matches(snapshot, other))
                     && Ensemble::of_pod(snapshot, other).as_ref() == Some(ensemble)
             }
-            Membership::Alone => true,
+            Membership::Alone | Membership::Peers { .. } => true,
         };
         pods.retain(|other| !other.is_finished() && is_member(other));
 

@@ -14,6 +14,8 @@ pub struct StoredVolume<'a> {
     pub name: &'a Name,
     /// Those with a healthy copy.
     pub nodes: Vec<&'a Name>,
+    /// How many more copies its system is making, or is about to.
+    pub rebuilding: usize,
     /// What an approval re-reads live, to know that another copy is still healthy.
     pub read: Option<Query>,
 }
@@ -26,10 +28,10 @@ impl<'a> StoredVolume<'a> {
         let claimed = snapshot.volumes_naming(node).into_iter().filter(is_kept);
         let by_affinity = claimed.filter_map(|volume| {
             let nodes = Some(nodes_of(snapshot, volume)).filter(|it| it.contains(&node.name()))?;
-            Some(Self { system: None, name: &volume.key.name, nodes, read: None })
+            Some(Self { system: None, name: &volume.key.name, nodes, rebuilding: 0, read: None })
         });
         by_affinity
-            .chain(world.operators.iter().flat_map(|it| it.volumes_on(snapshot, node)))
+            .chain(world.operators.iter().flat_map(|it| it.volumes_on(world, node)))
             .collect()
     }
 
@@ -47,7 +49,8 @@ impl<'a> StoredVolume<'a> {
         let stays = |other: &Node| {
             let is_going = other.deleting || other.is_scaling_down() || other.is_interrupted();
             let is_reserved = reserved.is_some_and(|ledger| ledger.reserves_node(other, world.now));
-            other.ready && !other.is_out_of_service() && !is_going && !is_reserved
+            let is_up = other.ready && !other.is_out_of_service() && !other.is_planned;
+            is_up && !is_going && !is_reserved
         };
         let mut others = self.nodes.iter().copied().filter(|other| *other != node);
         others.find(|other| world.snapshot.node(other).is_some_and(stays))

@@ -17,6 +17,14 @@ impl Autoscaler {
         }
     }
 
+    /// The annotation that, as `"true"` on a node, keeps it from removing that node.
+    pub fn node_opt_out(self) -> &'static str {
+        match self {
+            Self::Karpenter => "karpenter.sh/do-not-disrupt",
+            Self::Cluster => "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        }
+    }
+
     /// The annotation, and its value, with which a pod asks to be left running.
     pub fn opt_out(self) -> (&'static str, &'static str) {
         match self {

@@ -7,13 +7,15 @@ use serde::Deserialize;
 
 use super::meta::{Condition, Meta, or_default, ready};
 use super::{
-    ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Resources, Shared, is_small,
+    ALLOW, ALLOW_UNTIL, Autoscaler, Key, Labels, Name, Override, Resources, Shared, Volume,
+    is_small,
 };
 use crate::text::clipped;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const INTENT: &str = "drainguard.dev/intent";
 pub const HOLD_PREFIX: &str = "hold.drainguard.dev/";
+pub const EXCLUDE_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const MOST_HOLDS: usize = 64;
 const MOST_TAINTS: usize = 256;
 
@@ -49,6 +51,12 @@ impl Taint {
         effect: TaintEffect::NoSchedule,
     };
 
+    /// A roll sets it on the nodes that it has still to do, so that pods move only once.
+    pub const QUEUED: Self = Self {
+        key: Name::new_static("drainguard.dev/queued"),
+        value: Name::new_static(""),
+        effect: TaintEffect::PreferNoSchedule,
+    };
     pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
     /// The keys that say that the cloud is about to take the machine back.
     pub const INTERRUPTIONS: [&str; 4] = [
@@ -98,6 +106,10 @@ pub struct Node {
     pub deleting: bool,
     pub karpenter_finalizer: bool,
     pub reboot_intent: bool,
+    /// For each of [`Autoscaler::ALL`], whether it has the annotation that keeps that one off it.
+    pub opt_outs: [bool; 2],
+    /// It does not exist yet: a roll expects an autoscaler to add it.
+    pub is_planned: bool,
     pub override_annotation: Option<Box<Override>>,
     /// Each hold's name and reason.
     pub holds: Box<[(String, String)]>,
@@ -106,6 +118,40 @@ pub struct Node {
 impl Node {
     pub fn name(&self) -> &Name {
         &self.key.name
+    }
+
+    pub fn zone(&self) -> Option<&Name> {
+        Volume::TOPOLOGY[0].iter().find_map(|key| self.labels.get(key))
+    }
+
+    pub fn has_opt_out(&self, autoscaler: Autoscaler) -> bool {
+        Autoscaler::ALL.into_iter().zip(self.opt_outs).any(|it| it == (autoscaler, true))
+    }
+
+    pub fn is_excluded_from_balancers(&self) -> bool {
+        self.labels.get(EXCLUDE_FROM_BALANCERS).is_some_and(|value| value != "false")
+    }
+
+    /// The empty node that an autoscaler would add in its place.
+    pub fn planned_twin(&self) -> Self {
+        let name = Name::from(format!("a new node like {}", self.name()));
+        let is_shared = |(key, value): &&(Name, Name)| {
+            value != self.name() && !Volume::names_machines(key) && key != EXCLUDE_FROM_BALANCERS
+        };
+        let labels = self.labels.iter().filter(is_shared).cloned();
+        let lasts =
+            |it: &&Taint| !it.key.starts_with("node.kubernetes.io/") && !it.is_autoscaler_drain();
+        Self {
+            labels: labels.chain([(HOSTNAME.into(), name.clone())]).collect(),
+            key: Key::global(name),
+            taints: self.taints.iter().filter(lasts).cloned().collect(),
+            ready: true,
+            cordoned: false,
+            deleting: false,
+            reboot_intent: false,
+            is_planned: true,
+            ..self.clone()
+        }
     }
 
     pub fn is_draining(&self) -> bool {
@@ -210,6 +256,9 @@ impl From<Wire> for Node {
                 .iter()
                 .any(|f| f == "karpenter.sh/termination"),
             reboot_intent: annotation(INTENT).is_some_and(|intent| intent == "reboot"),
+            opt_outs: Autoscaler::ALL
+                .map(|it| metadata.annotations.contains_key(it.node_opt_out())),
+            is_planned: false,
             override_annotation: Override::new(annotation(ALLOW), annotation(ALLOW_UNTIL))
                 .map(Box::new),
             holds: holds.take(MOST_HOLDS).collect(),

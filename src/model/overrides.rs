@@ -40,6 +40,10 @@ impl Override {
         self.until.is_some()
     }
 
+    pub fn end(&self) -> Option<Timestamp> {
+        self.until.as_ref()?.parse().ok()
+    }
+
     /// The reason given, while the override holds.
     pub fn reason(&self, now: Timestamp) -> Result<&str, InvalidOverride> {
         if let Some(until) = &self.until {

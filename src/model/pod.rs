@@ -13,7 +13,7 @@ use super::{
     ACCEPTED, ALLOW, ALLOW_UNTIL, Autoscaler, DOWNTIME, Key, Labels, Name, Override, Owner,
     OwnerKind, Shared, Spec, Template, Uid,
 };
-use crate::text::{clipped, parse_duration};
+use crate::text::{clipped, digest, parse_duration};
 
 pub const PROTECT: &str = "drainguard.dev/protect";
 const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -52,6 +52,8 @@ pub struct Pod {
     /// The same for when its kubelet took it on.
     pub started: Option<NonZeroU32>,
     pub containers: ContainerHealth,
+    /// A digest of its containers' IDs, which changes when one starts again. Zero if it shows none.
+    pub container_ids: u32,
     /// It does not exist yet: a plan has put it in the place of the pod with this name.
     pub is_successor: bool,
     pub override_annotation: Option<Box<Override>>,
@@ -165,6 +167,11 @@ impl Pod {
         self.owner.is_some() && !self.stays_on_node && !self.is_task()
     }
 
+    /// It is the mirror of a pod that the kubelet runs from a file.
+    pub fn is_static(&self) -> bool {
+        self.stays_on_node && !self.is_owned_by(OwnerKind::DaemonSet)
+    }
+
     pub fn is_drainguards(&self) -> bool {
         self.labels.has("app.kubernetes.io/name", "drainguard")
     }
@@ -259,6 +266,8 @@ struct Status {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct ContainerStatus {
+    #[serde(rename = "containerID")]
+    container_id: Option<String>,
     restart_count: i64,
     state: ContainerState,
 }
@@ -285,6 +294,14 @@ impl Status {
     /// on its Ready condition.
     fn is_in_crash_loop(&self) -> bool {
         self.container_statuses.iter().any(ContainerStatus::is_in_crash_loop)
+    }
+
+    /// A roll stores it, so it is the same in every release.
+    fn container_ids(&self) -> u32 {
+        let ids = self.container_statuses.iter().filter_map(|it| it.container_id.as_deref());
+        let ids = Vec::from_iter(ids);
+        let digest = (!ids.is_empty()).then(|| digest(&ids));
+        digest.and_then(|it| u32::from_str_radix(it.get(..8)?, 16).ok()).unwrap_or(0)
     }
 
     fn container_health(&self, has_been_ready: bool) -> ContainerHealth {
@@ -354,6 +371,7 @@ impl Pod {
             unready_since: down.filter(|_| !is_ready).and_then(unix_seconds),
             started: started.and_then(unix_seconds),
             containers: status.container_health(has_been_ready),
+            container_ids: status.container_ids(),
             is_successor: false,
             override_annotation,
             annotations: (kept.len() > 0).then(|| Box::new(kept.collect())),

@@ -10,6 +10,18 @@ pub struct Service {
     pub key: Key,
     pub selector: Selector,
     pub serves_dns: bool,
+    /// Set if a load balancer has an address for it.
+    pub balanced_to: Option<TrafficPolicy>,
+}
+
+/// The nodes to which a load balancer sends a Service's traffic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum TrafficPolicy {
+    /// Those that have one of its pods.
+    Local,
+    #[default]
+    #[serde(other)]
+    Cluster,
 }
 
 #[derive(Deserialize)]
@@ -17,11 +29,27 @@ struct Wire<S: Default> {
     metadata: Meta,
     #[serde(default)]
     spec: S,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Status {
+    load_balancer: LoadBalancer,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+struct LoadBalancer {
+    #[serde(deserialize_with = "or_default")]
+    ingress: Vec<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 struct ServiceSpec {
+    external_traffic_policy: TrafficPolicy,
     #[serde(deserialize_with = "or_default")]
     selector: Labels,
     #[serde(deserialize_with = "or_default")]
@@ -37,11 +65,13 @@ struct Port {
 impl Service {
     /// `None` for one that selects no pods.
     pub fn decode(json: &str) -> serde_json::Result<Option<Self>> {
-        let Wire::<ServiceSpec> { metadata, spec } = serde_json::from_str(json)?;
+        let Wire::<ServiceSpec> { metadata, spec, status } = serde_json::from_str(json)?;
         let equal = |(key, value): &(Name, Name)| Requirement::equal(key.clone(), value.clone());
         let selector: Selector = spec.selector.iter().map(equal).collect();
         let serves_dns = spec.ports.iter().any(|port| port.port == 53);
-        let service = Self { key: metadata.key(), selector, serves_dns };
+        let has_address = !status.load_balancer.ingress.is_empty();
+        let balanced_to = has_address.then_some(spec.external_traffic_policy);
+        let service = Self { key: metadata.key(), selector, serves_dns, balanced_to };
         Ok(Some(service).filter(|service| !service.selector.requirements().is_empty()))
     }
 }
@@ -141,7 +171,7 @@ impl Extension {
 
     /// `None` for an API that the API server serves itself.
     pub fn decode_api_service(json: &str) -> serde_json::Result<Option<Self>> {
-        let Wire::<ServiceReference> { metadata, spec } = serde_json::from_str(json)?;
+        let Wire::<ServiceReference> { metadata, spec, .. } = serde_json::from_str(json)?;
         let backend = |service| Backend { name: metadata.name.clone(), service, new_pods: None };
         Ok(spec.service.map(|it| Self { key: metadata.key(), backends: [backend(it)].into() }))
     }

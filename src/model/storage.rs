@@ -3,8 +3,10 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::labels::pooled;
 use super::meta::Meta;
 use super::{Key, Labels, Name, NodeSelector, Shared};
+use crate::text::clipped;
 
 #[derive(Deserialize)]
 struct Wire<S> {
@@ -32,11 +34,12 @@ struct ClaimSpec {
 
 impl From<Wire<ClaimSpec>> for Claim {
     fn from(Wire { metadata, spec }: Wire<ClaimSpec>) -> Self {
+        let has = |wanted: &str| spec.access_modes.iter().any(|mode| mode == wanted);
         Self {
             key: metadata.key(),
             is_ephemeral: metadata.owner().is_some_and(|owner| owner.kind_name == "Pod"),
-            volume: spec.volume_name.filter(|name| !name.is_empty()),
-            single_writer: !spec.access_modes.iter().any(|mode| mode.ends_with("Many")),
+            volume: spec.volume_name.clone().filter(|name| !name.is_empty()),
+            single_writer: !has("ReadWriteMany") && spec.access_modes != ["ReadOnlyMany"],
         }
     }
 }
@@ -48,6 +51,8 @@ pub struct Volume {
     pub node_affinity: Option<Shared<NodeSelector>>,
     /// The zone and region labels with which older volumes say where they are.
     pub zones: Labels,
+    /// The CSI driver that mounts it. Empty if it has none.
+    pub driver: Name,
     /// It is a path on a node, and no driver's.
     is_a_path: bool,
 }
@@ -58,6 +63,13 @@ struct VolumeSpec {
     node_affinity: Option<VolumeAffinity>,
     #[serde(alias = "hostPath")]
     local: Option<IgnoredAny>,
+    csi: Option<Csi>,
+}
+
+#[derive(Deserialize)]
+struct Csi {
+    #[serde(default)]
+    driver: Name,
 }
 
 #[derive(Deserialize)]
@@ -74,8 +86,20 @@ impl Volume {
 
     /// Whether this key of its affinity says which machines have it, and not which zone or site.
     pub fn is_on_machines_by(&self, key: &str) -> bool {
-        let endings = ["node", "nodeid", "node-id", "nodename", "hostname"];
-        self.is_a_path || endings.iter().any(|ending| key.ends_with(ending))
+        self.is_a_path || Self::names_machines(key)
+    }
+
+    pub(super) fn names_machines(key: &str) -> bool {
+        ["node", "nodeid", "node-id", "nodename", "hostname"].iter().any(|it| key.ends_with(it))
+    }
+
+    /// The zones that it is tied to.
+    pub fn zone_names(&self) -> impl Iterator<Item = &Name> {
+        let is_zone = |key: &Name| key.ends_with("/zone");
+        let required = self.node_affinity.iter().flat_map(|it| it.requirements());
+        let required = required.filter(move |it| is_zone(&it.key)).filter_map(|it| it.one_of());
+        let labelled = self.zones.iter().filter(move |it| is_zone(&it.0)).map(|it| &it.1);
+        required.flatten().chain(labelled)
     }
 }
 
@@ -84,6 +108,7 @@ impl From<Wire<VolumeSpec>> for Volume {
         let is_zone = |key: &Name| Self::TOPOLOGY.as_flattened().contains(&key.as_str());
         Self {
             key: metadata.key(),
+            driver: spec.csi.map(|it| pooled(clipped(&it.driver, 63).into())).unwrap_or_default(),
             is_a_path: spec.local.is_some(),
             node_affinity: spec
                 .node_affinity

@@ -8,6 +8,7 @@ use super::spec::PodSpec;
 use super::{
     Key, Labels, Name, Override, OwnAnnotations, Owner, OwnerKind, Selector, Shared, Template,
 };
+use crate::text::clipped;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -33,10 +34,19 @@ pub struct Workload {
     /// Empty for a Deployment's ReplicaSet, whose pods are found by the Deployment's.
     pub selector: Selector,
     pub template: Template,
-    /// Since when its controller has failed to create pods, as under a quota.
-    pub failing_since: Option<jiff::Timestamp>,
+    /// Set while its controller fails to create pods, as under a quota.
+    pub failure: Option<Box<ReplicaFailure>>,
+    /// For how long a pod must have been Ready before it counts as available.
+    pub min_ready_seconds: u32,
+    pub generation: u32,
     /// Means something only for a Deployment.
     pub rollout: Rollout,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReplicaFailure {
+    pub since: jiff::Timestamp,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,6 +96,7 @@ struct Spec {
     replicas: Option<u32>,
     selector: Selector,
     template: PodTemplate,
+    min_ready_seconds: u32,
     paused: bool,
     strategy: Strategy,
 }
@@ -126,7 +137,23 @@ struct Status {
     replicas: u32,
     updated_replicas: u32,
     #[serde(deserialize_with = "or_default")]
-    conditions: Vec<Condition>,
+    conditions: Vec<Explained>,
+}
+
+#[derive(Deserialize)]
+struct Explained {
+    #[serde(flatten)]
+    condition: Condition,
+    #[serde(default)]
+    message: String,
+}
+
+impl Explained {
+    fn replica_failure(&self) -> Option<Box<ReplicaFailure>> {
+        let failure = Condition::find(std::slice::from_ref(&self.condition), "ReplicaFailure");
+        let since = failure.filter(|it| it.holds())?.last_transition_time?;
+        Some(Box::new(ReplicaFailure { since, message: clipped(&self.message, 400).into() }))
+    }
 }
 
 /// A count or percentage of `replicas`, in hundredths of a pod.
@@ -168,9 +195,9 @@ impl From<Wire> for Workload {
             first_ordinal: spec.ordinals.start,
             service_name: spec.service_name,
             current: status.replicas as usize,
-            failing_since: Condition::find(&status.conditions, "ReplicaFailure")
-                .filter(|failure| failure.holds())
-                .and_then(|failure| failure.last_transition_time),
+            failure: status.conditions.iter().find_map(Explained::replica_failure),
+            min_ready_seconds: spec.min_ready_seconds,
+            generation: metadata.generation as u32,
             selector: if metadata.owner().is_some_and(|owner| owner.kind == OwnerKind::Deployment) {
                 Selector::default()
             } else {

@@ -57,6 +57,16 @@ impl<'a> Draft<'a> {
         self.snapshot.remove_pod(key);
     }
 
+    /// Detaches from the node the volumes that no pod there uses any longer.
+    pub fn detach(&mut self, node: &Name) {
+        let idle = self.detaching_from(node);
+        let mut attached = self.attachments_on(node);
+        attached.retain(|it| it.volume.as_ref().is_some_and(|volume| idle.contains(&volume)));
+        for key in Vec::from_iter(attached.into_iter().map(|it| it.key.clone())) {
+            self.snapshot.attachments.remove(&key);
+        }
+    }
+
     fn put(&mut self, pod: Pod) {
         let key = pod.key.clone();
         self.recount_budgets(&key, -1);

@@ -63,6 +63,9 @@ impl<'a> Plan<'a> {
                     Err(pod) => waiting.push(*pod),
                 }
             }
+            if !waiting.is_empty() {
+                self.draft.detach(node);
+            }
             if done.len() > before || self.start_successors() {
                 continue;
             }

@@ -4,6 +4,7 @@
 mod tests;
 
 use super::handover;
+use super::replacement::deployment_of;
 use crate::api::{Action, Finding, Reason, command};
 use crate::groups::{Case, Count, Group, Member, OperatorBudget, Remedy};
 use crate::model::{Budget, Phase};
@@ -69,6 +70,11 @@ fn way_out(case: &Case, groups: &[Group], budget: &Budget) -> Remedy {
     let frees_it = |action| matches!(action, Action::Surge { .. }) || holds_role;
     if handover::action(case, groups).is_some_and(frees_it) {
         return Remedy::wait("the hand-over frees it");
+    }
+    let is_rolling = || deployment_of(case).is_some_and(|it| it.rollout.in_progress);
+    if handover::surge::only_budget_holds(case) && (is_rolling() || budget.healthy < budget.desired)
+    {
+        return Remedy::wait("a surge frees it once its Deployment is whole");
     }
     let (lift, frees_primary) = match of_operator(case, groups.first(), budget) {
         Some(OperatorBudget::Managed(remedy) | OperatorBudget::Temporary(remedy)) => return remedy,

@@ -79,7 +79,8 @@ fn groups_at_stake<'a>(case: &Case<'a>) -> (Vec<Group<'a>>, Option<Vec<Uid>>) {
         if groups.is_empty() && !may_wait && (!is_on || is_left_to_budget()) {
             return (Vec::new(), None);
         }
-        if let Some(spare) = (!may_wait).then(|| spare_replicas(case)).flatten() {
+        let needs_group = may_wait || handover::surge::only_budget_holds(case);
+        if let Some(spare) = (!needs_group).then(|| spare_replicas(case)).flatten() {
             return (Vec::new(), Some(spare));
         }
         if groups.is_empty() {

@@ -76,6 +76,7 @@ const RULES: &[Check] = &[
     Eviction(data::catching_up::judge),
     Eviction(availability::siblings::judge),
     Eviction(availability::one_at_a_time::judge),
+    Eviction(availability::storage_in_use::judge),
     Aftermath(availability::downtime::judge),
     Eviction(availability::work_lost::judge),
     Eviction(handover::judge),

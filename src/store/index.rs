@@ -26,6 +26,7 @@ impl Tag {
     pub const BLOCKED: Self = Self(Part::Attribute, 0);
     pub const DELAYING: Self = Self(Part::Attribute, 1);
     pub const REBOOTING: Self = Self(Part::Attribute, 2);
+    pub const BALANCED: Self = Self(Part::Attribute, 3);
 
     fn bucket(self) -> usize {
         self.0 as usize * BUCKETS + self.1 as usize % BUCKETS

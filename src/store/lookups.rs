@@ -2,7 +2,7 @@
 
 use super::Snapshot;
 use super::table::{Tag, sorted};
-use crate::api::{Outcome, Record, StoredPolicy};
+use crate::api::{Outcome, Record, StoredPolicy, WorkloadId};
 use crate::model::{
     Attachment, Budget, Claim, HOSTNAME, Key, Labels, Name, Node, Owner, OwnerKind, Pod, Selector,
     Service, Shared, Volume, Workload,
@@ -111,6 +111,11 @@ impl Snapshot {
         }))
     }
 
+    /// Whether a load balancer has an address for any Service.
+    pub fn has_load_balancers(&self) -> bool {
+        self.services.tagged(Tag::BALANCED).any(|service| service.balanced_to.is_some())
+    }
+
     /// At least the volumes whose affinity names this node.
     pub fn volumes_naming(&self, node: &Node) -> Vec<&Volume> {
         let hostname = node.labels.get(HOSTNAME).filter(|name| *name != node.name());
@@ -158,6 +163,22 @@ impl Snapshot {
         )
     }
 
+    /// The volumes that are attached to the node though no pod there claims them any longer.
+    pub fn detaching_from(&self, node: &Name) -> Vec<&Name> {
+        let attached = self.attachments_on(node).into_iter().filter_map(|it| it.volume.as_ref());
+        let mut volumes = Vec::from_iter(attached);
+        if !volumes.is_empty() {
+            for pod in self.pods_on(node).into_iter().filter(|pod| !pod.is_finished()) {
+                volumes.retain(|name| self.volumes_of(pod).all(|it| it.key.name != **name));
+            }
+        }
+        volumes
+    }
+
+    pub fn volumes_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Volume> {
+        pod.claims.iter().filter_map(|claim| self.volume_of(&pod.key.namespace, claim))
+    }
+
     pub fn claim(&self, namespace: &Name, claim: &Name) -> Option<&Claim> {
         self.claims.find(namespace, claim)
     }
@@ -192,6 +213,14 @@ impl Snapshot {
             }),
         };
         above.or_else(|| Some(owner.clone()))
+    }
+
+    pub fn workload_id(&self, pod: &Pod) -> WorkloadId {
+        let (kind, name) = match self.top_owner(pod).filter(|_| !pod.is_static()) {
+            Some(owner) => (owner.kind_name, owner.name),
+            None => ("Pod".into(), pod.key.name.clone()),
+        };
+        WorkloadId { namespace: pod.key.namespace.clone(), kind, name }
     }
 
     /// The workload that is the pod's top owner.

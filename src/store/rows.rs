@@ -4,7 +4,7 @@ use super::{Row, Tag};
 use crate::api::{Outcome, Record, StoredPolicy};
 use crate::model::{
     Attachment, Budget, Claim, Extension, HOSTNAME, Job, Key, Labels, Namespace, Node, Pod,
-    PodTerm, Selector, Service, Volume, Workload,
+    PodTerm, Quota, Selector, Service, Volume, Workload,
 };
 
 impl Row for Pod {
@@ -170,6 +170,12 @@ impl Row for Job {
     }
 }
 
+impl Row for Quota {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+}
+
 impl Row for Service {
     fn key(&self) -> &Key {
         &self.key
@@ -177,6 +183,10 @@ impl Row for Service {
 
     fn selectors(&self) -> Vec<(&str, &Selector)> {
         vec![(self.key.namespace.as_str(), &self.selector)]
+    }
+
+    fn tags(&self) -> Vec<Tag> {
+        Vec::from_iter(self.balanced_to.map(|_| Tag::BALANCED))
     }
 }
 

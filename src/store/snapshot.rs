@@ -11,7 +11,8 @@ use super::pods::Pods;
 use super::{Fetch, Kind, KindSpec, Query, Row, Table, whole};
 use crate::api::{Record, StoredPolicy};
 use crate::model::{
-    Attachment, Budget, Claim, Extension, Job, Key, Namespace, Node, Pod, Service, Volume, Workload,
+    Attachment, Budget, Claim, Extension, Job, Key, Namespace, Node, Pod, Quota, Service, Volume,
+    Workload,
 };
 
 /// Registers the kinds that the rules themselves read. Each gets a constant and a table.
@@ -71,6 +72,8 @@ core_kinds! {
     JOB, jobs: Table<Job> = KindSpec::new("batch/v1", "Job", "jobs", &Job::decode).optional();
     SERVICE, services: Table<Service> =
         KindSpec::new("v1", "Service", "services", &Service::decode).optional();
+    QUOTA, quotas: Table<Quota> =
+        KindSpec::new("v1", "ResourceQuota", "resourcequotas", &Quota::decode).optional();
     VALIDATING_WEBHOOKS, validating_webhooks: Table<Extension> =
         webhooks("ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
     MUTATING_WEBHOOKS, mutating_webhooks: Table<Extension> =

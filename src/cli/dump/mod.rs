@@ -21,7 +21,7 @@ use crate::policy::Policy;
 use crate::store::{Fetch, Kind};
 use crate::text::clipped;
 
-pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints,jobs,services,validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices -A -o json";
+pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints,jobs,services,resourcequotas,validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices -A -o json";
 /// In bytes, not counting white space. The API server takes no request over 3 MiB.
 const LARGEST_OBJECT: usize = 4 << 20;
 

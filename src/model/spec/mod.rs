@@ -20,6 +20,8 @@ pub struct Spec {
     pub host_ports: Box<[HostPort]>,
     /// All that the pod takes of a node, its own place among `pods` included.
     pub requests: Shared<Resources>,
+    /// Those of its main containers, which only a quota counts.
+    pub limits: Shared<Resources>,
     pub containers: Shared<Containers>,
     pub service_account: Name,
     /// Its containers are not restarted when they end.

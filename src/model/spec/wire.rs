@@ -253,6 +253,8 @@ impl PodSpec {
             images: self.containers.iter().map(Container::image_name).collect(),
             ports: ports.map(|port| port.container_port).collect(),
         };
+        let mut limits = Resources::default();
+        self.containers.iter().for_each(|container| limits.add(&container.resources.limits));
         let placed = Placement {
             tolerations: self.tolerations,
             topology_spread_constraints: Some(self.topology_spread_constraints),
@@ -263,6 +265,7 @@ impl PodSpec {
             node_selector: self.node_selector.into(),
             host_ports,
             requests: Shared::new(requests),
+            limits: Shared::new(limits),
             containers: Shared::new(containers),
             service_account: self.service_account_name,
             unmodelled: too_large.or(unmodelled).or(placed.unmodelled),

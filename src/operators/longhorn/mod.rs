@@ -5,11 +5,12 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, StoredVolume};
-use crate::model::{Budget, Key, Meta, Name, Node};
-use crate::store::{Kind, KindSpec, Query, Row, Snapshot, Tag};
+use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, StoredVolume, World};
+use crate::model::{Budget, Key, Meta, Name, Node, Pod};
+use crate::store::{Kind, KindSpec, Query, Row, Tag};
 
 const REPLICAS: Kind = Kind(
     &KindSpec::new("longhorn.io/v1beta2", "Replica", "replicas", &Replica::decode)
@@ -17,12 +18,24 @@ const REPLICAS: Kind = Kind(
         .optional(),
 );
 
-/// A healthy copy of a volume.
+/// Longhorn tries to reuse a failed replica for so long, by default, before it makes another.
+const REUSED_WITHIN: SignedDuration = SignedDuration::from_mins(10);
+
+/// A copy of a volume.
 #[derive(Clone, Debug, PartialEq)]
 struct Replica {
     key: Key,
     volume: Name,
     node: Name,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum State {
+    /// As Longhorn itself counts it, whether or not the volume is attached.
+    Healthy,
+    Rebuilding,
+    Failed(Timestamp),
 }
 
 #[derive(Deserialize)]
@@ -40,20 +53,40 @@ struct Spec {
     node_id: Name,
     healthy_at: Name,
     failed_at: Name,
+    desire_state: Name,
     active: Option<bool>,
 }
 
 impl Replica {
-    /// Keeps those that Longhorn itself counts as healthy, whether or not the volume is attached.
     fn decode(json: &str) -> serde_json::Result<Option<Self>> {
         let Wire { metadata, spec } = serde_json::from_str(json)?;
-        let is_healthy = !spec.healthy_at.is_empty()
-            && spec.failed_at.is_empty()
-            && spec.active != Some(false)
-            && metadata.deletion_timestamp.is_none();
-        let replica = Self { key: metadata.key(), volume: spec.volume_name, node: spec.node_id };
-        Ok(is_healthy.then_some(replica))
+        let state = match () {
+            _ if spec.active == Some(false) || metadata.deletion_timestamp.is_some() => None,
+            _ if !spec.failed_at.is_empty() => spec.failed_at.parse().ok().map(State::Failed),
+            _ if !spec.healthy_at.is_empty() => Some(State::Healthy),
+            _ => (spec.desire_state == "running").then_some(State::Rebuilding),
+        };
+        let (key, volume, node) = (metadata.key(), spec.volume_name, spec.node_id);
+        Ok(state.map(|state| Self { key, volume, node, state }))
     }
+
+    /// A replica fails when its node is drained, and is rebuilt once that node is back.
+    fn is_rebuilding(&self, world: World) -> bool {
+        let is_recent = |time| world.now.duration_since(time) < REUSED_WITHIN;
+        world.snapshot.node(&self.node).is_some_and(|node| match self.state {
+            State::Healthy => false,
+            State::Rebuilding => !node.is_dead(world.now),
+            State::Failed(at) => {
+                let is_back = node.ready && !node.cordoned;
+                let is_fresh = is_recent(at) || node.ready_changed.is_some_and(is_recent);
+                node.is_rebooting() || (is_back && is_fresh)
+            }
+        })
+    }
+}
+
+fn is_instance_manager(pod: &Pod) -> bool {
+    pod.labels.has("longhorn.io/component", "instance-manager")
 }
 
 impl Row for Replica {
@@ -75,35 +108,57 @@ impl Operator for Longhorn {
     }
 
     fn budget(&self, case: &Case, _: Option<&Group>, _: &Budget) -> Option<OperatorBudget> {
-        if !case.pod.labels.has("longhorn.io/component", "instance-manager") {
+        if !is_instance_manager(case.pod) {
             return None;
         }
-        let mut last_copies = self.volumes_on(case.world.snapshot, case.node);
+        let mut last_copies = self.volumes_on(case.world, case.node);
         last_copies.retain(|volume| !volume.outlives(case.world, case.node.name()));
-        Some(OperatorBudget::Managed(match StoredVolume::describe(&last_copies) {
-            Some(volumes) => Remedy::action(format!(
-                "Longhorn keeps it while the node has the last healthy copy of {volumes}; \
-                 give that a replica on another node, or request the node's eviction in Longhorn"
+        let is_returning = |name: &&Name| {
+            let other = case.world.snapshot.node(name).filter(|it| it.key != case.node.key);
+            other.is_some_and(Node::is_rebooting)
+        };
+        let (rebuilt, alone): (Vec<_>, Vec<_>) = last_copies
+            .into_iter()
+            .partition(|it| it.rebuilding > 0 || it.nodes.iter().any(is_returning));
+        let keeps = |volumes| {
+            format!("Longhorn keeps it while the node has the last healthy copy of {volumes}")
+        };
+        let remedy = match (StoredVolume::describe(&alone), StoredVolume::describe(&rebuilt)) {
+            (Some(volumes), _) => Remedy::action(format!(
+                "{}; give that a replica on another node, or request the node's eviction in Longhorn",
+                keeps(volumes)
             )),
-            None => Remedy::wait(
+            (None, Some(volumes)) => {
+                Remedy::wait(format!("{}, and another is on its way", keeps(volumes)))
+            }
+            (None, None) => Remedy::wait(
                 "Longhorn removes this budget once the node is cordoned and its volumes have detached",
             ),
-        }))
+        };
+        Some(OperatorBudget::Managed(remedy))
     }
 
-    fn volumes_on<'a>(&self, snapshot: &'a Snapshot, node: &Node) -> Vec<StoredVolume<'a>> {
-        let Some(replicas) = snapshot.table::<Replica>(REPLICAS) else { return Vec::new() };
-        let here = replicas.tagged(Tag::node(node.name())).filter(|it| it.node == *node.name());
+    fn volumes_on<'a>(&self, world: World<'a>, node: &Node) -> Vec<StoredVolume<'a>> {
+        let Some(replicas) = world.snapshot.table::<Replica>(REPLICAS) else { return Vec::new() };
+        let is_here = |it: &&Replica| it.node == *node.name() && it.state == State::Healthy;
+        let here = replicas.tagged(Tag::node(node.name())).filter(is_here);
         let volumes = BTreeSet::from_iter(here.map(|it| (&it.volume, &it.key.namespace)));
         let with_copies = |(name, namespace): (&'a Name, &Name)| {
-            let copies =
-                replicas.tagged(Tag::about(namespace, name)).filter(|it| it.volume == *name);
-            let copies = Vec::from_iter(copies);
+            let all = replicas.tagged(Tag::about(namespace, name)).filter(|it| it.volume == *name);
+            let (copies, others): (Vec<_>, Vec<_>) = all.partition(|it| it.state == State::Healthy);
             let read = copies.iter().find(|copy| copy.node != *node.name());
-            let read = read.map(|it| Query::within(REPLICAS, namespace).named(it.key.name.clone()));
-            let nodes = copies.iter().map(|copy| &copy.node).collect();
-            StoredVolume { system: Some("Longhorn"), name, nodes, read }
+            StoredVolume {
+                system: Some("Longhorn"),
+                name,
+                nodes: copies.iter().map(|copy| &copy.node).collect(),
+                rebuilding: others.iter().filter(|it| it.is_rebuilding(world)).count(),
+                read: read.map(|it| Query::within(REPLICAS, namespace).named(it.key.name.clone())),
+            }
         };
         volumes.into_iter().map(with_copies).collect()
+    }
+
+    fn serves_volumes(&self, pod: &Pod) -> Option<&'static str> {
+        is_instance_manager(pod).then_some("driver.longhorn.io")
     }
 }

@@ -12,8 +12,10 @@ mod tests;
 use self::objects::{CEPH_CLUSTERS, MON_LISTS};
 use crate::api::Finding;
 use crate::api::{HealthReader, Rule};
-use crate::groups::{About, Case, Group, GroupRef, Operator, OperatorBudget, Remedy, Unknown};
-use crate::model::{Budget, Name, Pod};
+use crate::groups::{
+    About, Case, Group, GroupRef, Operator, OperatorBudget, Peers, Remedy, Unknown,
+};
+use crate::model::{Budget, Name, Pod, Requirement};
 use crate::policy::Profile;
 use crate::store::Query;
 
@@ -25,6 +27,11 @@ pub struct Rook;
 
 fn mon_id(pod: &Pod) -> Option<&Name> {
     pod.labels.get("mon").or_else(|| pod.labels.get("ceph_daemon_id"))
+}
+
+/// Which of Ceph's daemons the pod runs.
+fn daemon(pod: &Pod) -> Option<&str> {
+    pod.labels.get("app")?.strip_prefix("rook-ceph-")
 }
 
 impl Operator for Rook {
@@ -74,5 +81,27 @@ impl Operator for Rook {
             return None;
         };
         Some(OperatorBudget::Managed(Remedy::wait(exit)))
+    }
+
+    fn serves_volumes(&self, pod: &Pod) -> Option<&'static str> {
+        matches!(daemon(pod)?, "mon" | "floating-mon" | "osd" | "mds" | "mgr")
+            .then_some(".csi.ceph.com")
+    }
+
+    /// Rook makes a Deployment for each daemon.
+    fn peers(&self, pod: &Pod) -> Option<Peers> {
+        let daemon = daemon(pod)?;
+        let part = match daemon {
+            "osd" | "mgr" | "crashcollector" | "exporter" => None,
+            "mds" => Some(("rook_file_system", pod.labels.get("rook_file_system")?)),
+            _ => return None,
+        };
+        let labels = [("app", pod.labels.get("app")?)].into_iter().chain(part);
+        let selector = labels.clone().map(|(key, value)| Requirement::equal(key, value.clone()));
+        Some(Peers {
+            name: Vec::from_iter(labels.map(|(_, value)| value.as_str())).join("/"),
+            selector: selector.collect(),
+            hold_data: daemon == "osd",
+        })
     }
 }

@@ -1,37 +1,11 @@
 //! What a roll tells its user, waits for or stops at.
 
-use std::fmt;
-
 use serde::Serialize;
 
-use crate::api::{Finding, Harm, Outlook, Reason};
-use crate::model::{Key, Name, Pod};
+use crate::api::{Finding, Harm, Outlook, Reason, WorkloadId};
+use crate::model::{Key, Pod};
 use crate::plan::kubectl::Flag;
 use crate::store::Snapshot;
-
-/// A pod's top owner, or the pod itself.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct WorkloadId {
-    pub namespace: Name,
-    pub kind: Name,
-    pub name: Name,
-}
-
-impl WorkloadId {
-    pub fn of(snapshot: &Snapshot, pod: &Pod) -> Self {
-        let (kind, name) = match snapshot.top_owner(pod) {
-            Some(owner) => (owner.kind_name, owner.name),
-            None => ("Pod".into(), pod.key.name.clone()),
-        };
-        Self { namespace: pod.key.namespace.clone(), kind, name }
-    }
-}
-
-impl fmt::Display for WorkloadId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,7 +54,7 @@ impl Concern {
     }
 
     pub(super) fn about(self, snapshot: &Snapshot, pod: &Pod) -> Self {
-        Self { pod: Some(pod.key.clone()), workload: Some(WorkloadId::of(snapshot, pod)), ..self }
+        Self { pod: Some(pod.key.clone()), workload: Some(snapshot.workload_id(pod)), ..self }
     }
 
     pub(super) fn of(impact: Impact, finding: &Finding) -> Self {

@@ -14,7 +14,8 @@ mod wave;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-pub use concern::{Concern, Impact, WorkloadId};
+pub use crate::api::WorkloadId;
+pub use concern::{Concern, Impact};
 pub use recovery::Recovery;
 use serde::Serialize;
 pub use terms::{Consent, Terms};

@@ -72,7 +72,7 @@ impl Moved {
 impl Recovery {
     fn follow(&mut self, world: World, pod: &Pod) -> Option<&mut Moved> {
         let owner = world.snapshot.top_owner(pod).filter(|_| pod.is_replica())?;
-        let id = WorkloadId::of(world.snapshot, pod);
+        let id = world.snapshot.workload_id(pod);
         let moved = self.short.entry(id.clone()).or_insert_with(|| Moved {
             is_a_part: groups_of(world, pod).iter().any(|group| {
                 let members = Roster::of(world, group, pod).pods;

@@ -5,6 +5,7 @@ pub mod comes_back;
 pub mod downtime;
 pub mod one_at_a_time;
 pub mod siblings;
+pub mod storage_in_use;
 #[cfg(test)]
 mod tests;
 pub mod work_lost;

@@ -1,10 +1,11 @@
 //! Hand-over: where the policy asks for it, drainguard moves the work off a pod before it goes.
 
 mod progress;
+pub mod surge;
 #[cfg(test)]
 mod tests;
 
-pub use progress::{Progress, progress};
+pub use progress::{Progress, Turn, progress};
 
 use super::modes::Modes;
 use super::primary::can_take_over;
@@ -30,6 +31,7 @@ fn in_progress(attempt: &Attempt, group: &Group, is_real: bool) -> Finding {
     let (asks, restarts) =
         if is_real { ("is asking", "is restarting") } else { ("would ask", "would restart") };
     let pod = &attempt.pod;
+    let what = if group.size > 1 { "held by the budget of" } else { "the only replica of" };
     let (risk, exit) = match &attempt.action {
         Action::Switchover { candidate, .. } => (
             format!(
@@ -40,7 +42,7 @@ fn in_progress(attempt: &Attempt, group: &Group, is_real: bool) -> Finding {
         ),
         Action::Surge { deployment } => (
             format!(
-                "{pod} is the only replica of Deployment \"{deployment}\", \
+                "{pod} is {what} Deployment \"{deployment}\", \
                  so drainguard {restarts} it with its successor first"
             ),
             "the Deployment removes it once the new pod is Ready",
@@ -104,6 +106,7 @@ fn state(case: &Case, group: &Group) -> Option<State> {
     if let Some(attempt) = earlier {
         if attempt.is_running(world.now) && !progress::has_switched(world, attempt) {
             let is_involved = pod.uid.is(&attempt.uid)
+                || (attempt.action.kind() == Handover::Surge && surge::only_budget_holds(case))
                 || matches!(&attempt.action, Action::Switchover { candidate, .. } if *candidate == pod.key.name);
             let applies = group.has(attempt.action.reason().rule()) || may_surge(case, group);
             return (is_involved && applies).then(|| State::Running(attempt.clone()));
@@ -120,7 +123,7 @@ fn state(case: &Case, group: &Group) -> Option<State> {
     let action = match () {
         _ if !case.node.is_draining() || !pod.is_ready() => return None,
         _ if group.has(Rule::Primary) && may_switch => switchover(case, group)?,
-        _ if may_surge(case, group) => surge(case, group)?,
+        _ if may_surge(case, group) => surge::action(case, group)?,
         _ => return None,
     };
     if !Modes::of_pod(case).enforces(action.reason()) {
@@ -137,6 +140,7 @@ fn state(case: &Case, group: &Group) -> Option<State> {
         caller: crate::text::clipped(&case.caller().user, 253).into(),
         started: world.now,
         failed: false,
+        generation: super::replacement::deployment_of(case).map(|it| it.generation),
     }))
 }
 
@@ -150,28 +154,4 @@ fn switchover(case: &Case, group: &Group) -> Option<Action> {
         (draining, lag.unwrap_or(u64::MAX))
     })?;
     Some(Action::Switchover { scope, candidate: candidate.key.name.clone() })
-}
-
-fn surge(case: &Case, group: &Group) -> Option<Action> {
-    let (snapshot, namespace) = (case.world.snapshot, &case.pod.key.namespace);
-    let deployment = super::replacement::deployment_of(case)?;
-    let rollout = deployment.rollout;
-    let shareable =
-        |claim| snapshot.claim(namespace, claim).is_some_and(|claim| !claim.single_writer);
-    if group.size != 1
-        || !rollout.surges_first
-        || rollout.paused
-        || rollout.in_progress
-        || !case.pod.claims.iter().all(shareable)
-    {
-        return None;
-    }
-    // The new pod has a new hash, which anti-affinity may go by.
-    let mut template = deployment.template.clone();
-    let hash = ("pod-template-hash".into(), "surge".into());
-    template.labels =
-        crate::model::Shared::new(template.labels.iter().cloned().chain([hash]).collect());
-    let placement = case.world.search(namespace, &template).closing(Some(case.node.name())).run();
-    (placement.found.is_ok() && placement.unmodelled.is_none())
-        .then_some(Action::Surge { deployment: deployment.key.name.clone() })
 }

@@ -1,12 +1,12 @@
 //! Where a hand-over that has been written to a ledger stands.
 
 use super::operator_name;
-use crate::api::{Action, Attempt, Handover, Mode, command};
+use crate::api::{Action, Attempt, Handover, Mode, Outcome, command};
 use crate::groups::{Abilities, Caller, Case, Group, GroupRef, World, explain, serving};
 use crate::model::{Name, Pod};
 use crate::policy::Role;
 use crate::rules::primary::{can_take_over, has_other_primary};
-use crate::text::abridged;
+use crate::text::{abridged, plain};
 
 #[derive(Debug, PartialEq)]
 pub enum Progress {
@@ -22,6 +22,14 @@ pub enum Progress {
     TimedOut(String),
 }
 
+/// What came of carrying a hand-over one step on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Turn {
+    Unchanged,
+    Asked(String),
+    Ended(Outcome, String),
+}
+
 /// `can` is what whoever carries it out can do, beside what the policy asks of the webhook.
 pub fn progress(world: World, attempt: &Attempt, can: Abilities) -> Progress {
     let Some(pod) = pod_of(world, attempt) else {
@@ -30,7 +38,9 @@ pub fn progress(world: World, attempt: &Attempt, can: Abilities) -> Progress {
     if has_switched(world, attempt) {
         return Progress::Succeeded;
     }
-    if !attempt.failed && !attempt.is_running(world.now) {
+    // The webhook lets the pod go after a failure, so only a caller that would stop gives up early.
+    let is_refused = can.surge && refusal(world, attempt).is_some();
+    if !attempt.failed && (is_refused || !attempt.is_running(world.now)) {
         let explained = with_group(world, pod, |_, group| timed_out(world, attempt, Some(group)));
         return Progress::TimedOut(explained.unwrap_or_else(|| timed_out(world, attempt, None)));
     }
@@ -48,6 +58,15 @@ pub fn progress(world: World, attempt: &Attempt, can: Abilities) -> Progress {
         }
         _ => Progress::Wanted,
     }
+}
+
+/// Why the Deployment's controller has for a while failed to create the new pod.
+fn refusal<'a>(world: World<'a>, attempt: &Attempt) -> Option<&'a str> {
+    let Action::Surge { deployment } = &attempt.action else { return None };
+    let deployment = world.snapshot.deployments.find(&attempt.pod.namespace, deployment)?;
+    let failure = deployment.failure.as_deref()?;
+    let lasted = world.now.duration_since(failure.since.max(attempt.started));
+    (lasted.as_secs() >= 15).then_some(&failure.message)
 }
 
 /// `None` once it has left.
@@ -113,10 +132,15 @@ fn timed_out(world: World, attempt: &Attempt, group: Option<&Group>) -> String {
             "{} did not move the role from {pod} to {candidate} in five minutes{states}",
             operator_name(group)
         ),
-        Action::Surge { deployment } => format!(
-            "no successor of {pod} became Ready in five minutes{states}. \
-             To drop it, run: kubectl rollout undo deployment {}",
-            command::target(&pod.sibling(deployment.clone()))
-        ),
+        Action::Surge { deployment } => {
+            let what = match refusal(world, attempt) {
+                Some(why) => format!("can be created: {}", plain(why)),
+                None => format!("became Ready in five minutes{states}"),
+            };
+            format!(
+                "no successor of {pod} {what}. To drop it, run: kubectl rollout undo deployment {}",
+                command::target(&pod.sibling(deployment.clone()))
+            )
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! `NowhereToGo`: no node could take the pod's successor.
 
+use std::collections::BTreeSet;
+
 use super::{is_guarded, is_last};
 use crate::api::{Finding, Reason, Rule};
 use crate::groups::{Case, Group, Member, World};
-use crate::model::{Autoscaler, INTENT, Pod, Template};
-use crate::placement::{Placement, is_local, is_pinned};
+use crate::model::{Autoscaler, INTENT, Pod, Template, Volume};
+use crate::placement::{Cause, Placement, is_local, is_pinned};
 use crate::rules::delay::Delay;
 use crate::rules::needs_action;
 use crate::text::abridged;
@@ -70,12 +72,14 @@ fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
             "{pod} has no owner and will not come back, nor could any node take it: {causes}"
         ),
     };
-    let snapshot = case.world.snapshot;
-    let volumes = case.pod.claims.iter().filter_map(|it| snapshot.volume_of(&pod.namespace, it));
-    let local = volumes.filter(|volume| is_local(volume, case.node));
+    let volumes = || case.world.snapshot.volumes_of(case.pod);
+    let local = volumes().filter(|volume| is_local(volume, case.node));
     let local = abridged(local.map(|volume| &volume.key.name), ", ");
+    let zones = abridged(BTreeSet::from_iter(volumes().flat_map(Volume::zone_names)), ", ");
     if !local.is_empty() {
         risk += &format!(". Its data stays behind on {}, in {local}", case.node.name());
+    } else if !zones.is_empty() && causes.iter().any(|(cause, _)| *cause == Cause::Volume) {
+        risk += &format!(". Its volume needs a node in zone {zones}");
     }
     Some(risk)
 }

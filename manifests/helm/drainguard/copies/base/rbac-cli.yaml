@@ -7,7 +7,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources:
-      [configmaps, endpoints, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, services]
+      [configmaps, endpoints, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, resourcequotas, services]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -48,7 +48,7 @@ rules:
   # It follows what drainguard-check lists.
   - apiGroups: [""]
     resources:
-      [configmaps, endpoints, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, services]
+      [configmaps, endpoints, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, resourcequotas, services]
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

@@ -26,6 +26,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch]
+  # To know whether a surge has room.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
   # To find the services that the cluster itself depends on.
   - apiGroups: [""]
     resources: [services]
