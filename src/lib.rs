@@ -16,6 +16,7 @@ mod operators;
 mod placement;
 mod plan;
 mod policy;
+mod roll;
 mod rules;
 #[cfg(test)]
 mod scene;

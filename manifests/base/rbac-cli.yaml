@@ -43,7 +43,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
   # Surge.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
-  # Patroni's switchover.
+  # The stored roll, and Patroni's switchover.
   - {apiGroups: [""], resources: [configmaps, endpoints], verbs: [get, create, patch]}
   # It follows what drainguard-check lists.
   - apiGroups: [""]

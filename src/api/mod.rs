@@ -11,9 +11,10 @@ mod policy;
 mod profile;
 mod reason;
 mod record;
+mod roll;
 mod workload;
 
-pub use checkpoint::{Checkpoint, Finish, Stage};
+pub use checkpoint::{Checkpoint, CheckpointStage};
 pub use finding::Finding;
 pub use ledger::{Action, Attempt, GroupId, Ledger, Ledgers, Reservation};
 pub use policy::{
@@ -22,4 +23,5 @@ pub use policy::{
 pub use profile::{DataSpec, HealthReader, OperatorName, ProfileSpec, ResourceSpec};
 pub use reason::{Harm, Outlook, Reason, Rule, Trait};
 pub use record::{DrainRecord, DrainRecordSpec, Effect, Outcome, Record, Subject, SubjectKind};
+pub use roll::{Consent, Finish, Followed, Mark, Outage, Resident, Roll, RollNode, Stage, Visit};
 pub use workload::WorkloadId;

@@ -44,8 +44,11 @@ impl ApiError {
     /// starting knows neither tokens nor roles yet, and its refusal by RBAC has a form of its own.
     pub fn may_pass(&self) -> bool {
         let is_by_rbac = |message: &str| message.contains("is forbidden: User ");
+        // Such a namespace refuses evictions, and is about to delete its pods itself.
+        let is_ending = |message: &str| message.contains("because it is being terminated");
         self.is_transient()
-            || matches!(self, Self::Refused { code, message } if *code == 401 || is_by_rbac(message))
+            || matches!(self, Self::Refused { code, message }
+                if *code == 401 || is_by_rbac(message) || is_ending(message))
     }
 }
 

@@ -41,6 +41,11 @@ impl View {
 pub struct Staleness(Vec<Kind>);
 
 impl Staleness {
+    /// Also one that most decisions can do without.
+    pub fn any(&self) -> Option<Stale> {
+        self.0.iter().find(|kind| **kind != Kind::RECORD).map(|kind| Stale { kind: *kind })
+    }
+
     /// A stale kind that a decision rests on. An operator's broken CRD holds only its own groups.
     pub fn of(&self, reads: &[GroupReads]) -> Option<Stale> {
         let is_read =

@@ -1,270 +1,223 @@
-//! Carries out `drainguard drain`. The engine's `roll` decides each step, from the live cluster.
+//! Drives a roll against a real cluster: it takes a step, stores the roll, and only then acts.
 
-mod checkpoints;
-mod event;
-mod evict;
-mod finish;
-mod handovers;
 mod ledgers;
-mod node;
+mod nodes;
+mod perform;
+mod store;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use checkpoints::{Checkpoints, Found};
-pub use event::{Event, Outcome, Report};
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
-use kube::Client;
 pub use ledgers::{RollLedgers, webhook_namespace};
-use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use perform::Grounds;
+pub use perform::Performer;
+pub use store::{Rolls, Store};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
 
-use self::event::{NodeReport, OutageReport};
-use self::handovers::Handovers;
-use crate::api::{Finish, Stage};
-use crate::cluster::memory::SharedMemory;
-use crate::cluster::{Cache, View};
-use crate::groups::World;
-use crate::model::Name;
-use crate::plan::roll::{Concern, Recovery, Terms, Waves, before_start};
+use crate::api::{Finish, Roll};
+use crate::cluster::{ApiError, View};
 use crate::policy::Policy;
+use crate::roll::{Action, Answer, Event, Run, Seen, opening};
+use crate::text::quoted;
 
-const TICK: Duration = Duration::from_millis(100);
-/// How long something that needs a person must last, as a cluster passes through odd states.
-const CONFIRM_FOR: Duration = Duration::from_secs(15);
-/// How long controllers get to create and place a pod.
-const SETTLE_FOR: Duration = Duration::from_secs(3);
-/// How long the nodes whose command has begun get after the timeout.
-const GRACE: Duration = Duration::from_secs(15);
+const TICK: Duration = Duration::from_millis(50);
+/// Shows other processes that this one lives.
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// A roll that nobody has renewed for so long can be taken over.
+pub const LAPSES_AFTER: Duration = Duration::from_secs(10);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+const LAST_WRITE: Duration = Duration::from_secs(20);
 
-pub struct Options {
-    pub terms: Terms,
-    pub command: Option<String>,
-    pub max_parallel: usize,
-    pub deadline: Option<Instant>,
-}
-
-/// What the nodes' tasks share.
-#[derive(Default)]
-struct State {
-    /// The nodes under way, and what each is waiting for.
-    out: BTreeMap<Name, Option<Concern>>,
-    /// The nodes that still have pods to move.
-    full: BTreeSet<Name>,
-    reports: Vec<NodeReport>,
-    failures: Vec<String>,
-    /// A node has not come back from its reboot, so no other is rebooted.
-    has_lost_a_node: bool,
-    recovery: Recovery,
-    awaited: Option<String>,
+pub struct Driver {
+    performer: Arc<Performer>,
+    store: Store,
+    rolls: Rolls,
+    renewed: Instant,
+    /// Why the last write failed.
+    trouble: Option<ApiError>,
+    /// Another process has the roll now, or it has been given up.
+    is_lost: bool,
+    /// The resources that RBAC refused from the start.
+    forbidden: Vec<String>,
     /// The cluster's policy, and the roll's that was made from it.
     policies: Option<(Arc<Policy>, Arc<Policy>)>,
 }
 
-pub struct Run<'a> {
-    client: Client,
-    cache: &'a Cache,
-    options: Options,
-    checkpoints: &'a Checkpoints,
-    ledgers: RollLedgers,
-    handovers: Handovers,
-    memory: SharedMemory,
-    tell: &'a dyn Fn(Event),
-    began: Timestamp,
-    state: Mutex<State>,
+/// What came of a write.
+enum Written {
+    Yes,
+    /// Another roll wrote first, and the step must be taken again.
+    Outdated,
+    Lost(String),
 }
 
-/// Tells when a hold that needs a person has lasted.
-#[derive(Default)]
-struct Confirmation(Option<Instant>);
-
-impl Confirmation {
-    fn has_lasted(&mut self, is_hopeless: bool) -> bool {
-        self.0 = is_hopeless.then(|| self.0.unwrap_or_else(Instant::now));
-        self.0.is_some_and(|since| since.elapsed() >= CONFIRM_FOR)
-    }
-}
-
-fn world(view: &View) -> World<'_> {
-    view.world(Timestamp::now())
-}
-
-impl<'a> Run<'a> {
-    pub fn new(
-        client: Client,
-        cache: &'a Cache,
-        checkpoints: &'a Checkpoints,
-        ledgers: RollLedgers,
-        options: Options,
-        tell: &'a dyn Fn(Event),
-    ) -> Self {
-        let (handovers, memory, state) = Default::default();
-        let began = Timestamp::now();
-        Self { client, cache, options, checkpoints, ledgers, handovers, memory, tell, began, state }
+impl Driver {
+    /// `rolls` has the roll, with this process as its holder.
+    pub fn new(performer: Performer, rolls: Rolls) -> Self {
+        Self {
+            store: Store(performer.client.clone()),
+            forbidden: performer.cache.forbidden(),
+            performer: Arc::new(performer),
+            rolls,
+            renewed: Instant::now(),
+            trouble: None,
+            is_lost: false,
+            policies: None,
+        }
     }
 
-    fn view(&self) -> View {
-        let (view, mut state) = (self.cache.view(), self.state.lock());
-        state.policies.take_if(|(seen, _)| !Arc::ptr_eq(seen, &view.policy));
+    fn view(&mut self) -> View {
+        let view = self.performer.cache.view();
+        self.policies.take_if(|(seen, _)| !Arc::ptr_eq(seen, &view.policy));
         let derive = || (view.policy.clone(), Arc::new(view.policy.for_a_roll()));
-        let policy = state.policies.get_or_insert_with(derive).1.clone();
+        let policy = self.policies.get_or_insert_with(derive).1.clone();
         View { snapshot: view.snapshot.clone(), policy }
     }
 
-    fn is_late(&self, grace: Duration) -> bool {
-        self.options.deadline.is_some_and(|deadline| deadline.elapsed() > grace)
+    /// Why nothing may be decided at this moment.
+    fn pause(&self, roll: &Roll) -> Option<String> {
+        let cache = &self.performer.cache;
+        if let Some(error) = &self.trouble {
+            return Some(format!("the roll to be stored: {error}"));
+        }
+        // A deletion rests on what any operator says of its data.
+        let stale =
+            if roll.finish == Finish::Delete { cache.staleness().any() } else { cache.stale() };
+        // An API server that is starting refuses what it will allow in a moment.
+        let refused = || cache.forbidden().into_iter().find(|it| !self.forbidden.contains(it));
+        let kind = stale.map(|it| it.kind.to_string()).or_else(refused)?;
+        Some(format!("the cache of {kind} to catch up"))
     }
 
-    /// Why nothing may be changed at this moment.
-    fn pause(&self) -> Option<Concern> {
-        let stale = self.cache.stale().map(|it| format!("the cache of {} to catch up", it.kind));
-        let unsure =
-            || (!self.checkpoints.is_held()).then(|| "the API server to answer".to_owned());
-        stale.or_else(unsure).map(Concern::wait)
+    async fn write(&mut self, own: &Roll, next: Option<&Roll>) -> Result<Written, ApiError> {
+        if let Some(rolls) = self.store.write(&self.rolls, &own.id, next).await? {
+            self.rolls = rolls;
+            return Ok(Written::Yes);
+        }
+        let rolls = self.store.read().await?;
+        Ok(match rolls.get(&own.id) {
+            Some(stored) if stored.holder == own.holder => {
+                self.rolls = rolls;
+                Written::Outdated
+            }
+            Some(stored) => Written::Lost(format!(
+                "another drainguard drain, by {}, has taken the roll over",
+                quoted(&stored.user)
+            )),
+            None => Written::Lost("someone has given the roll up".into()),
+        })
     }
 
-    pub fn fail(&self, cause: String) {
-        self.state.lock().failures.push(cause.clone());
-        (self.tell)(Event::Failed { cause });
-    }
-
-    /// Runs until every node is done and what was moved has recovered, or until a failure.
-    pub async fn roll(&self, queue: Vec<Name>) {
-        tokio::select! {
-            () = self.schedule(queue) => {}
-            cause = self.checkpoints.keep() => self.fail(cause.to_string()),
-            () = self.follow_workloads() => {}
-            () = self.handovers.carry_out(self) => {}
+    /// Whether what the step has decided may be acted on.
+    async fn commit(&mut self, run: &mut Run, next: &mut Run) -> bool {
+        let is_stored = self.rolls.get(&next.roll.id) == Some(&next.roll);
+        if is_stored && self.renewed.elapsed() < RENEW_EVERY && self.trouble.is_none() {
+            return true;
+        }
+        let (began, was_paused) = (Instant::now(), self.trouble.is_some());
+        next.roll.renewed = Timestamp::now();
+        match self.write(&next.roll, Some(&next.roll)).await {
+            Ok(Written::Yes) => {
+                (self.renewed, self.trouble) = (began, None);
+                true
+            }
+            Ok(Written::Outdated) => false,
+            Ok(Written::Lost(cause)) => {
+                self.is_lost = true;
+                run.interrupt(&cause);
+                false
+            }
+            // A paused step asks for nothing, and its clock must run.
+            Err(error) => {
+                self.trouble = Some(error);
+                sleep(RETRY_AFTER).await;
+                was_paused
+            }
         }
     }
 
-    async fn follow_workloads(&self) {
-        loop {
-            if self.cache.stale().is_none() {
-                let view = self.view();
-                let failure = {
-                    let mut state = self.state.lock();
-                    let out: Vec<Name> = state.out.keys().cloned().collect();
-                    state.recovery.observe(world(&view), &out)
-                };
-                failure.into_iter().for_each(|cause| self.fail(cause));
-                self.memory.prune(world(&view));
+    /// Runs until the roll is over, or has stopped. Each of `signals` is the cause of a stop.
+    pub async fn drive(
+        &mut self,
+        mut run: Run,
+        signals: &mut UnboundedReceiver<&'static str>,
+        tell: impl Fn(Event),
+    ) -> Run {
+        let mut actions: JoinSet<(Action, Answer)> = JoinSet::new();
+        while !run.is_over && !self.is_lost {
+            if let Ok(cause) = signals.try_recv() {
+                run.interrupt(cause);
             }
-            sleep(TICK).await;
-        }
-    }
-
-    async fn schedule(&self, mut queue: Vec<Name>) {
-        self.state.lock().full = queue.iter().cloned().collect();
-        // So that no pod moves twice.
-        if self.options.terms.finish == Finish::Delete
-            && let Err(cause) = self.checkpoints.cordon_all(&queue).await
-        {
-            return self.fail(format!("{cause:#}"));
-        }
-        let is_under_way = |node: &mut Name| self.checkpoints.stage(node).is_under_way();
-        let mut starting: Vec<Name> = queue.extract_if(.., is_under_way).collect();
-        let (mut tasks, mut idle_since) = (FuturesUnordered::new(), Instant::now());
-        let (mut confirmation, mut rest) = (Confirmation::default(), TICK);
-        loop {
-            for node in std::mem::take(&mut starting) {
-                self.state.lock().out.insert(node.clone(), None);
-                tasks.push(self.work_on(node));
+            while let Some(Ok((action, answer))) = actions.try_join_next() {
+                run.answer(action, answer, Timestamp::now());
             }
-            if tasks.is_empty() {
-                sleep(rest).await;
-            } else {
-                _ = tokio::time::timeout(rest, tasks.next()).await;
-                idle_since = Instant::now();
-            }
-            let (began, has_failed) = (Instant::now(), !self.state.lock().failures.is_empty());
-            let mut concern = self.pause();
-            if concern.is_none() && !has_failed && !self.is_late(Duration::ZERO) {
-                let expects_missing = !tasks.is_empty() || idle_since.elapsed() < SETTLE_FOR;
-                (starting, concern) = self.next_nodes(&mut queue, expects_missing);
-            }
-            // Looking takes a while in a large cluster, and the nodes' tasks need their turn.
-            rest = TICK.max(began.elapsed() * 2);
-            if !tasks.is_empty() || !starting.is_empty() {
-                confirmation.has_lasted(false);
+            let (began, pause, view) = (Instant::now(), self.pause(&run.roll), self.view());
+            let (others, world) = (self.rolls.others(&run.roll.id), view.world(Timestamp::now()));
+            let (mut next, snapshot) =
+                run.step(Seen { world, others: &others, pause: pause.as_deref() });
+            // A step takes a while in a large cluster, and the watches need their turn.
+            let rest = TICK.max(began.elapsed() * 2);
+            let has_moved = next.roll != run.roll;
+            if !self.commit(&mut run, &mut next).await {
                 continue;
             }
-            if has_failed {
-                return;
+            run = next;
+            run.events.drain(..).for_each(&tell);
+            let grounds =
+                Arc::new(Grounds { view: View { snapshot, ..view }, memory: run.memory.clone() });
+            for action in run.actions.drain(..) {
+                let (performer, grounds) = (self.performer.clone(), grounds.clone());
+                actions.spawn(async move {
+                    let answer = performer.perform(&action, &grounds).await;
+                    (action, answer)
+                });
             }
-            let view = self.view();
-            let recovery = || self.state.lock().recovery.awaited(world(&view)).map(Concern::wait);
-            let next = || queue.first().map(|node| Concern::wait(format!("the turn of {node}")));
-            let Some(concern) = concern.or_else(recovery).or_else(next) else { return };
-            if self.is_late(Duration::ZERO) {
-                return self
-                    .fail(format!("the timeout passed while waiting for {}", concern.message));
-            }
-            if confirmation.has_lasted(concern.needs_a_person()) {
-                return self.fail(concern.message);
-            }
-            let before = self.state.lock().awaited.replace(event::gist(&concern.message));
-            if before != Some(event::gist(&concern.message)) {
-                (self.tell)(Event::Waiting { node: None, message: concern.message });
+            let rest = if has_moved { rest - TICK } else { rest };
+            tokio::select! {
+                biased;
+                Some(cause) = signals.recv() => run.interrupt(cause),
+                Some(Ok((action, answer))) = actions.join_next() => {
+                    run.answer(action, answer, Timestamp::now())
+                }
+                () = sleep(rest) => {}
             }
         }
+        run.events.drain(..).for_each(&tell);
+        run
     }
 
-    /// The nodes to start now, and what holds up the others.
-    fn next_nodes(
-        &self,
-        queue: &mut Vec<Name>,
-        expects_missing: bool,
-    ) -> (Vec<Name>, Option<Concern>) {
-        let out: Vec<Name> = self.state.lock().out.keys().cloned().collect();
-        let (view, terms) = (self.view(), &self.options.terms);
-        let (world, mut concerns) = (world(&view), Vec::new());
-        let mut waves =
-            Waves::new(world, terms.finish, self.began).expecting_missing(expects_missing);
-        let slots = self.options.max_parallel.saturating_sub(out.len());
-        let starting = waves.fill(&out, queue, slots, |node| {
-            let concern = before_start(world, terms, node);
-            let named = |it: Concern| Concern { message: format!("{node}: {}", it.message), ..it };
-            concern.map(|concern| concerns.push(named(concern))).is_none()
-        });
-        let is_idle = out.is_empty() && starting.is_empty();
-        let group = queue.iter().filter(|_| is_idle).find_map(|node| waves.awaited_group(node));
-        let group = group.map(|group| Concern::wait(format!("{group} to be healthy")));
-        (starting, group.or_else(|| concerns.into_iter().min_by_key(Concern::needs_a_person)))
+    /// Removes a roll that is over. Any other is left for the next run to take over at once.
+    pub async fn release(&mut self, roll: &Roll, is_over: bool) -> Result<(), ApiError> {
+        let left = Some(Roll { holder: None, ..roll.clone() }).filter(|_| !is_over);
+        let write = async {
+            while !self.is_lost {
+                match self.write(roll, left.as_ref()).await {
+                    Ok(Written::Outdated) => {}
+                    Ok(_) => break,
+                    Err(error) => {
+                        self.trouble = Some(error);
+                        sleep(RETRY_AFTER).await;
+                    }
+                }
+            }
+        };
+        let ended = timeout(LAST_WRITE, write).await;
+        ended.map_err(|_| self.trouble.take().unwrap_or(ApiError::Timeout))
     }
 
-    /// `nodes` are all that the run was to do.
-    pub fn report(&self, nodes: &[Name]) -> Report {
-        let mut state = self.state.lock();
-        let mut reports = std::mem::take(&mut state.reports);
-        for name in nodes {
-            if !reports.iter().any(|report| report.name == *name) {
-                reports.push(NodeReport::new(name));
-            }
-        }
-        for report in &mut reports {
-            report.outcome = match self.checkpoints.stage(&report.name) {
-                Stage::Queued => Outcome::NotStarted,
-                Stage::Done | Stage::Closing => Outcome::Done,
-                _ => Outcome::Unfinished,
-            };
-        }
-        let outages = state.recovery.outages.iter().map(|(workload, outage)| OutageReport {
-            workload: workload.clone(),
-            seconds: event::seconds(outage.lasted.unsigned_abs()),
-            ended: outage.has_ended,
-        });
-        Report {
-            succeeded: state.failures.is_empty(),
-            seconds: event::seconds(Timestamp::now().duration_since(self.began).unsigned_abs()),
-            nodes: reports,
-            downtime: outages.collect(),
-            failures: state.failures.clone(),
-            resume: None,
-            give_up: None,
-        }
+    /// Takes back all that the roll has set. Gives what could not be.
+    pub async fn take_back(&mut self, roll: &Roll) -> Vec<String> {
+        use futures::StreamExt;
+        let grounds = Grounds { view: self.view(), memory: Default::default() };
+        let (performer, grounds) = (&self.performer, &grounds);
+        let answers = futures::stream::iter(opening::undoing(roll))
+            .map(async |action| performer.perform(&action, grounds).await)
+            .buffered(16);
+        let refusal =
+            |answer| if let Answer::Refused(why) = answer { Some(why.message) } else { None };
+        answers.collect::<Vec<_>>().await.into_iter().filter_map(refusal).collect()
     }
 }

@@ -38,8 +38,8 @@ pub struct Away {
     pub deleted_voters: usize,
 }
 
-/// Whether a group can do without one more of its members.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Whether a group can do without one more of its members, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spare {
     Now,
     /// Once another is back.

@@ -39,6 +39,11 @@ impl Memory {
         self.approved.insert(pod.uid.clone(), (caller.clone(), now));
     }
 
+    /// Takes an approval back, as the eviction was refused after all.
+    pub fn withdraw(&mut self, uid: &Uid) {
+        self.approved.remove(uid);
+    }
+
     /// Who has lately been allowed to evict this pod.
     pub fn evictor(&self, uid: &Uid, now: Timestamp) -> Option<&Name> {
         let (caller, at) = self.approved.get(uid)?;

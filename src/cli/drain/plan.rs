@@ -4,45 +4,72 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::selection::Selection;
-use crate::api::Finish;
+use crate::api::{Finish, Stage};
 use crate::cli::output::{self, Format, WORKLOADS_NAMED, first_of};
-use crate::model::Name;
-use crate::plan::roll::{Concern, Impact, NodePlan, Request, Schedule, Terms};
-use crate::text::plain;
+use crate::model::{Key, Name};
+use crate::plan::roll::{Concern, Impact, NodePlan, Schedule, Terms, flag_for};
+use crate::roll::opening::Opened;
+use crate::text::{abridged, plain};
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "plan", rename_all = "camelCase")]
-pub struct Proposal {
+pub struct Proposal<'a> {
     finish: Finish,
-    pub max_parallel: usize,
+    max_parallel: usize,
     /// Nothing will be changed.
-    pub refused: bool,
+    refused: bool,
     #[serde(flatten)]
-    pub schedule: Schedule,
+    schedule: &'a Schedule,
     /// By an earlier run.
     done: Vec<Name>,
     /// They match, but have joined since the roll began.
-    joined: Vec<Name>,
+    joined: &'a [Name],
     #[serde(skip)]
-    accepts_downtime: bool,
+    terms: &'a Terms,
 }
 
-impl Proposal {
-    pub fn new(schedule: Schedule, terms: &Terms, request: &Request, nodes: &Selection) -> Self {
-        // Nodes that are out must be finished. The run still starts no node that is refused.
-        let refused = nodes.under_way.is_empty()
-            && (schedule.nodes.iter().any(|node| node.is_refused(terms.consent))
-                || (schedule.nodes.is_empty() && !schedule.skipped.is_empty()));
+impl<'a> Proposal<'a> {
+    pub fn new(opened: &'a Opened) -> Self {
         Self {
-            finish: terms.finish,
-            max_parallel: request.max_parallel,
-            refused,
-            schedule,
-            done: nodes.done.clone(),
-            joined: nodes.joined.clone(),
-            accepts_downtime: terms.consent.downtime,
+            finish: opened.roll.finish,
+            max_parallel: opened.max_parallel,
+            refused: opened.is_refused,
+            schedule: &opened.schedule,
+            done: opened.roll.names(|stage| stage == Stage::Done),
+            joined: &opened.joined,
+            terms: &opened.terms,
         }
+    }
+
+    /// What would let a refused plan go ahead.
+    fn ways_on(&self) -> String {
+        let mut text = String::new();
+        if self.schedule.concerns().any(|concern| concern.impact == Impact::Blocked) {
+            text += " Mend what blocks.";
+        }
+        let unaccepted = self
+            .schedule
+            .concerns()
+            .filter(|it| it.impact == Impact::Downtime && !self.terms.accepts(it));
+        let (spent, fresh): (Vec<_>, Vec<_>) =
+            unaccepted.partition(|it| self.terms.flag(it.harm_done()).1);
+        for flag in BTreeSet::from_iter(fresh.iter().map(|it| flag_for(it.harm_done()))) {
+            let what =
+                if flag.ends_with("stranded") { "what no node can take" } else { "the downtime" };
+            text += &format!(" To accept {what}, add {flag}.");
+        }
+        let spent = BTreeSet::from_iter(spent.iter().filter_map(|it| it.workload.as_ref()));
+        if !spent.is_empty() {
+            text += &format!(
+                " This roll's first plan did not name {}, and going on accepts nothing new: \
+                 set an override on each such pod, or --abort the roll and begin another.",
+                plain(&abridged(spent, ", "))
+            );
+        }
+        if !self.schedule.nodes.is_empty() {
+            text += " To leave such nodes out, add --skip-blocked.";
+        }
+        text
     }
 
     pub fn print(&self, format: Format) -> anyhow::Result<()> {
@@ -82,14 +109,8 @@ impl Proposal {
             ("Also", nodes, Impact::Notice),
         ];
         text.extend(sections.map(|(title, nodes, impact)| section(title, nodes, impact)));
-        let has = |impact| self.schedule.concerns().any(|concern| concern.impact == impact);
         if self.refused {
-            let accept = has(Impact::Downtime) && !self.accepts_downtime;
-            text += "\nNothing was changed.";
-            text += if has(Impact::Blocked) { " Mend what blocks." } else { "" };
-            text += if accept { " To accept the downtime, add --accept-downtime." } else { "" };
-            text +=
-                if nodes.is_empty() { "" } else { " To leave such nodes out, add --skip-blocked." };
+            text += &format!("\nNothing was changed.{}", self.ways_on());
         }
         text + "\n"
     }
@@ -107,8 +128,9 @@ fn section(title: &str, nodes: &[NodePlan], impact: Impact) -> String {
     for node in nodes {
         for concern in node.concerns.iter().filter(|concern| concern.impact == impact) {
             let workload = concern.workload.as_ref();
-            let subject = workload
-                .map_or(node.name.to_string(), |it| format!("{}/{}", it.namespace, it.name));
+            let subject = workload.map_or(node.name.to_string(), |it| {
+                Key::new(it.namespace.clone(), it.name.clone()).to_string()
+            });
             let folds =
                 kinds.entry((concern.flag, concern.reason, workload.is_some())).or_default();
             let fold =
@@ -126,10 +148,18 @@ fn section(title: &str, nodes: &[NodePlan], impact: Impact) -> String {
         };
         for Fold { first, nodes } in folds.values().take(in_full) {
             let place = first_of(nodes.iter().copied(), 1);
-            lines += &format!("  [{place}] {}\n", plain(&first.message));
+            let times =
+                first.times.filter(|times| *times > 1).map(|it| format!(", up to {it} times"));
+            lines +=
+                &format!("  [{place}{}] {}\n", times.unwrap_or_default(), plain(&first.message));
         }
         if folds.len() > in_full {
-            let rest = folds.keys().skip(in_full).map(String::as_str);
+            let name = |(subject, fold): (&String, &Fold)| match fold.first.times {
+                Some(times @ 2..) => format!("{subject} (up to {times} times)"),
+                _ => subject.clone(),
+            };
+            let rest = Vec::from_iter(folds.iter().skip(in_full).map(name));
+            let rest = rest.iter().map(String::as_str);
             let names = first_of(rest, if is_grave { WORKLOADS_NAMED } else { 5 });
             lines += &format!("  The same for {names} (see -o json)\n");
         }

@@ -9,9 +9,10 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::json;
 
+use crate::api::Roll;
 use crate::cli::output::{self, Format};
-use crate::drain::{Event, Outcome, Report};
 use crate::model::Name;
+use crate::roll::{Event, Outcome, Report};
 use crate::text::{clipped, duration, plain};
 
 pub struct Progress {
@@ -74,8 +75,12 @@ impl Progress {
             Event::Started { node } => (node, "draining".into()),
             Event::Evicted { node, pod } => (node, format!("evicted {pod}")),
             Event::Handover { node, message } => (node, message),
-            Event::Waiting { node, message } => {
-                (node.unwrap_or_default(), format!("waiting for {message}"))
+            Event::Waiting { node, message, limit_seconds } => {
+                let limit = limit_seconds.map(|it| format!("at most {} ", time(it as f64)));
+                (
+                    node.unwrap_or_default(),
+                    format!("waiting {}for {message}", limit.unwrap_or_default()),
+                )
             }
             Event::Drained { node } => (node, "drained".into()),
             Event::Done { node } => {
@@ -114,7 +119,11 @@ fn summary(report: &Report) -> String {
         let (workload, lasted) =
             (plain(&outage.workload.to_string()).into_owned(), time(outage.seconds));
         let verb = if outage.ended { "was down" } else { "has been down" };
-        text += &format!("{workload} {verb} for {lasted}.\n");
+        let often = match outage.times {
+            ..=1 => format!("for {lasted}"),
+            times => format!("{times} times, for {lasted} in all"),
+        };
+        text += &format!("{workload} {verb} {often}.\n");
     }
     if report.downtime.is_empty() {
         text += "No workload was down.\n";
@@ -127,6 +136,22 @@ fn summary(report: &Report) -> String {
     }
     if let Some(command) = &report.give_up {
         text += &format!("To give the roll up instead, run: {command}\n");
+    }
+    text
+}
+
+/// `stepped` are the nodes whose step had begun, and that were not known to be back.
+pub fn aborted(roll: &Roll, stepped: &[Name], format: Format) -> String {
+    let marked = roll.nodes.iter().filter(|node| !node.marks.is_empty());
+    let nodes = Vec::from_iter(marked.map(|node| node.name.as_str()));
+    if format == Format::Json {
+        let event = json!({"event": "aborted", "time": Timestamp::now(), "nodes": nodes, "stepped": stepped});
+        return format!("{event}\n");
+    }
+    let mut text = String::from("The roll is given up, and all that it had set is taken back.\n");
+    if !stepped.is_empty() {
+        let stepped = plain(&stepped.join(", ")).into_owned();
+        text += &format!("The step had begun on {stepped}. Cordon any that is not fit for pods.\n");
     }
     text
 }

@@ -3,6 +3,7 @@
 mod draining;
 mod outage;
 mod registration;
+mod rolls;
 mod unprofiled;
 
 use std::collections::BTreeMap;
@@ -20,12 +21,14 @@ use serde::Serialize;
 
 use self::draining::Draining;
 use self::outage::Outage;
+use self::rolls::RollStatus;
 use self::unprofiled::Unprofiled;
 use super::output::{self, Format};
 use super::{Connection, load, values};
 use crate::api::{Handover, Mode, Reason, Rule};
 use crate::backstop;
 use crate::cluster::{ApiError, NAME, bounded};
+use crate::drain::Store;
 use crate::groups::{Caller, Eviction, Roster, World, groups_of};
 use crate::model::{Key, Name, Pod};
 use crate::operators;
@@ -75,6 +78,7 @@ struct Status {
     handover_without_access: Vec<Handover>,
     groups: Vec<GroupStatus>,
     draining: Vec<Draining>,
+    rolls: Vec<RollStatus>,
     unprofiled: Vec<Unprofiled>,
     advice: Vec<String>,
     #[serde(flatten)]
@@ -178,6 +182,7 @@ impl Status {
         answer: Result<Answer, String>,
         unguarded_namespaces: Vec<Name>,
         outage: Outage,
+        rolls: Result<Vec<RollStatus>, ApiError>,
     ) -> Self {
         let policy = world.policy;
         let mut problems = Vec::new();
@@ -216,7 +221,11 @@ impl Status {
         if !blocked.is_empty() {
             problems.push(format!("the drain of {blocked} is blocked until someone acts"));
         }
+        problems.extend(rolls.iter().flatten().filter_map(RollStatus::problem));
+        problems
+            .extend(rolls.as_ref().err().map(|cause| format!("the rolls are not known: {cause}")));
         Self {
+            rolls: rolls.unwrap_or_default(),
             healthy: problems.is_empty(),
             problems,
             reached: answer.is_ok(),
@@ -288,7 +297,8 @@ impl Status {
         };
         let (draining, unprofiled) =
             (draining::text(&self.draining), unprofiled::text(&self.unprofiled));
-        format!("{}\n{draining}\n{groups}{unprofiled}", lines.join("\n"))
+        let rolls = rolls::text(&self.rolls);
+        format!("{}\n{rolls}{draining}\n{groups}{unprofiled}", lines.join("\n"))
     }
 }
 
@@ -312,7 +322,10 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let outage =
         Outage::find(&client, world, main.as_ref(), answer.as_ref().ok().map(|it| it.backstop))
             .await?;
-    let status = Status::new(world, answer, unguarded, outage);
+    let rolls = Store(client).read().await.map(|rolls| {
+        rolls.all.iter().map(|roll| RollStatus::new(roll, connection, world.now)).collect()
+    });
+    let status = Status::new(world, answer, unguarded, outage, rolls);
     output::print(&match args.output {
         Format::Text => status.text(Timestamp::now()),
         Format::Json => output::json(&status)?,

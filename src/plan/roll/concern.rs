@@ -27,7 +27,12 @@ pub struct Concern {
     pub harm: Option<Harm>,
     /// The flag that it is about, where kubectl would object too.
     pub flag: Option<Flag>,
+    /// How often the workload may go down in the whole roll, where a pod's restart takes it down.
+    pub times: Option<usize>,
     pub message: String,
+    /// Someone has set an override for it.
+    #[serde(skip)]
+    pub is_overridden: bool,
 }
 
 impl Concern {
@@ -49,8 +54,14 @@ impl Concern {
         concerns.into_iter().min_by_key(|concern| !concern.needs_a_person())
     }
 
+    /// What a person must have agreed to, if it is a downtime.
+    pub fn harm_done(&self) -> Harm {
+        self.harm.unwrap_or(Harm::Restart)
+    }
+
     pub(super) fn plain(impact: Impact, message: String) -> Self {
-        Self { impact, pod: None, workload: None, reason: None, harm: None, flag: None, message }
+        let (pod, workload, reason, harm, flag, times) = Default::default();
+        Self { impact, pod, workload, reason, harm, flag, times, message, is_overridden: false }
     }
 
     pub(super) fn about(self, snapshot: &Snapshot, pod: &Pod) -> Self {
@@ -62,7 +73,12 @@ impl Concern {
             Impact::Handover => format!("{}.", crate::text::plain(&finding.risk)),
             _ => finding.to_string(),
         };
-        Self { reason: Some(finding.reason), harm: finding.harm, ..Self::plain(impact, message) }
+        Self {
+            reason: Some(finding.reason),
+            harm: finding.harm,
+            is_overridden: finding.override_reason.is_some(),
+            ..Self::plain(impact, message)
+        }
     }
 
     pub(super) fn about_node(finding: &Finding) -> Self {

@@ -43,7 +43,8 @@ pub struct Expectation {
 pub fn of_node<'a>(world: World<'a>, node: &Name) -> Vec<Demand<'a>> {
     let mut demands: Vec<Demand> = Vec::new();
     let pods = world.snapshot.pods_on(node).into_iter();
-    for pod in pods.filter(|pod| pod.is_active() && !pod.stays_on_node && !is_overdue(world, pod)) {
+    // One that does not serve takes nothing more from its group when it goes.
+    for pod in pods.filter(|pod| !pod.stays_on_node && serving(world, pod).is_ok()) {
         let mut groups = groups_of(world, pod);
         if groups.is_empty() && pod.is_replica() {
             groups.push(GroupRef::ordinary(world, pod));

@@ -1,7 +1,10 @@
-//! Whether the pods of several nodes that are out together all have somewhere to go.
+//! Where the pods of the nodes that are out can go.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::api::WorkloadId;
 use crate::groups::World;
-use crate::model::{Name, Pod};
+use crate::model::{Key, Name, Pod};
 use crate::placement::{Draft, successor};
 
 /// The cluster once these nodes are back, with the pods that waited for them.
@@ -24,36 +27,63 @@ pub struct Room<'a> {
 }
 
 impl<'a> Room<'a> {
-    pub fn new(world: World<'a>, out: &[Name]) -> Self {
+    /// The nodes in `closed` keep their pods, and take no more.
+    pub fn new(world: World<'a>, out: &[Name], closed: &[Name]) -> Self {
         let mut room = Self { world, now: world.draft(), at_best: world.draft() };
-        for node in out {
-            room.now.cordon(node);
-            room.at_best.reopen(node);
-        }
-        out.iter().for_each(|node| _ = room.take_out(node));
+        out.iter().chain(closed).for_each(|node| room.now.cordon(node));
+        out.iter().for_each(|node| room.at_best.reopen(node));
+        out.iter().for_each(|node| _ = room.take_out(node, &BTreeSet::new()));
         room
     }
 
-    /// Moves the node's pods. `false` if one lacks a place that it would have with no other out.
-    pub fn take_out(&mut self, node: &Name) -> bool {
+    /// Moves the node's pods, those of the workloads in `last` after the others. It gives the pods
+    /// that lack a place which they would have with no other node closed.
+    pub fn take_out(&mut self, node: &Name, last: &BTreeSet<WorkloadId>) -> Vec<Key> {
         self.now.cordon(node);
         let (before, at_best) = (self.now.clone(), World { snapshot: &self.at_best, ..self.world });
-        let moves = |pod: &&Pod| pod.is_active() && !pod.stays_on_node && pod.owner.is_some();
-        let mut has_room = true;
-        for pod in before.pods_on(node).into_iter().filter(moves) {
+        let mut pods = before.pods_on(node);
+        pods.retain(|pod| pod.is_active() && !pod.stays_on_node && pod.owner.is_some());
+        if !last.is_empty() {
+            pods.sort_by_cached_key(|pod| last.contains(&before.workload_id(pod)));
+        }
+        let lacks_place = |pod: &&Pod| {
             let template = successor(&before, pod);
             let fits_at_best = || {
                 let search = at_best.search(&pod.key.namespace, &template);
-                search
-                    .without(at_best.snapshot.pods.get(&pod.key))
-                    .closing(Some(node))
-                    .run()
-                    .found
-                    .is_ok()
+                let search = search.without(at_best.snapshot.pods.get(&pod.key));
+                search.closing(Some(node)).run().found.is_ok()
             };
-            let fits = self.now.replace(pod, &template, self.world.now).is_some();
-            has_room = has_room && (fits || !fits_at_best());
-        }
-        has_room
+            self.now.replace(pod, &template, self.world.now).is_none() && fits_at_best()
+        };
+        pods.into_iter().filter(lacks_place).map(|pod| pod.key.clone()).collect()
     }
+}
+
+/// How often each of these workloads may go down in a reboot by these waves. A pod that no finished
+/// node can take is taken to land in the very next wave.
+pub fn restarts(
+    world: World,
+    waves: &[Vec<Name>],
+    going_down: &BTreeSet<WorkloadId>,
+) -> BTreeMap<WorkloadId, usize> {
+    let mut room = Room::new(world, &[], &waves.concat());
+    let (mut times, mut adrift) = (BTreeMap::new(), Vec::<Key>::new());
+    let id_of = |key: &Key| {
+        let pod = world.snapshot.pods.get(key)?;
+        Some(world.snapshot.workload_id(pod)).filter(|id| going_down.contains(id))
+    };
+    for wave in waves {
+        let own = wave.iter().flat_map(|node| world.snapshot.pods_on(node));
+        let moving = own.filter(|pod| pod.is_active()).map(|pod| &pod.key).chain(&adrift);
+        for id in BTreeSet::from_iter(moving.filter_map(id_of)) {
+            *times.entry(id).or_default() += 1;
+        }
+        // The others take their places first, and are given only one try, which keeps this linear.
+        adrift.sort_by_key(|key| id_of(key).is_some());
+        let earlier = std::mem::take(&mut adrift);
+        wave.iter().for_each(|node| adrift.extend(room.take_out(node, going_down)));
+        adrift.extend(earlier.into_iter().filter(|it| !room.now.start(it) && id_of(it).is_some()));
+        wave.iter().for_each(|node| room.now.reopen(node));
+    }
+    times
 }

@@ -1,37 +1,90 @@
 //! What the person who runs a roll has agreed to, and what each finding means by that.
 
-use std::collections::BTreeSet;
-
-use super::{Concern, Impact, WorkloadId};
-use crate::api::{Effect, Finding, Finish, Outlook, Reason, Trait};
-use crate::groups::{Abilities, Caller, Case, World, serving};
-use crate::model::Pod;
+use super::{Concern, Impact};
+use crate::api::{Consent, Effect, Finding, Finish, Harm, Outlook, Reason, Trait, command};
+use crate::groups::{Abilities, Caller, Case, Eviction, World, serving, workload_of};
+use crate::model::{Node, Override, Pod};
 use crate::plan::kubectl::Flag;
 use crate::plan::{Fate, PodPlan};
-use crate::rules::Decision;
 use crate::rules::availability::{comes_back, work_lost};
+use crate::rules::handover::surge;
+use crate::rules::{Decision, Verdict, judge_eviction};
 use crate::store::Snapshot;
+use crate::text::duration;
 
+/// What the command line says.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Consent {
+pub struct Flags {
     pub downtime: bool,
+    pub stranded: bool,
     pub ownerless_pods: bool,
     pub empty_dirs: bool,
+    pub no_surge: bool,
+    pub autoscaled: bool,
+    pub has_command: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Terms {
     pub finish: Finish,
-    pub consent: Consent,
+    pub flags: Flags,
     pub caller: Caller,
-    /// What the plan said would go down. A run takes nothing else down.
-    pub accepted: BTreeSet<WorkloadId>,
+    pub consent: Consent,
+}
+
+/// The flag that accepts a harm.
+pub fn flag_for(harm: Harm) -> &'static str {
+    if harm == Harm::Stranded { "--accept-stranded" } else { "--accept-downtime" }
+}
+
+/// Says when an override ends, as the node's turn may come later.
+pub(super) fn end_of(world: World, set: Option<&Override>) -> Option<String> {
+    let end = set?.end().filter(|end| *end > world.now)?;
+    let left = duration(end.duration_since(world.now));
+    Some(format!(" The override ends in {left}: if this node's turn comes later, the roll stops."))
 }
 
 impl Terms {
-    pub fn new(finish: Finish, consent: Consent, caller: Caller) -> Self {
-        let caller = Caller { can: Abilities::ALL, ..caller };
-        Self { finish, consent, caller, accepted: BTreeSet::new() }
+    pub fn new(finish: Finish, flags: Flags, caller: Caller) -> Self {
+        let caller =
+            Caller { can: Abilities { surge: !flags.no_surge, ..Abilities::ALL }, ..caller };
+        Self { finish, flags, caller, consent: Consent::default() }
+    }
+
+    /// Whether the step may bring a bad change, which the first node then has to prove.
+    pub fn changes_hosts(&self) -> bool {
+        self.finish == Finish::Reboot || self.flags.has_command
+    }
+
+    pub fn is_autoscaled(&self, node: &Node) -> bool {
+        self.flags.autoscaled || node.karpenter_finalizer
+    }
+
+    /// Whether the flag for this harm is given, and whether an earlier plan has spent it.
+    pub fn flag(&self, harm: Harm) -> (bool, bool) {
+        match harm {
+            Harm::Stranded => (self.flags.stranded, self.consent.stranded),
+            _ => (self.flags.downtime, self.consent.downtime),
+        }
+    }
+
+    /// An override is a person's word on one pod, so a flag that is spent still covers it.
+    pub fn accepts(&self, concern: &Concern) -> bool {
+        let harm = concern.harm_done();
+        let (is_given, is_spent) = self.flag(harm);
+        let is_kept = |it: &_| self.consent.accepted.contains(&(Clone::clone(it), harm));
+        concern.workload.as_ref().is_some_and(is_kept)
+            || (is_given && (!is_spent || concern.is_overridden || concern.workload.is_none()))
+    }
+
+    /// Spends the flags on what a plan names. From then on nothing else is accepted.
+    pub fn agree<'c>(&mut self, concerns: impl Iterator<Item = &'c Concern>) {
+        let named = concerns.filter(|it| it.impact == Impact::Downtime && self.accepts(it));
+        let named =
+            Vec::from_iter(named.filter_map(|it| Some((it.workload.clone()?, it.harm_done()))));
+        self.consent.accepted.extend(named);
+        self.consent.downtime |= self.flags.downtime;
+        self.consent.stranded |= self.flags.stranded;
     }
 
     fn is_loss(&self, pod: &Pod, finding: &Finding) -> bool {
@@ -39,7 +92,7 @@ impl Terms {
             && match finding.reason {
                 // --force is the consent for that.
                 Reason::WorkLost => pod.owner.is_some(),
-                Reason::NowhereToGo => pod.owner.is_some() && self.finish != Finish::Reboot,
+                Reason::NowhereToGo => pod.owner.is_some(),
                 _ => finding.means_downtime(),
             }
     }
@@ -48,7 +101,7 @@ impl Terms {
     fn missing_flags(&self, world: World, pod: &Pod) -> impl Iterator<Item = Concern> {
         let (snapshot, is_bare) =
             (world.snapshot, pod.owner.is_none() && !world.policy.remakes(pod));
-        let Consent { ownerless_pods, empty_dirs, .. } = self.consent;
+        let Flags { ownerless_pods, empty_dirs, .. } = self.flags;
         let cases = [
             (is_bare, ownerless_pods, "no owner, so it is gone for good", Flag::Force),
             (
@@ -103,24 +156,52 @@ impl Terms {
         let concerns = found
             .chain(lost_work.map(|finding| Concern::of(Impact::Downtime, &finding)))
             .chain(self.comes_back(world, pod));
-        let concerns = concerns.map(|concern| concern.about(world.snapshot, pod));
+        let concerns = concerns.map(|it| self.explained(world, pod, it).about(world.snapshot, pod));
         concerns.chain(self.missing_flags(world, pod)).collect()
     }
 
-    pub(super) fn objection(&self, snapshot: &Snapshot, concern: &Concern) -> Option<Concern> {
-        let is_accepted = match &concern.workload {
-            Some(workload) => self.accepted.contains(workload),
-            None => self.consent.downtime,
-        };
+    /// Adds why no surge avoids it, and when its override ends.
+    fn explained(&self, world: World, pod: &Pod, mut concern: Concern) -> Concern {
+        let would_help = concern.impact >= Impact::Downtime
+            && self.caller.can.surge
+            && matches!(concern.reason, Some(Reason::Downtime | Reason::BudgetExhausted));
+        let obstacle =
+            would_help.then(|| Case::consider(world, &self.caller, pod, surge::obstacle));
+        if let Some(obstacle) = obstacle.flatten() {
+            // A message may end with a command, which must stay last.
+            let why = format!(". It cannot be surged, as {obstacle}. ");
+            concern.message = match concern.message.split_once(". Waiting") {
+                Some((risk, exit)) => format!("{risk}{why}Waiting{exit}"),
+                None => format!("{}{}", concern.message.trim_end_matches('.'), why.trim_end()),
+            };
+        }
+        if concern.is_overridden {
+            let of_workload = || workload_of(world.snapshot, pod)?.override_annotation.as_deref();
+            let set = pod.override_annotation.as_deref().or_else(of_workload);
+            concern.message.extend(end_of(world, set));
+        }
+        concern
+    }
+
+    /// The concern as a reason not to go on, unless a person has agreed to it.
+    pub fn objection(&self, snapshot: &Snapshot, concern: &Concern) -> Option<Concern> {
+        let pod = concern.pod.as_ref().and_then(|pod| snapshot.pods.get(pod));
         let message = match concern.impact {
             Impact::Blocked => concern.message.clone(),
-            Impact::Downtime if !is_accepted => {
-                format!("the plan did not accept {}", concern.message)
+            Impact::Downtime if !self.accepts(concern) => {
+                let flag = flag_for(concern.harm_done());
+                let exit = match (self.flag(concern.harm_done()), pod) {
+                    ((_, false), _) => format!("add {flag}"),
+                    (_, Some(pod)) => {
+                        format!("go on with {flag} after: {}", command::allow_pod(pod))
+                    }
+                    (_, None) => "give this roll up with --abort, and begin another".into(),
+                };
+                format!("the plan did not accept {} To accept it, {exit}", concern.message)
             }
             _ => return None,
         };
         // A task that has begun since the plan was made will end by itself.
-        let pod = concern.pod.as_ref().and_then(|pod| snapshot.pods.get(pod));
         let ends = pod.is_some_and(Pod::is_task) && concern.reason != Some(Reason::Stuck);
         Some(Concern::new(if ends { Outlook::Wait } else { Outlook::Action }, message))
     }
@@ -160,8 +241,23 @@ impl Terms {
 
     /// Why the node cannot be finished under this pod, which has come back in spite of the cordon.
     pub fn before_finish(&self, world: World, pod: &Pod) -> Option<Concern> {
-        let concern = self.comes_back(world, pod)?.about(world.snapshot, pod);
-        self.objection(world.snapshot, &concern)
+        let mut caller = self.caller.clone();
+        (caller.can.surge, caller.can.switch_over) = (false, false);
+        let mut decision = judge_eviction(world, &Eviction::dry_run(&pod.key, &caller));
+        if decision.verdict() == Verdict::Skip {
+            return None;
+        }
+        // Nothing is evicted, so no budget is asked, and its successor needs no other node.
+        decision.findings.retain(|it| {
+            it.reason != Reason::BudgetExhausted
+                && (it.reason != Reason::NowhereToGo || self.finish == Finish::Delete)
+        });
+        if let Some(denial) = Concern::worst(decision.deciding().map(Concern::from)) {
+            return Some(denial);
+        }
+        let falls = self.comes_back(world, pod).map(|it| it.about(world.snapshot, pod));
+        let falls = falls.and_then(|concern| self.objection(world.snapshot, &concern));
+        falls.or_else(|| self.lack_of_consent(world, pod, &decision.findings))
     }
 }
 

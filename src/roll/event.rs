@@ -1,14 +1,13 @@
 //! What a run tells as it goes. This is also its JSON output, so a field is never removed.
 
-use std::time::Duration;
-
+use jiff::SignedDuration;
 use serde::Serialize;
 
+use crate::api::WorkloadId;
 use crate::model::{Key, Name};
-use crate::plan::roll::WorkloadId;
 
-#[derive(Serialize)]
-#[serde(tag = "event", rename_all = "camelCase")]
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
     Started {
         node: Name,
@@ -25,6 +24,8 @@ pub enum Event {
     Waiting {
         node: Option<Name>,
         message: String,
+        /// How much longer, at most. `None` for a Job that is waited for until it ends.
+        limit_seconds: Option<i64>,
     },
     Drained {
         node: Name,
@@ -38,7 +39,7 @@ pub enum Event {
     Report(Report),
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub succeeded: bool,
@@ -48,21 +49,22 @@ pub struct Report {
     pub failures: Vec<String>,
     /// The command that goes on from here.
     pub resume: Option<String>,
-    /// The command that takes back the roll's cordons and annotations.
+    /// The command that takes back all that the roll has set.
     pub give_up: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
     Done,
     /// It is left cordoned.
     Unfinished,
+    #[default]
     NotStarted,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeReport {
     pub name: Name,
@@ -74,31 +76,20 @@ pub struct NodeReport {
     pub waits: Vec<Wait>,
 }
 
-impl NodeReport {
-    pub fn new(name: &Name) -> Self {
-        let (name, outcome, waits) = (name.clone(), Outcome::NotStarted, Vec::new());
-        Self { name, outcome, evicted: 0, drain_seconds: 0.0, finish_seconds: 0.0, waits }
-    }
-}
-
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Wait {
     pub message: String,
     pub seconds: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct OutageReport {
     pub workload: WorkloadId,
+    pub times: usize,
     pub seconds: f64,
     pub ended: bool,
 }
 
-pub fn seconds(duration: Duration) -> f64 {
-    duration.as_millis() as f64 / 1000.0
-}
-
-/// How a message begins, which names its reason and its pod. The rest changes as time passes.
-pub fn gist(message: &str) -> String {
-    message.split(' ').take(4).collect::<Vec<_>>().join(" ")
+pub fn seconds(duration: SignedDuration) -> f64 {
+    duration.as_millis().max(0) as f64 / 1000.0
 }

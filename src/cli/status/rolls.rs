@@ -1,0 +1,94 @@
+//! The unfinished rolls: how far each is, and what it waits for.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::api::{Finish, Roll, Stage};
+use crate::cli::Connection;
+use crate::cli::drain::commands;
+use crate::model::Name;
+use crate::text::{abridged, plain, quoted};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RollStatus {
+    finish: Finish,
+    selector: Option<String>,
+    user: Name,
+    began: Timestamp,
+    running: bool,
+    done: usize,
+    /// Without those that are left out.
+    nodes: usize,
+    out: Vec<OutNode>,
+    waiting: Option<String>,
+    failure: Option<String>,
+    give_up: String,
+    #[serde(skip)]
+    title: String,
+    #[serde(skip)]
+    ways_on: String,
+}
+
+#[derive(Serialize)]
+struct OutNode {
+    name: Name,
+    stage: Stage,
+    waiting: Option<String>,
+}
+
+impl RollStatus {
+    pub fn new(roll: &Roll, connection: &Connection, now: Timestamp) -> Self {
+        let out = roll.nodes.iter().filter(|node| node.stage.is_under_way()).map(|node| OutNode {
+            name: node.name.clone(),
+            stage: node.stage,
+            waiting: node.visit.waiting.clone(),
+        });
+        let nodes = roll.names(|stage| stage != Stage::LeftOut);
+        let which = roll.selector.clone().unwrap_or_else(|| abridged(&nodes, ", "));
+        let what = match roll.finish {
+            Finish::Cordon => "drain",
+            Finish::Reboot => "reboot",
+            Finish::Delete => "deletion",
+        };
+        Self {
+            finish: roll.finish,
+            selector: roll.selector.clone(),
+            user: roll.user.clone(),
+            began: roll.began,
+            running: roll.may_be_running(now),
+            done: roll.names(|stage| stage == Stage::Done).len(),
+            nodes: nodes.len(),
+            out: out.collect(),
+            waiting: roll.waiting.clone(),
+            failure: roll.failure.clone(),
+            give_up: commands::abort(roll, connection),
+            title: format!("{what} of {which} by {}", quoted(&roll.user)),
+            ways_on: commands::both_ways(roll, connection),
+        }
+    }
+
+    /// A roll that has stopped keeps its cordons until someone acts.
+    pub fn problem(&self) -> Option<String> {
+        (!self.running).then(|| format!("the {} has stopped. {}", self.title, self.ways_on))
+    }
+
+    fn text(&self) -> String {
+        let Self { title, done, nodes, .. } = self;
+        let state = if self.running { "running" } else { "stopped" };
+        let mut lines = vec![format!("  {title}: {state}, {done} of {nodes} nodes done")];
+        lines.extend(self.failure.iter().map(|cause| format!("    failed: {cause}")));
+        lines.extend(self.waiting.iter().map(|awaited| format!("    waiting for {awaited}")));
+        for OutNode { name, stage, waiting } in &self.out {
+            let awaited =
+                waiting.as_ref().map(|it| format!(", waiting for {it}")).unwrap_or_default();
+            lines.push(format!("    {name}: {stage}{awaited}"));
+        }
+        lines.iter().map(|line| plain(line).into_owned() + "\n").collect()
+    }
+}
+
+pub fn text(rolls: &[RollStatus]) -> String {
+    let text: String = rolls.iter().map(RollStatus::text).collect();
+    if text.is_empty() { text } else { format!("\nRolls:\n{text}") }
+}

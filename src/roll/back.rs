@@ -1,0 +1,111 @@
+//! From a node's step until it is back, or deleted.
+
+use jiff::SignedDuration;
+
+use super::Run;
+use super::action::{Action, Subject};
+use super::sight::Sight;
+use super::waits::{Hold, Limit};
+use crate::api::{Mark, Resident, Stage};
+use crate::groups::{World, explain, serving};
+use crate::model::{Node, Pod, Taint};
+
+pub const UNKNOWN_STEP: &str = "its command was begun, and how it ended is not known. \
+    Once you know that it no longer runs, go on with --rerun-step";
+/// A kubelet has corrected its pods' status by then. It is waited for only if nothing else shows
+/// that a status is from the new boot.
+const STATUS_IS_NEW_AFTER: SignedDuration = SignedDuration::from_secs(15);
+/// A DaemonSet with no pod anywhere for so long has been deleted.
+const DELETED_AFTER: SignedDuration = SignedDuration::from_mins(1);
+
+fn pods_of<'a>(world: World<'a>, node: &Node, resident: &Resident) -> Vec<&'a Pod> {
+    let mut pods = world.snapshot.pods_on(node.name());
+    pods.retain(|pod| world.snapshot.workload_id(pod) == resident.workload);
+    pods
+}
+
+impl Run {
+    pub(super) fn await_boot(&mut self, sight: Sight, at: usize) -> Result<(), Hold> {
+        let own = &mut self.roll.nodes[at];
+        let awaited = || Hold::new(Limit::Reboot, "it to come back with a new boot ID");
+        let node = sight.raw.snapshot.node(&own.name).ok_or_else(awaited)?;
+        if node.boot_id != own.boot_id && !node.boot_id.is_empty() && own.stage == Stage::Stepped {
+            (own.stage, own.visit.booted) = (Stage::Booted, Some(self.now));
+            return Ok(());
+        }
+        let has_restarted = |resident: &Resident| {
+            pods_of(sight.raw, node, resident)
+                .iter()
+                .any(|it| it.container_ids != resident.containers)
+        };
+        own.visit.is_doubtful |=
+            node.boot_id == own.boot_id && own.visit.residents.iter().any(has_restarted);
+        Err(awaited())
+    }
+
+    pub(super) fn await_residents(&mut self, sight: Sight, at: usize) -> Result<(), Hold> {
+        let (own, raw) = (&self.roll.nodes[at], sight.raw);
+        let node = raw.snapshot.node(&own.name).filter(|node| node.ready);
+        let node = node.ok_or_else(|| Hold::new(Limit::Reboot, "it to be Ready"))?;
+        let is_new = |it: &&Taint| {
+            it.repels() && it.key != Taint::CORDON.key && !own.visit.taints.contains(&it.key)
+        };
+        let taint = node.taints.iter().find(is_new);
+        let taint = taint.map(|it| format!("the taint {} to be removed", it.key));
+        let since_boot = self.now.duration_since(own.visit.booted.unwrap_or(self.now));
+        let why_not_back = |resident: &Resident| {
+            let (pods, id) = (pods_of(raw, node, resident), &resident.workload);
+            let is_sure = resident.containers != 0 && !own.visit.is_doubtful;
+            let is_new = |pod: &Pod| {
+                (resident.containers == 0 || pod.container_ids != resident.containers)
+                    && (is_sure || since_boot >= STATUS_IS_NEW_AFTER)
+            };
+            let state = |pod: &&Pod| match serving(raw, pod) {
+                Ok(()) => (!is_new(pod)).then(|| "has no status from the new boot yet".into()),
+                Err(why) => Some(explain(raw, pod, why, false).to_string()),
+            };
+            let states: Vec<String> = pods.iter().map(state).collect::<Option<_>>()?;
+            match pods.first().zip(states.first()) {
+                Some((pod, state)) => Some(format!("{id} to be up again: {} {state}", pod.key)),
+                // A replica may have moved, and is followed wherever it is.
+                None if id.kind != "DaemonSet" && id.kind != "Pod" => None,
+                None => {
+                    let mut others = raw.snapshot.pods.in_namespace(&id.namespace).into_iter();
+                    let is_kept =
+                        id.kind == "Pod" || others.any(|it| raw.snapshot.workload_id(it) == *id);
+                    (is_kept || since_boot < DELETED_AFTER)
+                        .then(|| format!("{id} to be up again: it has no pod here"))
+                }
+            }
+        };
+        if let Some(message) = own.visit.residents.iter().find_map(why_not_back).or(taint) {
+            self.roll.nodes[at].visit.opens_early |= self.has_pod_without_a_node(sight.world);
+            return Err(Hold::new(Limit::Start, message));
+        }
+        let own = &mut self.roll.nodes[at];
+        own.stage = Stage::Opening;
+        own.rejoined = own.marks.contains(&Mark::NoBalancers).then_some(self.now);
+        self.roll.proven.extend(own.visit.residents.iter().map(|it| it.workload.clone()));
+        self.roll.proven.retain(|workload| workload.kind == "DaemonSet");
+        Ok(())
+    }
+
+    pub(super) fn delete(&mut self, sight: Sight, at: usize, node: &Node) -> Result<(), Hold> {
+        let mut call = self.call(Subject::Step(node.name().clone()));
+        if !node.cordoned && !call.is_done && !call.is_pending {
+            // It may have been given pods again.
+            let own = &mut self.roll.nodes[at];
+            (own.stage, own.visit.present) = (Stage::Closing, None);
+            return Ok(());
+        }
+        if call.is_due(self.now) {
+            self.await_teardown(sight, at)?;
+            call = self.ask(Action::Delete { node: node.name().clone(), uid: node.uid.clone() });
+        }
+        if !call.is_done {
+            return Err(Hold::of_call(call.refusal, "its deletion"));
+        }
+        self.finish(at);
+        Ok(())
+    }
+}

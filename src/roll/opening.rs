@@ -1,0 +1,283 @@
+//! Which roll a command means, and the plan with which it begins or goes on.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+
+use super::{Action, handovers, sight};
+use crate::api::{Finish, Handover, Roll, RollNode, Stage};
+use crate::groups::World;
+use crate::model::{Name, Node, Selector};
+use crate::plan::roll::{Concern, Request, Schedule, Terms};
+use crate::text::{abridged, digest, quoted};
+
+/// What a roll did counts for no more once nobody has gone on with it for so long.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(24);
+
+/// The nodes that a command names, and what is to become of them.
+#[derive(Clone, Debug, Default)]
+pub struct Wish {
+    pub names: BTreeSet<Name>,
+    pub selector: Option<Selector>,
+    pub finish: Finish,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choices {
+    pub max_parallel: Option<usize>,
+    pub skip_refused: bool,
+    pub rerun_step: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unopened {
+    #[error("no node matches. List them with: kubectl get nodes --show-labels")]
+    NoMatch,
+    #[error("there is no node {}. List them with: kubectl get nodes", quoted(.0))]
+    NoSuchNode(Name),
+    #[error("these nodes are in several rolls. `drainguard status` has the command for each")]
+    SeveralRolls,
+    #[error("an unfinished roll by {} has {}", quoted(&.0.user), abridged(.1, ", "))]
+    Overlaps(Box<Roll>, Vec<Name>),
+}
+
+/// A roll with its plan. Nothing has been changed yet.
+pub struct Opened {
+    pub roll: Roll,
+    pub terms: Terms,
+    pub schedule: Schedule,
+    pub max_parallel: usize,
+    pub is_refused: bool,
+    /// They match, but are no part of the roll.
+    pub joined: Vec<Name>,
+}
+
+impl Wish {
+    pub fn selected(&self, world: World) -> BTreeSet<Name> {
+        let matches =
+            |it: &&Node| self.selector.as_ref().is_some_and(|own| own.matches(&it.labels));
+        let matching = world.snapshot.nodes.iter().filter(matches).map(|node| node.name().clone());
+        matching.chain(self.names.clone()).collect()
+    }
+
+    pub fn selector_text(&self) -> Option<String> {
+        self.selector.as_ref().map(Selector::to_string)
+    }
+
+    /// Whether it names the same nodes as the roll's first command did.
+    pub fn names_nodes_of(&self, world: World, roll: &Roll, selected: &BTreeSet<Name>) -> bool {
+        let is_meant = |own: &RollNode| {
+            selected.contains(&own.name) || world.snapshot.node(&own.name).is_none()
+        };
+        let own = BTreeSet::from_iter(roll.nodes.iter().map(|node| &node.name));
+        (self.selector.is_some() && self.selector_text() == roll.selector)
+            || (!selected.is_empty()
+                && roll.nodes.iter().all(is_meant)
+                && selected.iter().all(|it| own.contains(it)))
+    }
+}
+
+/// The selected nodes that belong to the roll. One that has taken a deleted node's name does not.
+pub fn shared(world: World, roll: &Roll, selected: &BTreeSet<Name>) -> Vec<Name> {
+    let is_replaced = |own: &RollNode| {
+        roll.finish == Finish::Delete
+            && world.snapshot.node(&own.name).is_some_and(|it| it.uid != own.uid)
+    };
+    let own = roll.nodes.iter().filter(|it| selected.contains(&it.name) && !is_replaced(it));
+    own.map(|node| node.name.clone()).collect()
+}
+
+pub fn queued(node: &Node) -> RollNode {
+    let (name, uid, boot_id) = (node.name().clone(), node.uid.clone(), node.boot_id.clone());
+    RollNode { name, uid, boot_id, ..RollNode::default() }
+}
+
+fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, Unopened> {
+    let node = |name: &Name| {
+        world.snapshot.node(name).map(queued).ok_or_else(|| Unopened::NoSuchNode(name.clone()))
+    };
+    let nodes: Vec<RollNode> = selected.iter().map(node).collect::<Result<_, _>>()?;
+    let first = nodes.first().ok_or(Unopened::NoMatch)?;
+    Ok(Roll {
+        id: digest(&[&first.name, &world.now.to_string()])
+            .chars()
+            .take(8)
+            .collect::<String>()
+            .into(),
+        finish: wish.finish,
+        selector: wish.selector_text(),
+        began: world.now,
+        renewed: world.now,
+        nodes,
+        ..Roll::default()
+    })
+}
+
+/// The roll that the command goes on with, or else a new one.
+pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened> {
+    let selected = wish.selected(world);
+    let is_same =
+        |it: &&Roll| it.finish == wish.finish && wish.names_nodes_of(world, it, &selected);
+    let same = rolls.iter().find(is_same);
+    let is_abandoned = |roll: &Roll| {
+        roll.finish != Finish::Delete && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
+    };
+    if let Some(roll) = same.filter(|roll| !is_abandoned(roll)) {
+        return Ok(roll.clone());
+    }
+    for other in rolls.iter().filter(|it| same.is_none_or(|same| same.id != it.id)) {
+        let shared = shared(world, other, &selected);
+        if !shared.is_empty() {
+            return Err(Unopened::Overlaps(Box::new(other.clone()), shared));
+        }
+    }
+    let mut roll = fresh(world, wish, &selected)?;
+    if let Some(old) = same {
+        // What the old roll has set is still to be taken back.
+        for node in old.nodes.iter().filter(|node| !node.marks.is_empty()) {
+            match roll.nodes.iter_mut().find(|own| own.name == node.name) {
+                Some(own) if own.uid == node.uid => own.marks = node.marks.clone(),
+                Some(_) => {}
+                None => roll.nodes.push(RollNode { stage: Stage::Done, ..node.clone() }),
+            }
+        }
+        (roll.id, roll.handovers) = (old.id.clone(), old.handovers.clone());
+    }
+    Ok(roll)
+}
+
+/// Where a node takes up its work in a new run.
+fn resume(world: World, finish: Finish, own: &mut RollNode, has_command: bool, rerun: bool) {
+    let node = world.snapshot.node(&own.name);
+    let is_open = node.is_some_and(|node| !node.cordoned);
+    if is_open {
+        own.visit.present = None;
+    }
+    // Nothing watched its containers meanwhile.
+    own.visit.is_doubtful |= own.stage.is_dark();
+    own.visit.waiting = None;
+    let was_stepped = own.stage.is_dark();
+    own.stage = match own.stage {
+        Stage::LeftOut => Stage::Queued,
+        Stage::Done if finish == Finish::Cordon && is_open => Stage::Queued,
+        Stage::Emptying | Stage::Failed => Stage::Closing,
+        Stage::Running | Stage::Stepped | Stage::Booted if rerun && node.is_some() => {
+            Stage::Closing
+        }
+        // Without a command, nothing can run twice.
+        Stage::Running if !has_command || (rerun && finish == Finish::Delete) => Stage::Stepped,
+        stage => stage,
+    };
+    if was_stepped && !own.stage.is_dark() {
+        (own.visit.has_run, own.visit.opens_early) = (false, false);
+        own.boot_id = node.map_or_else(Name::default, |node| node.boot_id.clone());
+    }
+}
+
+/// Plans what is left of the roll, and spends the command's flags on that plan.
+pub fn open(
+    world: World,
+    mut roll: Roll,
+    wish: &Wish,
+    mut terms: Terms,
+    choices: Choices,
+) -> Opened {
+    let is_new = roll.nodes.iter().all(|node| matches!(node.stage, Stage::Queued | Stage::LeftOut));
+    (roll.has_command, roll.user) = (terms.flags.has_command, terms.caller.user.clone());
+    (roll.failure, roll.waiting, terms.consent) = (None, None, roll.consent.clone());
+    for own in &mut roll.nodes {
+        resume(world, roll.finish, own, roll.has_command, choices.rerun_step);
+    }
+    for (_, attempt) in &mut roll.handovers {
+        attempt.failed |=
+            attempt.action.kind() == Handover::Surge && !attempt.is_running(world.now);
+    }
+    let is_there = |own: &&RollNode| {
+        let node = world.snapshot.node(&own.name);
+        !own.stage.is_finished()
+            && node.is_some_and(|it| roll.finish != Finish::Delete || it.uid == own.uid)
+    };
+    let to_do = Vec::from_iter(roll.nodes.iter().filter(is_there).map(|node| node.name.clone()));
+    let under_way = roll.names(Stage::is_under_way);
+    let max_parallel = choices.max_parallel.unwrap_or((roll.nodes.len() / 10).max(1));
+    let request = Request {
+        nodes: &to_do,
+        under_way: &under_way,
+        max_parallel,
+        skip_refused: choices.skip_refused,
+        is_proven: roll.is_proven,
+        deleted_voters: roll.deleted_voters,
+    };
+    let (snapshot, mut ledgers) =
+        (sight::with_intents(world.snapshot, &roll), handovers::ledgers(&roll));
+    // A switchover is withdrawn and asked for again.
+    ledgers
+        .retain(|_, it| it.attempt.as_ref().is_some_and(|it| it.action.kind() == Handover::Surge));
+    let schedule =
+        Schedule::new(World { snapshot: &snapshot, ledgers: &ledgers, ..world }, &terms, &request);
+
+    let needs_a_person = |concern: &Concern| {
+        terms.objection(&snapshot, concern).is_some_and(|it| it.needs_a_person())
+    };
+    let is_refused = match is_new {
+        true => {
+            schedule.nodes.iter().any(|node| node.is_refused(&terms))
+                || (schedule.nodes.is_empty() && !schedule.skipped.is_empty())
+        }
+        // Nodes that are out must be finished, and the run starts none that is refused.
+        false => {
+            under_way.is_empty()
+                && roll.followed.is_empty()
+                && schedule.concerns().any(needs_a_person)
+        }
+    };
+    if !is_refused {
+        terms.agree(schedule.concerns());
+        roll.consent = terms.consent.clone();
+    }
+    let own = BTreeSet::from_iter(shared(world, &roll, &wish.selected(world)));
+    let joined = wish.selected(world).into_iter().filter(|it| !own.contains(it)).collect();
+    put_in_order(&mut roll, &schedule);
+    Opened { roll, terms, schedule, max_parallel, is_refused, joined }
+}
+
+fn put_in_order(roll: &mut Roll, schedule: &Schedule) {
+    let places: std::collections::HashMap<&Name, usize> =
+        schedule.nodes.iter().map(|node| &node.name).zip(0..).collect();
+    roll.nodes.sort_by_key(|node| places.get(&node.name).copied());
+    for own in &mut roll.nodes {
+        if schedule.skipped.iter().any(|skipped| skipped.name == own.name) {
+            own.stage = Stage::LeftOut;
+        }
+    }
+}
+
+/// The actions that take back all that the roll has set.
+pub fn undoing(roll: &Roll) -> Vec<Action> {
+    let marked = roll.nodes.iter().filter(|node| !node.marks.is_empty());
+    let unmark = marked.map(|node| Action::Mark {
+        node: node.name.clone(),
+        uid: node.uid.clone(),
+        set: BTreeSet::new(),
+        unset: node.marks.clone(),
+    });
+    let handovers = roll.handovers.iter().cloned();
+    handovers.map(|(group, attempt)| Action::Withdraw { group, attempt }).chain(unmark).collect()
+}
+
+/// The roll that `--abort` means: the one with just these nodes, or the only one with any of them.
+pub fn to_abort<'a>(
+    world: World,
+    rolls: &'a [Roll],
+    wish: &Wish,
+) -> Result<Option<&'a Roll>, Unopened> {
+    let selected = wish.selected(world);
+    if let Some(same) = rolls.iter().find(|roll| wish.names_nodes_of(world, roll, &selected)) {
+        return Ok(Some(same));
+    }
+    let mut overlapping = rolls.iter().filter(|roll| !shared(world, roll, &selected).is_empty());
+    match (overlapping.next(), overlapping.next()) {
+        (Some(_), Some(_)) => Err(Unopened::SeveralRolls),
+        (first, _) => Ok(first),
+    }
+}
