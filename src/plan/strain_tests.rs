@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::Plan;
-use super::roll::{Consent, Request, Schedule, Terms};
+use super::roll::{Flags, Request, Schedule, Terms};
 use crate::api::Finish;
 use crate::groups::World;
 use crate::model::Name;
@@ -289,8 +289,8 @@ fn a_full_cluster_takes_no_search_of_every_node_for_every_pod() {
     let roll = |nodes: usize, finish| {
         let nodes = Vec::from_iter((1..=nodes).map(|number| Name::from(format!("n{number}"))));
         let request =
-            Request { nodes: &nodes, under_way: &[], max_parallel: 5, skip_refused: false };
-        let terms = Terms::new(finish, Consent::default(), Default::default());
+            Request { nodes: &nodes, max_parallel: 5, ..Request::default() };
+        let terms = Terms::new(finish, Flags::default(), Default::default());
         steps_of(&full(nodes.len()), |world| Schedule::new(world, &terms, &request)).1
     };
     let [small, large] = [80, 320].map(|nodes| {

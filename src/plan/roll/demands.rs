@@ -32,7 +32,7 @@ pub struct Margin {
 }
 
 /// Which absent members are worth waiting for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Expectation {
     /// One that was broken before this time is not.
     pub began: Timestamp,

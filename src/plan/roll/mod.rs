@@ -109,10 +109,7 @@ impl Schedule {
         let pace = Pace {
             expectation: Expectation { began: world.now, expects_missing: false },
             is_proven: request.is_proven,
-            proven: BTreeSet::new(),
-            zone: None,
-            elsewhere: Vec::new(),
-            going_down: BTreeSet::new(),
+            ..Pace::default()
         };
         let (mut waves, nodes) = (Waves::new(world, terms, pace), &mut self.nodes);
         let chains = waves.chains(nodes.iter().map(|node| &node.name));

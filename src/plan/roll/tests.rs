@@ -1,14 +1,13 @@
-use jiff::SignedDuration;
 use serde_json::json;
 
 use super::*;
-use crate::model::Key;
+use crate::api::Reason;
 use crate::scene::*;
 
 type Build = fn(&mut Scene) -> &mut Scene;
 
 fn terms(finish: Finish) -> Terms {
-    Terms::new(finish, Consent::default(), Default::default())
+    Terms::new(finish, Flags::default(), Default::default())
 }
 
 fn in_a_roll<T>(scene: &Scene, ask: impl FnOnce(World) -> T) -> T {
@@ -17,7 +16,7 @@ fn in_a_roll<T>(scene: &Scene, ask: impl FnOnce(World) -> T) -> T {
 
 fn schedule(scene: &Scene, finish: Finish, nodes: &str, skip_refused: bool) -> Schedule {
     let nodes: Vec<Name> = nodes.split(' ').map(Name::from).collect();
-    let request = Request { nodes: &nodes, under_way: &[], max_parallel: 3, skip_refused };
+    let request = Request { nodes: &nodes, max_parallel: 3, skip_refused, is_proven: true, ..Request::default() };
     in_a_roll(scene, |world| Schedule::new(world, &terms(finish), &request))
 }
 
@@ -229,7 +228,7 @@ fn the_plan_names_what_each_node_costs() {
 fn a_node_that_is_left_out_makes_room_for_the_others() {
     let scene = Scene::new(3).built(|s| s.postgres(1).web(&["n2", "n3"]));
     let whole = schedule(&scene, Finish::Delete, "n1 n2", false);
-    assert!(whole.nodes.iter().any(|node| node.is_refused(Consent::default())));
+    assert!(whole.nodes.iter().any(|node| node.is_refused(&terms(Finish::Delete))));
 
     let rest = schedule(&scene, Finish::Delete, "n1 n2", true);
     assert_eq!((waves(&rest), rest.skipped[0].name.as_str()), ("n2".into(), "n1"));
@@ -242,20 +241,6 @@ fn for_want_of_room_only_some_nodes_are_left_out() {
     assert_eq!((rest.nodes.len(), rest.skipped.len()), (2, 2), "{rest:?}");
     let scene = Scene::new(4).built(|s| s.web(&["n1", "n2", "n3", "n4"]));
     assert_eq!(schedule(&scene, Finish::Delete, "n1 n2 n3 n4", true).nodes.len(), 3);
-}
-
-#[test]
-fn a_replica_that_waits_for_someone_elses_cordon_is_not_waited_for() {
-    let mut recovery = Recovery::default();
-    let mut scene = Scene::new(2).built(|s| s.deployment("web", &["n1"], json!({}), pinned("n1")));
-    scene.with_world(|world| {
-        recovery.evicted(world, world.snapshot.pods.get(&Key::new("app", "web-0")).unwrap(), true)
-    });
-    scene.patch("web-0", pending()).patch("n1", cordoned());
-    let mut is_awaited = |out: &[Name]| {
-        scene.with_world(|world| recovery.observe(world, out).or(recovery.awaited(world))).is_some()
-    };
-    assert_eq!((is_awaited(&["n1".into()]), is_awaited(&[])), (true, false));
 }
 
 #[test]
@@ -273,8 +258,8 @@ fn a_run_starts_a_node_only_once_its_groups_have_recovered() {
     for (name, build, starts) in table {
         let scene = Scene::new(3).built(|s| build(s.web(&["n1", "n2", "n3"])));
         let started = in_a_roll(&scene, |world| {
-            let mut waves = Waves::new(world, Finish::Reboot, world.now).expecting_missing(true);
-            waves.fill(&[], &mut vec!["n1".into()], 1, |_| true)
+            let expectation = Expectation { began: world.now, expects_missing: true };
+            Waves::new(world, &terms(Finish::Reboot), Pace { expectation, ..Pace::default() }).fill(&[], &mut vec!["n1".into()], 1, |_| true)
         });
         assert_eq!(!started.is_empty(), starts, "{name}");
     }
@@ -285,30 +270,106 @@ fn a_run_takes_down_only_what_the_plan_named() {
     let scene = Scene::new(2).built(|s| s.deployment("web", &["n1"], json!({}), pinned("n1")));
     let mut terms = terms(Finish::Reboot);
     let concern =
-        |terms: &Terms| in_a_roll(&scene, |world| before_start(world, terms, &"n1".into()));
+        |terms: &Terms| in_a_roll(&scene, |world| before_start(world, terms, &"n1".into(), &Away::default()));
     assert_eq!(concern(&terms).map(|concern| concern.impact), Some(Impact::Blocked));
 
-    terms.accepted = schedule(&scene, Finish::Reboot, "n1", false).downtime();
+    terms.flags.downtime = true;
+    terms.agree(schedule(&scene, Finish::Reboot, "n1", false).concerns());
     assert_eq!(concern(&terms), None);
 }
 
-#[test]
-fn a_successor_that_never_starts_fails_the_run_and_its_downtime_is_counted() {
-    let mut recovery = Recovery::default();
-    let mut scene = Scene::new(2).built(|s| s.web(&["n1"]));
-    scene.with_world(|world| {
-        recovery.evicted(world, world.snapshot.pods.get(&Key::new("app", "web-0")).unwrap(), true)
-    });
-    scene.patch("web-0", with(ready(false), json!({"metadata": {"uid": "successor"}})));
-    let mut observe = |scene: &Scene, seconds| {
-        let later = |world: World| world.now + SignedDuration::from_secs(seconds);
-        scene.with_world(|world| recovery.observe(World { now: later(world), ..world }, &[]))
-    };
-    assert_eq!((observe(&scene, 0), observe(&scene, 299)), (None, None));
-    let failure = observe(&scene, 300).unwrap();
-    assert!(failure.starts_with("Deployment app/web has not recovered after 5m"), "{failure}");
-    assert_eq!(observe(scene.patch("web-0", ready(true)), 400), None);
+fn static_pod(component: &str, node: &str) -> serde_json::Value {
+    let mirror = annotations(json!({"kubernetes.io/config.mirror": "1"}));
+    with(pod(&format!("kube-system/{component}-{node}"), node, json!({"component": component})), mirror)
+}
 
-    let outage = recovery.outages.values().next().unwrap();
-    assert_eq!((outage.lasted.as_secs(), outage.has_ended), (400, true));
+/// etcd on n1 to n3, and API servers on n4 and n5.
+fn split_control_plane(scene: &mut Scene) -> &mut Scene {
+    let etcd = ["n1", "n2", "n3"].map(|node| static_pod("etcd", node));
+    let servers = ["n4", "n5"].map(|node| static_pod("kube-apiserver", node));
+    etcd.into_iter().chain(servers).fold(scene, Scene::add)
+}
+
+fn lone_web(scene: &mut Scene) -> &mut Scene {
+    scene.web(&["n1"])
+}
+
+fn quota(used: &str) -> serde_json::Value {
+    let status = json!({"hard": {"pods": "5"}, "used": {"pods": used}});
+    object("v1", "ResourceQuota", "app/team", json!({"status": status}))
+}
+
+#[test]
+fn the_plan_says_why() {
+    use Finish::{Delete, Reboot};
+    let table: [(&str, Finish, &str, Build, &str); 10] = [
+        ("etcd is whole", Reboot, "n1", split_control_plane, ""),
+        (
+            "a member of etcd is dead",
+            Reboot,
+            "n1",
+            |s| split_control_plane(s).patch("n2", unready_since("2030-01-01T10:00:00Z")),
+            "Blocked without n1, etcd has 1 of 3 members up",
+        ),
+        (
+            "the only API server",
+            Delete,
+            "n4",
+            |s| split_control_plane(s).remove("kube-apiserver-n5"),
+            "Blocked without n4, kube-apiserver has 0 of 1 members up",
+        ),
+        ("a quota with room", Reboot, "n1", |s| lone_web(s).add(quota("4")), "Handover"),
+        ("a full quota", Reboot, "n1", |s| lone_web(s).add(quota("5")), "ResourceQuota team has too little pods left"),
+        (
+            "a claim that several may only read",
+            Reboot,
+            "n1",
+            |s| {
+                let modes = json!({"spec": {"accessModes": ["ReadWriteOnce", "ReadOnlyMany"]}});
+                s.deployment("web", &["n1"], json!({}), mounting()).volume("app", None).patch("data", modes)
+            },
+            "two nodes cannot mount its claim data at once",
+        ),
+        (
+            "a pod that counts only after minutes",
+            Reboot,
+            "n1",
+            |s| lone_web(s).patch("web", json!({"spec": {"minReadySeconds": 400}})),
+            "its minReadySeconds of 400 would outlast a hand-over",
+        ),
+        (
+            "an override that ends",
+            Reboot,
+            "n1",
+            |s| s.postgres(1).patch("pg-0", allowed(Some("2030-01-01T12:10:00Z"))),
+            "The override ends in 10m",
+        ),
+        (
+            "a volume in a zone that goes",
+            Delete,
+            "n1",
+            |s| {
+                let zone = |name| labels(json!({"topology.kubernetes.io/zone": name}));
+                s.stateful("db", &["n1", "n2"], false).patch("pv-db-0", zone("c")).patch("n1", zone("c"));
+                ["n2", "n3", "n4", "n5"].into_iter().fold(s, |s, node| s.patch(node, zone("a")))
+            },
+            "needs a node in zone c",
+        ),
+        (
+            "Karpenter adds a node",
+            Delete,
+            "n1",
+            |s| {
+                let karpenters = json!({"metadata": {"finalizers": ["karpenter.sh/termination"]}});
+                s.deployment("web", &["n1"], json!({}), large()).patch("n1", karpenters);
+                ["n2", "n3", "n4", "n5"].into_iter().fold(s, Scene::remove)
+            },
+            "Handover",
+        ),
+    ];
+    for (name, finish, node, build, expected) in table {
+        let schedule = schedule(&Scene::new(5).built(build), finish, node, false);
+        let said: String = schedule.concerns().map(|it| format!("{:?} {}\n", it.impact, it.message)).collect();
+        assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{name}: {said}");
+    }
 }

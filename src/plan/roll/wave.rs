@@ -14,7 +14,7 @@ use crate::model::{Key, Name, Node, OwnerKind, Pod};
 const FAILED_TRIES: usize = 8;
 
 /// What a roll knows, beyond what the cluster shows.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Pace {
     pub expectation: Expectation,
     /// A node has come through its step.
