@@ -288,8 +288,7 @@ fn a_full_cluster_takes_no_search_of_every_node_for_every_pod() {
     };
     let roll = |nodes: usize, finish| {
         let nodes = Vec::from_iter((1..=nodes).map(|number| Name::from(format!("n{number}"))));
-        let request =
-            Request { nodes: &nodes, max_parallel: 5, ..Request::default() };
+        let request = Request { nodes: &nodes, max_parallel: 5, ..Request::default() };
         let terms = Terms::new(finish, Flags::default(), Default::default());
         steps_of(&full(nodes.len()), |world| Schedule::new(world, &terms, &request)).1
     };

@@ -16,7 +16,13 @@ fn in_a_roll<T>(scene: &Scene, ask: impl FnOnce(World) -> T) -> T {
 
 fn schedule(scene: &Scene, finish: Finish, nodes: &str, skip_refused: bool) -> Schedule {
     let nodes: Vec<Name> = nodes.split(' ').map(Name::from).collect();
-    let request = Request { nodes: &nodes, max_parallel: 3, skip_refused, is_proven: true, ..Request::default() };
+    let request = Request {
+        nodes: &nodes,
+        max_parallel: 3,
+        skip_refused,
+        is_proven: true,
+        ..Request::default()
+    };
     in_a_roll(scene, |world| Schedule::new(world, &terms(finish), &request))
 }
 
@@ -257,10 +263,12 @@ fn a_run_starts_a_node_only_once_its_groups_have_recovered() {
     ];
     for (name, build, starts) in table {
         let scene = Scene::new(3).built(|s| build(s.web(&["n1", "n2", "n3"])));
-        let started = in_a_roll(&scene, |world| {
-            let expectation = Expectation { began: world.now, expects_missing: true };
-            Waves::new(world, &terms(Finish::Reboot), Pace { expectation, ..Pace::default() }).fill(&[], &mut vec!["n1".into()], 1, |_| true)
-        });
+        let started =
+            in_a_roll(&scene, |world| {
+                let expectation = Expectation { began: world.now, expects_missing: true };
+                Waves::new(world, &terms(Finish::Reboot), Pace { expectation, ..Pace::default() })
+                    .fill(&[], &mut vec!["n1".into()], 1, |_| true)
+            });
         assert_eq!(!started.is_empty(), starts, "{name}");
     }
 }
@@ -269,8 +277,9 @@ fn a_run_starts_a_node_only_once_its_groups_have_recovered() {
 fn a_run_takes_down_only_what_the_plan_named() {
     let scene = Scene::new(2).built(|s| s.deployment("web", &["n1"], json!({}), pinned("n1")));
     let mut terms = terms(Finish::Reboot);
-    let concern =
-        |terms: &Terms| in_a_roll(&scene, |world| before_start(world, terms, &"n1".into(), &Away::default()));
+    let concern = |terms: &Terms| {
+        in_a_roll(&scene, |world| before_start(world, terms, &"n1".into(), &Away::default()))
+    };
     assert_eq!(concern(&terms).map(|concern| concern.impact), Some(Impact::Blocked));
 
     terms.flags.downtime = true;
@@ -280,7 +289,10 @@ fn a_run_takes_down_only_what_the_plan_named() {
 
 fn static_pod(component: &str, node: &str) -> serde_json::Value {
     let mirror = annotations(json!({"kubernetes.io/config.mirror": "1"}));
-    with(pod(&format!("kube-system/{component}-{node}"), node, json!({"component": component})), mirror)
+    with(
+        pod(&format!("kube-system/{component}-{node}"), node, json!({"component": component})),
+        mirror,
+    )
 }
 
 /// etcd on n1 to n3, and API servers on n4 and n5.
@@ -319,14 +331,22 @@ fn the_plan_says_why() {
             "Blocked without n4, kube-apiserver has 0 of 1 members up",
         ),
         ("a quota with room", Reboot, "n1", |s| lone_web(s).add(quota("4")), "Handover"),
-        ("a full quota", Reboot, "n1", |s| lone_web(s).add(quota("5")), "ResourceQuota team has too little pods left"),
+        (
+            "a full quota",
+            Reboot,
+            "n1",
+            |s| lone_web(s).add(quota("5")),
+            "ResourceQuota team has too little pods left",
+        ),
         (
             "a claim that several may only read",
             Reboot,
             "n1",
             |s| {
                 let modes = json!({"spec": {"accessModes": ["ReadWriteOnce", "ReadOnlyMany"]}});
-                s.deployment("web", &["n1"], json!({}), mounting()).volume("app", None).patch("data", modes)
+                s.deployment("web", &["n1"], json!({}), mounting())
+                    .volume("app", None)
+                    .patch("data", modes)
             },
             "two nodes cannot mount its claim data at once",
         ),
@@ -350,7 +370,9 @@ fn the_plan_says_why() {
             "n1",
             |s| {
                 let zone = |name| labels(json!({"topology.kubernetes.io/zone": name}));
-                s.stateful("db", &["n1", "n2"], false).patch("pv-db-0", zone("c")).patch("n1", zone("c"));
+                s.stateful("db", &["n1", "n2"], false)
+                    .patch("pv-db-0", zone("c"))
+                    .patch("n1", zone("c"));
                 ["n2", "n3", "n4", "n5"].into_iter().fold(s, |s, node| s.patch(node, zone("a")))
             },
             "needs a node in zone c",
@@ -369,7 +391,11 @@ fn the_plan_says_why() {
     ];
     for (name, finish, node, build, expected) in table {
         let schedule = schedule(&Scene::new(5).built(build), finish, node, false);
-        let said: String = schedule.concerns().map(|it| format!("{:?} {}\n", it.impact, it.message)).collect();
-        assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{name}: {said}");
+        let said: String =
+            schedule.concerns().map(|it| format!("{:?} {}\n", it.impact, it.message)).collect();
+        assert!(
+            said.contains(expected) && said.is_empty() == expected.is_empty(),
+            "{name}: {said}"
+        );
     }
 }

@@ -92,9 +92,13 @@ impl Cluster {
     }
 
     pub fn evict(&mut self, serial: usize) -> Evicted {
-        let Some(at) = self.pods.iter().position(|it| it.serial == serial) else { return Evicted::Missing };
+        let Some(at) = self.pods.iter().position(|it| it.serial == serial) else {
+            return Evicted::Missing;
+        };
         let (pod, app) = (&self.pods[at], &self.apps[self.pods[at].app]);
-        if let Some(spare) = app.max_unavailable.filter(|_| pod.stopped.is_none() && pod.up_at.is_some()) {
+        if let Some(spare) =
+            app.max_unavailable.filter(|_| pod.stopped.is_none() && pod.up_at.is_some())
+        {
             let (healthy, desired) = (self.healthy(pod.app), app.homes.len().saturating_sub(spare));
             if healthy < desired + usize::from(pod.shows_ready) {
                 return Evicted::ByNoMeans;
@@ -123,7 +127,12 @@ impl Cluster {
     fn add_machine_like(&mut self, machine: usize) {
         let (old, name) = (&self.machines[machine], format!("added-{}", self.machines.len()));
         let new = Machine { zone: old.zone, room: old.room.max(1), ..Machine::new(name, old.pool) };
-        self.machines.push(Machine { node: None, off_since: Some(self.now), reboot: NEW_NODE_IN, ..new });
+        self.machines.push(Machine {
+            node: None,
+            off_since: Some(self.now),
+            reboot: NEW_NODE_IN,
+            ..new
+        });
     }
 
     pub fn tick(&mut self) {
@@ -148,7 +157,11 @@ impl Cluster {
             }
         }
         let machine = &mut self.machines[at];
-        if machine.off_since.take_if(|since| now - *since >= machine.reboot && !machine.stays_off).is_some() {
+        if machine
+            .off_since
+            .take_if(|since| now - *since >= machine.reboot && !machine.stays_off)
+            .is_some()
+        {
             (machine.boots, machine.on_since) = (machine.boots + 1, now);
             let serial = machine.boots;
             machine.node.get_or_insert(Node { serial, ..Node::default() });
@@ -161,9 +174,12 @@ impl Cluster {
     /// The kubelet, or else the node lifecycle controller.
     fn report(&mut self, at: usize) {
         let (now, machine) = (self.now, &mut self.machines[at]);
-        let silent_since = machine.off_since.or(machine.silent.contains(&now).then_some(machine.silent.start - NOTICED_AFTER));
+        let silent_since = machine
+            .off_since
+            .or(machine.silent.contains(&now).then_some(machine.silent.start - NOTICED_AFTER));
         let Some(node) = &mut machine.node else { return };
-        let is_ready = silent_since.is_none_or(|since| node.is_ready && now - since < NOTICED_AFTER);
+        let is_ready =
+            silent_since.is_none_or(|since| node.is_ready && now - since < NOTICED_AFTER);
         if node.is_ready != is_ready {
             (node.is_ready, node.since) = (is_ready, now);
         }
@@ -173,8 +189,11 @@ impl Cluster {
         let speaks = silent_since.is_none() && now - machine.on_since >= STATUS_LAG;
         for pod in self.pods.iter_mut().filter(|pod| pod.machine == Some(at)) {
             let app = &self.apps[pod.app];
-            let is_broken = (app.breaks && machine.is_patched) || (app.has_bad_revision && pod.revision > 0);
-            if machine.off_since.is_none() && pod.up_at.is_none_or(|it| it == i64::MAX && !is_broken) {
+            let is_broken =
+                (app.breaks && machine.is_patched) || (app.has_bad_revision && pod.revision > 0);
+            if machine.off_since.is_none()
+                && pod.up_at.is_none_or(|it| it == i64::MAX && !is_broken)
+            {
                 let start = if app.kind == Kind::Job { 0 } else { app.start };
                 pod.up_at = Some(if is_broken { i64::MAX } else { now + start });
                 pod.containers += 1;
@@ -191,15 +210,26 @@ impl Cluster {
             }
         }
         let has_ended = |pod: &Pod| {
-            let is_done = self.apps[pod.app].kind == Kind::Job && now - pod.created >= self.apps[pod.app].start;
-            pod.machine == Some(at) && (is_done || pod.stopped.is_some_and(|it| now - it >= STOPS_IN))
+            let is_done = self.apps[pod.app].kind == Kind::Job
+                && now - pod.created >= self.apps[pod.app].start;
+            pod.machine == Some(at)
+                && (is_done || pod.stopped.is_some_and(|it| now - it >= STOPS_IN))
         };
         self.pods.retain(|pod| !(speaks && has_ended(pod)));
     }
 
     fn create(&mut self, app: usize, ordinal: usize, machine: Option<usize>) {
         let (serial, revision, now) = (self.serials, self.apps[app].revision, self.now);
-        self.pods.push(Pod { serial, app, ordinal, revision, machine, created: now, shows_since: now, ..Pod::default() });
+        self.pods.push(Pod {
+            serial,
+            app,
+            ordinal,
+            revision,
+            machine,
+            created: now,
+            shows_since: now,
+            ..Pod::default()
+        });
         self.serials += 1;
     }
 
@@ -211,8 +241,12 @@ impl Cluster {
             match app.kind {
                 _ if !lacks(self, ordinal) => {}
                 Kind::StatefulSet => self.create(at, ordinal, None),
-                Kind::DaemonSet | Kind::Etcd if machine.node.is_some() => self.create(at, ordinal, Some(*home)),
-                Kind::Job if app.recurs && !machine.is_cordoned() => self.create(at, ordinal, Some(*home)),
+                Kind::DaemonSet | Kind::Etcd if machine.node.is_some() => {
+                    self.create(at, ordinal, Some(*home))
+                }
+                Kind::Job if app.recurs && !machine.is_cordoned() => {
+                    self.create(at, ordinal, Some(*home))
+                }
                 _ => {}
             }
         }
@@ -220,7 +254,8 @@ impl Cluster {
             return;
         }
         let (size, now) = (app.homes.len(), self.now);
-        let is_old = |pod: &Pod| pod.app == at && pod.stopped.is_none() && pod.revision < app.revision;
+        let is_old =
+            |pod: &Pod| pod.app == at && pod.stopped.is_none() && pod.revision < app.revision;
         let mut spare = self.healthy(at).saturating_sub(size);
         for pod in self.pods.iter_mut().filter(|pod| is_old(pod)) {
             if !pod.shows_ready || spare > 0 {
@@ -236,7 +271,10 @@ impl Cluster {
     }
 
     fn load(&self, machine: usize) -> usize {
-        self.pods.iter().filter(|it| it.machine == Some(machine) && self.apps[it.app].takes_room()).count()
+        self.pods
+            .iter()
+            .filter(|it| it.machine == Some(machine) && self.apps[it.app].takes_room())
+            .count()
     }
 
     fn suits(&self, pod: &Pod, at: usize) -> bool {
@@ -261,9 +299,15 @@ impl Cluster {
             };
             let mut open = Vec::from_iter((0..self.machines.len()).filter(is_open));
             self.random.shuffle(&mut open);
-            let is_avoided = |at: usize| !tolerates_all && self.machines[at].node.as_ref().is_some_and(|it| it.is_tainted);
-            self.pods[index].machine = open.into_iter().min_by_key(|at| (is_avoided(*at), self.load(*at)));
-            let is_adding = self.machines.iter().any(|it| it.boots == 0 && it.node.is_none() && !it.is_destroyed);
+            let is_avoided = |at: usize| {
+                !tolerates_all && self.machines[at].node.as_ref().is_some_and(|it| it.is_tainted)
+            };
+            self.pods[index].machine =
+                open.into_iter().min_by_key(|at| (is_avoided(*at), self.load(*at)));
+            let is_adding = self
+                .machines
+                .iter()
+                .any(|it| it.boots == 0 && it.node.is_none() && !it.is_destroyed);
             if self.is_autoscaled && self.pods[index].machine.is_none() && !is_adding {
                 self.add_machine_like(self.apps[pod.app].homes[0]);
             }
@@ -271,15 +315,27 @@ impl Cluster {
     }
 
     fn attach(&mut self) {
-        let has_volume = |pod: &&Pod| self.apps[pod.app].kind == Kind::StatefulSet && !self.apps[pod.app].is_local;
-        let used = self.pods.iter().filter(has_volume).filter_map(|it| Some((it.app, it.ordinal, it.machine?)));
+        let has_volume = |pod: &&Pod| {
+            self.apps[pod.app].kind == Kind::StatefulSet && !self.apps[pod.app].is_local
+        };
+        let used = self
+            .pods
+            .iter()
+            .filter(has_volume)
+            .filter_map(|it| Some((it.app, it.ordinal, it.machine?)));
         let mut used = Vec::from_iter(used);
         self.attachments.retain_mut(|it| {
-            let is_used = used.extract_if(.., |own| *own == (it.app, it.ordinal, it.machine)).count() > 0;
+            let is_used =
+                used.extract_if(.., |own| *own == (it.app, it.ordinal, it.machine)).count() > 0;
             it.unused_since = (!is_used).then(|| it.unused_since.unwrap_or(self.now));
             it.unused_since.is_none_or(|since| self.now - since < DETACHES_IN)
         });
-        let new = used.into_iter().map(|(app, ordinal, machine)| Attachment { app, ordinal, machine, unused_since: None });
+        let new = used.into_iter().map(|(app, ordinal, machine)| Attachment {
+            app,
+            ordinal,
+            machine,
+            unused_since: None,
+        });
         self.attachments.extend(new);
     }
 }

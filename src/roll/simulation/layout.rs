@@ -120,7 +120,15 @@ pub struct Attachment {
 impl Machine {
     pub fn new(name: impl Into<String>, pool: &'static str) -> Self {
         let node = Some(Node { is_ready: true, since: LONG_AGO, ..Node::default() });
-        Self { name: name.into(), pool, room: 20, reboot: 8, on_since: LONG_AGO, node, ..Self::default() }
+        Self {
+            name: name.into(),
+            pool,
+            room: 20,
+            reboot: 8,
+            on_since: LONG_AGO,
+            node,
+            ..Self::default()
+        }
     }
 
     pub fn is_cordoned(&self) -> bool {

@@ -37,7 +37,12 @@ fn readiness(is_ready: bool, since: i64) -> Value {
 
 impl Mirror {
     pub fn new(policy: &Policy) -> Self {
-        Self { snapshot: Snapshot::default(), kinds: policy.kinds(), shown: None, parts: BTreeMap::new() }
+        Self {
+            snapshot: Snapshot::default(),
+            kinds: policy.kinds(),
+            shown: None,
+            parts: BTreeMap::new(),
+        }
     }
 
     fn show(&mut self, part: String, objects: Vec<Value>) {
@@ -46,7 +51,8 @@ impl Mirror {
         }
         for object in objects {
             let text = |key: &str| object[key].as_str().unwrap();
-            let kind = *self.kinds.iter().find(|it| it.reads(text("apiVersion"), text("kind"))).unwrap();
+            let kind =
+                *self.kinds.iter().find(|it| it.reads(text("apiVersion"), text("kind"))).unwrap();
             if let Some(row) = kind.decode(&object.to_string(), operators::pod_keys()).unwrap() {
                 self.parts.entry(part.clone()).or_default().push((kind, row.key().clone()));
                 self.snapshot.insert(row);
@@ -64,7 +70,9 @@ impl Mirror {
         }
         let old_pods = before.map_or(&[][..], |it| &it.pods);
         let mut changed = BTreeSet::new();
-        for pod in old_pods.iter().filter(|pod| cluster.pods.iter().all(|it| it.serial != pod.serial)) {
+        for pod in
+            old_pods.iter().filter(|pod| cluster.pods.iter().all(|it| it.serial != pod.serial))
+        {
             self.show(format!("pod {}", pod.serial), Vec::new());
             changed.insert(pod.app);
         }
@@ -152,8 +160,12 @@ fn pod_object(cluster: &Cluster, own: &Pod) -> Value {
             (own.serial, owner("ReplicaSet", &format!("{}-v{}", app.name, own.revision)))
         }
         Kind::StatefulSet => {
-            let volumes = json!([{"persistentVolumeClaim": {"claimName": volume(app, own.ordinal)}}]);
-            (own.ordinal, with(owner("StatefulSet", &app.name), json!({"spec": {"volumes": volumes}})))
+            let volumes =
+                json!([{"persistentVolumeClaim": {"claimName": volume(app, own.ordinal)}}]);
+            (
+                own.ordinal,
+                with(owner("StatefulSet", &app.name), json!({"spec": {"volumes": volumes}})),
+            )
         }
         Kind::DaemonSet => (own.serial, owner("DaemonSet", &app.name)),
         Kind::Job => (own.serial, owner("Job", &app.name)),
@@ -189,7 +201,8 @@ fn fixtures(cluster: &Cluster, app: &App) -> Vec<Value> {
     }
     if app.has_service || app.is_balanced {
         let spec = json!({"selector": labels_of(app), "externalTrafficPolicy": "Local"});
-        let status = json!({"loadBalancer": {"ingress": Vec::from_iter(app.is_balanced.then_some(1))}});
+        let status =
+            json!({"loadBalancer": {"ingress": Vec::from_iter(app.is_balanced.then_some(1))}});
         scene.add(object("v1", "Service", &id, json!({"spec": spec, "status": status})));
     }
     if app.kind == Kind::Job {
@@ -200,27 +213,46 @@ fn fixtures(cluster: &Cluster, app: &App) -> Vec<Value> {
 
 fn workloads(cluster: &Cluster, at: usize) -> Vec<Value> {
     let app = &cluster.apps[at];
-    let (id, size, labels, spec) = (format!("apps/{}", app.name), app.homes.len(), labels_of(app), spec_of(app));
+    let (id, size, labels, spec) =
+        (format!("apps/{}", app.name), app.homes.len(), labels_of(app), spec_of(app));
     let mut objects = Vec::new();
     if app.kind == Kind::StatefulSet {
         objects.push(workload("StatefulSet", &id, size, &labels, &spec));
     } else if app.takes_room() {
-        let of = |revision| cluster.pods_of(at).filter(|it| it.revision == revision && it.stopped.is_none()).count();
-        let numbered = |revision: u32| annotations(json!({"deployment.kubernetes.io/revision": (revision + 1).to_string()}));
+        let of = |revision| {
+            cluster.pods_of(at).filter(|it| it.revision == revision && it.stopped.is_none()).count()
+        };
+        let numbered = |revision: u32| {
+            annotations(json!({"deployment.kubernetes.io/revision": (revision + 1).to_string()}))
+        };
         let old: usize = (0..app.revision).map(of).sum();
         for revision in 0..=app.revision {
-            let replicas = if revision == app.revision { (size + 1 - old.max(1)).max(1) } else { of(revision) };
-            let set = workload("ReplicaSet", &format!("{id}-v{revision}"), replicas, &labels, &spec);
+            let replicas = if revision == app.revision {
+                (size + 1 - old.max(1)).max(1)
+            } else {
+                of(revision)
+            };
+            let set =
+                workload("ReplicaSet", &format!("{id}-v{revision}"), replicas, &labels, &spec);
             let status = json!({"status": {"replicas": cluster.pods_of(at).filter(|it| it.revision == revision).count()}});
-            objects.push([owner("Deployment", &app.name), numbered(revision), status].into_iter().fold(set, with));
+            objects.push(
+                [owner("Deployment", &app.name), numbered(revision), status]
+                    .into_iter()
+                    .fold(set, with),
+            );
         }
         let strategy = match app.kind {
             Kind::Recreated => json!({"type": "Recreate"}),
             _ => json!({"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}),
         };
-        let status = json!({"replicas": old + of(app.revision), "updatedReplicas": of(app.revision)});
+        let status =
+            json!({"replicas": old + of(app.revision), "updatedReplicas": of(app.revision)});
         let own = json!({"spec": {"strategy": strategy}, "status": status});
-        objects.push([own, numbered(app.revision)].into_iter().fold(workload("Deployment", &id, size, &labels, &spec), with));
+        objects.push(
+            [own, numbered(app.revision)]
+                .into_iter()
+                .fold(workload("Deployment", &id, size, &labels, &spec), with),
+        );
     }
     if let Some(spare) = app.max_unavailable {
         let (healthy, desired) = (cluster.healthy(at) as i32, size.saturating_sub(spare) as i32);
@@ -230,13 +262,24 @@ fn workloads(cluster: &Cluster, at: usize) -> Vec<Value> {
 }
 
 fn attachment(cluster: &Cluster, own: &Attachment) -> Value {
-    let (volume, node) = (volume(&cluster.apps[own.app], own.ordinal), &cluster.machines[own.machine].name);
+    let (volume, node) =
+        (volume(&cluster.apps[own.app], own.ordinal), &cluster.machines[own.machine].name);
     let spec = json!({"nodeName": node, "source": {"persistentVolumeName": volume}});
-    object("storage.k8s.io/v1", "VolumeAttachment", &format!("{volume}-{node}"), json!({"spec": spec}))
+    object(
+        "storage.k8s.io/v1",
+        "VolumeAttachment",
+        &format!("{volume}-{node}"),
+        json!({"spec": spec}),
+    )
 }
 
 fn longhorn_replica(cluster: &Cluster, (volume, machine): (usize, usize)) -> Value {
     let node = &cluster.machines[machine].name;
     let spec = json!({"volumeName": format!("pvc-{volume}"), "nodeID": node, "healthyAt": NOW});
-    object("longhorn.io/v1beta2", "Replica", &format!("longhorn/{volume}-{node}"), json!({"spec": spec}))
+    object(
+        "longhorn.io/v1beta2",
+        "Replica",
+        &format!("longhorn/{volume}-{node}"),
+        json!({"spec": spec}),
+    )
 }

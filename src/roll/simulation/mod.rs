@@ -52,7 +52,11 @@ struct Turn {
 
 fn strike(session: &mut Session, mishap: Mishap) {
     let (now, cluster) = (session.cluster.now, &mut session.cluster);
-    let apps_on = |machine| Vec::from_iter(cluster.pods.iter().filter(|it| it.machine == Some(machine)).map(|it| it.app));
+    let apps_on = |machine| {
+        Vec::from_iter(
+            cluster.pods.iter().filter(|it| it.machine == Some(machine)).map(|it| it.app),
+        )
+    };
     match mishap {
         Mishap::Blip(machine, lasts) => {
             session.oracle.blurred.extend(apps_on(machine));
@@ -63,7 +67,9 @@ fn strike(session: &mut Session, mishap: Mishap) {
             cluster.machines[machine].off_since.get_or_insert(now);
             cluster.machines[machine].stays_off = true;
         }
-        Mishap::Rollout(app) if cluster.apps[app].kind == Kind::Deployment && !cluster.apps[app].is_apart => {
+        Mishap::Rollout(app)
+            if cluster.apps[app].kind == Kind::Deployment && !cluster.apps[app].is_apart =>
+        {
             cluster.apps[app].revision += 1
         }
         Mishap::Rollout(_) => {}
@@ -75,12 +81,15 @@ fn mend(session: &mut Session, who: usize) -> bool {
     let cluster = &mut session.cluster;
     for app in cluster.apps.iter_mut().filter(|app| app.breaks) {
         let broken = app.homes.iter().filter(|it| cluster.machines[**it].is_patched).count();
-        session.oracle.require(broken <= session.people.len(), Fault::BadPatchSpread, || app.name.clone());
+        session
+            .oracle
+            .require(broken <= session.people.len(), Fault::BadPatchSpread, || app.name.clone());
         app.breaks = broken == 0;
     }
     cluster.machines.iter_mut().for_each(|machine| machine.stays_off = machine.is_destroyed);
     let failures = session.people[who].report.iter().flat_map(|report| &report.failures);
-    let reruns = failures.clone().any(|it| it.contains("--rerun-step") || it.contains("new boot ID"));
+    let reruns =
+        failures.clone().any(|it| it.contains("--rerun-step") || it.contains("new boot ID"));
     session.people[who].command.choices.rerun_step = reruns;
     reruns
 }
@@ -88,8 +97,11 @@ fn mend(session: &mut Session, who: usize) -> bool {
 /// Runs the command, with the flags that a refused first plan asks for.
 fn begin(session: &mut Session, who: usize) -> bool {
     if session.people[who].command.choices.rerun_step {
-        for node in session.stored.iter().flat_map(|it| &it.nodes).filter(|it| it.stage >= Stage::Running) {
-            *session.oracle.reruns.entry(session.cluster.machine_named(&node.name)).or_default() += 1;
+        for node in
+            session.stored.iter().flat_map(|it| &it.nodes).filter(|it| it.stage >= Stage::Running)
+        {
+            *session.oracle.reruns.entry(session.cluster.machine_named(&node.name)).or_default() +=
+                1;
         }
     }
     let is_first = session.people[who].machines.is_empty();
@@ -114,22 +126,41 @@ fn check_success(session: &mut Session, who: usize) {
             Finish::Delete => machine.node.is_none(),
             Finish::Cordon => machine.is_cordoned(),
         };
-        let is_left_out = node.outcome == Outcome::NotStarted && person.command.choices.skip_refused;
+        let is_left_out =
+            node.outcome == Outcome::NotStarted && person.command.choices.skip_refused;
         oracle.require(is_done || is_left_out, Fault::UntrueReport, || format!("{node:?}"));
     }
-    for (at, app) in cluster.apps.iter().enumerate().filter(|(at, _)| is_alone && !oracle.struck.contains(at)).collect::<Vec<_>>() {
+    for (at, app) in cluster
+        .apps
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| is_alone && !oracle.struck.contains(at))
+        .collect::<Vec<_>>()
+    {
         let up = cluster.pods_of(at).filter(|pod| cluster.runs(pod)).count();
-        let may_be_short = !app.takes_room() || person.command.flags.stranded || oracle.blurred.contains(&at);
-        oracle.require(up >= app.homes.len() || may_be_short, Fault::UntrueReport, || format!("{} has {up} up", app.name));
-        let reported = report.downtime.iter().find(|it| it.workload.name == app.name).map_or(0, |it| it.times);
+        let may_be_short =
+            !app.takes_room() || person.command.flags.stranded || oracle.blurred.contains(&at);
+        oracle.require(up >= app.homes.len() || may_be_short, Fault::UntrueReport, || {
+            format!("{} has {up} up", app.name)
+        });
+        let reported =
+            report.downtime.iter().find(|it| it.workload.name == app.name).map_or(0, |it| it.times);
         let real = oracle.outages.get(&app.name).copied().unwrap_or(0);
         // A pod that shows as not Ready is out of its Services, and a step that was begun may have
         // taken its machine down.
         let may_overstate = oracle.blurred.contains(&at)
-            || (!oracle.reruns.is_empty() || person.tried.len() != person.events.iter().filter(|it| matches!(it.1, crate::roll::Event::Drained { .. })).count())
+            || (!oracle.reruns.is_empty()
+                || person.tried.len()
+                    != person
+                        .events
+                        .iter()
+                        .filter(|it| matches!(it.1, crate::roll::Event::Drained { .. }))
+                        .count())
                 && (app.stays() || app.tolerates_all);
         let is_true = reported == real || (may_overstate && reported > real);
-        oracle.require(is_true, Fault::UntrueReport, || format!("{} was down {real} times, not {reported}", app.name));
+        oracle.require(is_true, Fault::UntrueReport, || {
+            format!("{} was down {real} times, not {reported}", app.name)
+        });
     }
 }
 
@@ -152,7 +183,10 @@ fn simulate(seed: u64, without: Option<Without>, counts: &mut BTreeMap<Count, us
     let Scenario { mut session, mishaps, kills, may_stop } = Scenario::new(seed);
     session.without = without;
     let mut count = |what| *counts.entry(what).or_default() += 1;
-    let mut turns = Vec::from_iter((0..session.people.len() as i64).map(|at| Turn { next_run: Some(9 * at), ..Turn::default() }));
+    let mut turns = Vec::from_iter(
+        (0..session.people.len() as i64)
+            .map(|at| Turn { next_run: Some(9 * at), ..Turn::default() }),
+    );
     while turns.iter().any(|turn| turn.end.is_none()) {
         let now = session.cluster.now;
         if now > 12 * 3600 {
@@ -163,9 +197,12 @@ fn simulate(seed: u64, without: Option<Without>, counts: &mut BTreeMap<Count, us
         for (who, turn) in turns.iter_mut().enumerate().filter(|it| it.1.end.is_none()) {
             let person = &session.people[who];
             if person.run.is_some() {
-                if turn.kills < MOST_KILLS && kills.is_some_and(|odds| session.cluster.random.usize(..odds) == 0) {
+                if turn.kills < MOST_KILLS
+                    && kills.is_some_and(|odds| session.cluster.random.usize(..odds) == 0)
+                {
                     session.kill(who);
-                    (turn.kills, turn.next_run) = (turn.kills + 1, Some(now + session.cluster.random.i64(12..90)));
+                    (turn.kills, turn.next_run) =
+                        (turn.kills + 1, Some(now + session.cluster.random.i64(12..90)));
                     count(Count::Kill);
                 }
             } else if let Some(at) = turn.next_run {
@@ -182,8 +219,12 @@ fn simulate(seed: u64, without: Option<Without>, counts: &mut BTreeMap<Count, us
                 turn.end = Some(End::Succeeded);
             } else {
                 // Accepted downtime or a second roll may leave too little room to go on.
-                let is_plain = !may_stop && session.people.len() == 1 && !person.command.flags.stranded && session.oracle.blurred.is_empty();
-                let failures = || format!("{:?}", session.people[who].report.as_ref().map(|it| &it.failures));
+                let is_plain = !may_stop
+                    && session.people.len() == 1
+                    && !person.command.flags.stranded
+                    && session.oracle.blurred.is_empty();
+                let failures =
+                    || format!("{:?}", session.people[who].report.as_ref().map(|it| &it.failures));
                 session.oracle.require(!is_plain, Fault::NeedlessStop, failures);
                 count(Count::Stop);
                 if mend(&mut session, who) {
@@ -242,7 +283,8 @@ fn it_finds_the_faults_of_a_roll_that_lacks_a_guard() {
             let faults = || simulate(*seed, Some(without), &mut BTreeMap::new()).oracle.faults;
             could_show && faults().iter().any(|it| it.0 == fault)
         };
-        let seed = (0..2000).find(finds).unwrap_or_else(|| panic!("no {fault:?} without {without:?}"));
+        let seed =
+            (0..2000).find(finds).unwrap_or_else(|| panic!("no {fault:?} without {without:?}"));
         println!("without {without:?}: {fault:?} at seed {seed}");
     }
 }

@@ -70,7 +70,11 @@ impl Oracle {
                 *times += 1;
                 let (times, what) = (*times, || format!("{} at {}", app.name, cluster.now));
                 match self.accepted.get(&app.name).copied() {
-                    Some(most) => self.require(most.is_none_or(|it| times <= it), Fault::MoreOutagesThanPlanned, what),
+                    Some(most) => self.require(
+                        most.is_none_or(|it| times <= it),
+                        Fault::MoreOutagesThanPlanned,
+                        what,
+                    ),
                     None => self.require(false, Fault::UnacceptedOutage, what),
                 }
             }
@@ -100,15 +104,23 @@ impl Oracle {
 
     /// A command begins on the machine, or its Node is deleted.
     pub fn stepping(&mut self, cluster: &Cluster, at: usize, deregister_for: i64) {
-        let (machine, name) = (&cluster.machines[at], || format!("{} at {}", cluster.machines[at].name, cluster.now));
-        let Some(node) = machine.node.as_ref().filter(|_| machine.off_since.is_none()) else { return };
-        let may_stay = |pod: &Pod| cluster.apps[pod.app].stays() || cluster.apps[pod.app].tolerates_all;
+        let (machine, name) =
+            (&cluster.machines[at], || format!("{} at {}", cluster.machines[at].name, cluster.now));
+        let Some(node) = machine.node.as_ref().filter(|_| machine.off_since.is_none()) else {
+            return;
+        };
+        let may_stay =
+            |pod: &Pod| cluster.apps[pod.app].stays() || cluster.apps[pod.app].tolerates_all;
         let is_empty = cluster.pods.iter().all(|pod| pod.machine != Some(at) || may_stay(pod));
         self.require(is_empty && node.is_cordoned, Fault::StepUnderPods, name);
-        let is_detached = cluster.attachments.iter().all(|it| it.machine != at || cluster.apps[it.app].tolerates_all);
+        let is_detached = cluster
+            .attachments
+            .iter()
+            .all(|it| it.machine != at || cluster.apps[it.app].tolerates_all);
         self.require(is_detached, Fault::StepUnderVolume, name);
         self.require(node.opt_outs.len() == 2, Fault::StepUnderAutoscaler, name);
-        let has_left = node.excluded_since.is_some_and(|since| cluster.now - since >= deregister_for);
+        let has_left =
+            node.excluded_since.is_some_and(|since| cluster.now - since >= deregister_for);
         let is_excused = cluster.apps.iter().all(|it| !it.is_balanced)
             || cluster.apps.iter().any(|it| it.is_balanced && self.accepted.contains_key(&it.name));
         self.require(has_left || is_excused, Fault::StepUnderBalancer, name);
@@ -124,9 +136,12 @@ impl Oracle {
     /// A roll says that the machine is back from its reboot.
     pub fn back(&mut self, cluster: &Cluster, at: usize) {
         let machine = &cluster.machines[at];
-        let residents = cluster.apps.iter().enumerate().filter(|(_, it)| it.stays() && it.homes.contains(&at));
-        let mut residents = residents.filter(|(app, _)| !self.struck.contains(app) && !self.blurred.contains(app));
-        let is_up = |app| cluster.pods_of(app).any(|pod| pod.machine == Some(at) && cluster.runs(pod));
+        let residents =
+            cluster.apps.iter().enumerate().filter(|(_, it)| it.stays() && it.homes.contains(&at));
+        let mut residents =
+            residents.filter(|(app, _)| !self.struck.contains(app) && !self.blurred.contains(app));
+        let is_up =
+            |app| cluster.pods_of(app).any(|pod| pod.machine == Some(at) && cluster.runs(pod));
         let is_back = machine.is_patched && residents.all(|(app, _)| is_up(app));
         self.require(is_back, Fault::NotBack, || format!("{} at {}", machine.name, cluster.now));
     }

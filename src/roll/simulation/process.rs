@@ -46,7 +46,9 @@ impl Session {
                 None => self.flights.push(flight),
                 Some(answer) => {
                     let run = self.people[flight.person].run.as_mut().filter(|_| !flight.is_orphan);
-                    run.into_iter().for_each(|run| run.answer(flight.action.clone(), answer.clone(), time(self.cluster.now)));
+                    run.into_iter().for_each(|run| {
+                        run.answer(flight.action.clone(), answer.clone(), time(self.cluster.now))
+                    });
                 }
             }
         }
@@ -54,7 +56,9 @@ impl Session {
 
     fn own_machine(&mut self, person: usize, node: &str) -> usize {
         let at = self.cluster.machine_named(node);
-        self.oracle.require(self.people[person].machines.contains(&at), Fault::ForeignNode, || node.into());
+        self.oracle.require(self.people[person].machines.contains(&at), Fault::ForeignNode, || {
+            node.into()
+        });
         at
     }
 
@@ -76,7 +80,11 @@ impl Session {
                     return Some(Answer::Gone);
                 };
                 for (mark, is_set) in set.union(unset).map(|mark| (mark, set.contains(mark))) {
-                    let autoscaler = if *mark == Mark::NoKarpenter { Autoscaler::Karpenter } else { Autoscaler::Cluster };
+                    let autoscaler = if *mark == Mark::NoKarpenter {
+                        Autoscaler::Karpenter
+                    } else {
+                        Autoscaler::Cluster
+                    };
                     match mark {
                         Mark::Cordon => own.is_cordoned = is_set,
                         Mark::Intent => own.has_intent = is_set,
@@ -91,7 +99,12 @@ impl Session {
             }
             Action::Evict { uid, .. } | Action::Nudge { uid, .. } => {
                 let serial = uid.parse().unwrap();
-                let pod = self.cluster.pods.iter().find(|it| it.serial == serial && it.stopped.is_none()).cloned();
+                let pod = self
+                    .cluster
+                    .pods
+                    .iter()
+                    .find(|it| it.serial == serial && it.stopped.is_none())
+                    .cloned();
                 match self.cluster.evict(serial) {
                     Evicted::Missing => Answer::Gone,
                     Evicted::ByNoMeans => Answer::Refused(Concern::wait("its budget")),
@@ -119,14 +132,25 @@ impl Session {
             Action::HandOver { attempt, .. } => {
                 let world = operators::world(self.cache(), &self.policy, time(now));
                 let stamp = Some(attempt.started.to_string());
-                let app = self.cluster.apps.iter().position(|it| attempt.pod.name.starts_with(&format!("{}-", it.name)))?;
+                let app = self
+                    .cluster
+                    .apps
+                    .iter()
+                    .position(|it| attempt.pod.name.starts_with(&format!("{}-", it.name)))?;
                 let own = &self.cluster.apps[app];
-                let is_rolling = self.cluster.pods_of(app).any(|it| it.revision < own.revision && it.stopped.is_none());
+                let is_rolling = self
+                    .cluster
+                    .pods_of(app)
+                    .any(|it| it.revision < own.revision && it.stopped.is_none());
                 Answer::Turn(match progress(world, attempt, Abilities::ALL) {
                     Progress::TimedOut(why) => Turn::Ended(Outcome::HandoverFailed, why),
                     Progress::Unwanted(why) => Turn::Ended(Outcome::Uncordoned, why.into()),
                     Progress::Wanted if own.stamp != stamp && !is_rolling => {
-                        self.oracle.restarting(&self.cluster, app, self.cluster.machine_named(&attempt.node));
+                        self.oracle.restarting(
+                            &self.cluster,
+                            app,
+                            self.cluster.machine_named(&attempt.node),
+                        );
                         let own = &mut self.cluster.apps[app];
                         (own.stamp, own.revision) = (stamp, own.revision + 1);
                         Turn::Asked("restarted".into())
@@ -134,7 +158,9 @@ impl Session {
                     _ => Turn::Unchanged,
                 })
             }
-            Action::RunCommand { .. } | Action::Reserve { .. } | Action::Withdraw { .. } => Answer::Done,
+            Action::RunCommand { .. } | Action::Reserve { .. } | Action::Withdraw { .. } => {
+                Answer::Done
+            }
         })
     }
 
@@ -145,7 +171,11 @@ impl Session {
             self.oracle.stepping(&self.cluster, at, DEREGISTER_FOR.as_secs());
             self.oracle.require(person.running.insert(at), Fault::SecondStep, name);
             person.tried.insert(at);
-            self.oracle.require(person.has_done_one || person.tried.len() == 1, Fault::FirstNodeNotAlone, name);
+            self.oracle.require(
+                person.has_done_one || person.tried.len() == 1,
+                Fault::FirstNodeNotAlone,
+                name,
+            );
             flight.due = now + COMMAND_TAKES;
             return None;
         }

@@ -42,7 +42,14 @@ fn machine(random: &mut Rng, name: String, pool: &'static str, has_zones: bool) 
 }
 
 fn workload(random: &mut Rng, name: &str, machines: &[Machine], loads: &mut [usize]) -> App {
-    let kinds = [Kind::Deployment, Kind::Deployment, Kind::Deployment, Kind::StatefulSet, Kind::StatefulSet, Kind::Recreated];
+    let kinds = [
+        Kind::Deployment,
+        Kind::Deployment,
+        Kind::Deployment,
+        Kind::StatefulSet,
+        Kind::StatefulSet,
+        Kind::Recreated,
+    ];
     let kind = *random.choice(&kinds).unwrap();
     let mut app = App {
         start: *random.choice(&[3, 5, 12, 40]).unwrap(),
@@ -53,7 +60,9 @@ fn workload(random: &mut Rng, name: &str, machines: &[Machine], loads: &mut [usi
         is_balanced: one_in(random, 14),
         ..App::new(name, kind, &[])
     };
-    for _ in 0..if kind == Kind::Recreated { 1 } else { *random.choice(&[1, 2, 2, 3, 3, 5]).unwrap() } {
+    for _ in
+        0..if kind == Kind::Recreated { 1 } else { *random.choice(&[1, 2, 2, 3, 3, 5]).unwrap() }
+    {
         let fits = |at: &usize| {
             loads[*at] + 1 < machines[*at].room
                 && app.zone.is_none_or(|zone| machines[*at].zone == Some(zone))
@@ -74,12 +83,18 @@ fn workload(random: &mut Rng, name: &str, machines: &[Machine], loads: &mut [usi
 
 fn apps(random: &mut Rng, machines: &[Machine]) -> Vec<App> {
     let (all, mut loads) = (Vec::from_iter(0..machines.len()), vec![0; machines.len()]);
-    let mut apps = vec![App { start: random.i64(3..25), ..App::new("agent", Kind::DaemonSet, &all) }];
+    let mut apps =
+        vec![App { start: random.i64(3..25), ..App::new("agent", Kind::DaemonSet, &all) }];
     if one_in(random, 2) {
         let size = random.usize(2..=3);
         let homes = random.choose_multiple(all.clone(), size);
         let (start, is_balanced) = (random.i64(5..40), one_in(random, 4));
-        apps.push(App { start, is_balanced, has_service: true, ..App::new("ingress", Kind::DaemonSet, &homes) });
+        apps.push(App {
+            start,
+            is_balanced,
+            has_service: true,
+            ..App::new("ingress", Kind::DaemonSet, &homes)
+        });
     }
     if one_in(random, 3) {
         let homes = random.choose_multiple(all.clone(), 3);
@@ -99,12 +114,25 @@ fn apps(random: &mut Rng, machines: &[Machine]) -> Vec<App> {
 impl Scenario {
     pub fn new(seed: u64) -> Self {
         let random = &mut Rng::with_seed(seed);
-        let finish = *random.choice(&[Finish::Reboot, Finish::Reboot, Finish::Reboot, Finish::Delete, Finish::Cordon]).unwrap();
+        let finish = *random
+            .choice(&[
+                Finish::Reboot,
+                Finish::Reboot,
+                Finish::Reboot,
+                Finish::Delete,
+                Finish::Cordon,
+            ])
+            .unwrap();
         let (has_zones, has_second) = (random.bool(), one_in(random, 4));
-        let sizes = [("one", random.usize(2..=6)), ("two", if finish == Finish::Reboot { random.usize(1..=3) } else { 5 })];
+        let sizes = [
+            ("one", random.usize(2..=6)),
+            ("two", if finish == Finish::Reboot { random.usize(1..=3) } else { 5 }),
+        ];
         let mut machines = Vec::new();
         for (pool, size) in sizes {
-            machines.extend((0..size).map(|at| machine(random, format!("{pool}-{at}"), pool, has_zones)));
+            machines.extend(
+                (0..size).map(|at| machine(random, format!("{pool}-{at}"), pool, has_zones)),
+            );
         }
         let (mut apps, count) = (apps(random, &machines), machines.len());
 

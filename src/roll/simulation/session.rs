@@ -84,7 +84,11 @@ impl Command {
     }
 
     pub fn wish(&self) -> Wish {
-        Wish { selector: Some(self.selector.parse().unwrap()), finish: self.finish, ..Wish::default() }
+        Wish {
+            selector: Some(self.selector.parse().unwrap()),
+            finish: self.finish,
+            ..Wish::default()
+        }
     }
 }
 
@@ -112,7 +116,8 @@ impl Session {
     }
 
     fn refresh(&mut self) {
-        let copies = (self.without == Some(Without::Copies)).then(|| std::mem::take(&mut self.cluster.copies));
+        let copies = (self.without == Some(Without::Copies))
+            .then(|| std::mem::take(&mut self.cluster.copies));
         self.mirror.catch_up(&self.cluster);
         self.cluster.copies.extend(copies.into_iter().flatten());
         self.caches.push_back(self.mirror.snapshot.clone());
@@ -126,16 +131,21 @@ impl Session {
         self.caches.clear();
         self.refresh();
         let (now, person) = (time(self.cluster.now), &mut self.people[who]);
-        let (world, wish) = (operators::world(&self.caches[0], &self.policy, now), person.command.wish());
+        let (world, wish) =
+            (operators::world(&self.caches[0], &self.policy, now), person.command.wish());
         let Command { finish, flags, choices, timeout, .. } = person.command.clone();
-        let (roll, terms) = (opening::find(world, &self.stored, &wish)?, Terms::new(finish, flags, Caller::new("sre", None)));
+        let (roll, terms) = (
+            opening::find(world, &self.stored, &wish)?,
+            Terms::new(finish, flags, Caller::new("sre", None)),
+        );
         let mut opened = opening::open(world, roll, &wish, terms, choices);
         person.plan = Some(opened.schedule.clone());
         if opened.is_refused {
             return Ok(false);
         }
         if person.machines.is_empty() {
-            person.machines = wish.selected(world).iter().map(|it| self.cluster.machine_named(it)).collect();
+            person.machines =
+                wish.selected(world).iter().map(|it| self.cluster.machine_named(it)).collect();
         }
         // A person accepts what the plan names when a flag is first given.
         for note in opened.schedule.concerns().filter(|note| note.impact == Impact::Downtime) {
@@ -144,7 +154,8 @@ impl Session {
                 _ => flags.downtime && !person.spent.0,
             };
             if let Some(workload) = note.workload.as_ref().filter(|_| is_new) {
-                let most = self.oracle.accepted.entry(workload.name.to_string()).or_insert(note.times);
+                let most =
+                    self.oracle.accepted.entry(workload.name.to_string()).or_insert(note.times);
                 *most = most.zip(note.times).map(|(a, b)| a.max(b));
             }
         }
@@ -165,7 +176,8 @@ impl Session {
         self.stored.retain(|it| it.id != roll.id);
         let is_done = roll.nodes.iter().all(|node| node.stage.is_finished());
         if !(is_done && self.without == Some(Without::LastWait)) {
-            let json = serde_json::to_string(&Roll { renewed: time(self.cluster.now), ..roll }).unwrap();
+            let json =
+                serde_json::to_string(&Roll { renewed: time(self.cluster.now), ..roll }).unwrap();
             self.stored.push(serde_json::from_str(&json).unwrap());
         }
     }
@@ -181,9 +193,18 @@ impl Session {
 
     pub fn abort(&mut self, who: usize) {
         let world = operators::world(self.cache(), &self.policy, time(self.cluster.now));
-        let roll = opening::to_abort(world, &self.stored, &self.people[who].command.wish()).unwrap().cloned();
+        let roll = opening::to_abort(world, &self.stored, &self.people[who].command.wish())
+            .unwrap()
+            .cloned();
         for action in roll.iter().flat_map(opening::undoing) {
-            self.flights.push(Flight { due: 0, person: who, is_orphan: true, action, answer: None, is_running: false });
+            self.flights.push(Flight {
+                due: 0,
+                person: who,
+                is_orphan: true,
+                action,
+                answer: None,
+                is_running: false,
+            });
         }
         self.stored.retain(|it| Some(it) != roll.as_ref());
         self.land();
@@ -210,16 +231,31 @@ impl Session {
         let now = self.cluster.now;
         let others = Vec::from_iter(self.stored.iter().filter(|it| it.id != run.roll.id).cloned());
         // The cache is stale until it has seen what happened meanwhile.
-        let is_cut_off = (0..=self.cache_lag as i64).any(|ago| self.api_is_down.contains(&(now - ago)));
+        let is_cut_off =
+            (0..=self.cache_lag as i64).any(|ago| self.api_is_down.contains(&(now - ago)));
         let world = operators::world(self.cache(), &self.policy, time(now));
-        let (mut run, _) = run.step(Seen { world, others: &others, pause: is_cut_off.then_some("the API server") });
-        let is_stored = self.stored.iter().any(|it| Roll { renewed: run.roll.renewed, ..it.clone() } == run.roll);
+        let (mut run, _) = run.step(Seen {
+            world,
+            others: &others,
+            pause: is_cut_off.then_some("the API server"),
+        });
+        let is_stored = self
+            .stored
+            .iter()
+            .any(|it| Roll { renewed: run.roll.renewed, ..it.clone() } == run.roll);
         if !is_cut_off && (!is_stored || now % 20 == 0) {
             self.store(run.roll.clone());
         }
         for action in run.actions.drain(..) {
             let due = now + self.cluster.random.i64(1..=2);
-            self.flights.push(Flight { due, person: who, is_orphan: false, action, answer: None, is_running: false });
+            self.flights.push(Flight {
+                due,
+                person: who,
+                is_orphan: false,
+                action,
+                answer: None,
+                is_running: false,
+            });
         }
         self.watch(who, &mut run);
         if !run.is_over {
@@ -246,15 +282,20 @@ impl Session {
                     }
                 }
                 Event::Waiting { message, limit_seconds: None, .. } => {
-                    self.oracle.require(message.contains("Job"), Fault::WaitWithoutEnd, || message.clone())
+                    self.oracle
+                        .require(message.contains("Job"), Fault::WaitWithoutEnd, || message.clone())
                 }
                 _ => {}
             }
             person.events.push((cluster.now, event));
         }
-        let is_out = |it: &&crate::api::RollNode| it.stage > Stage::Closing && it.stage < Stage::Done && it.marks.contains(&Mark::Cordon);
+        let is_out = |it: &&crate::api::RollNode| {
+            it.stage > Stage::Closing && it.stage < Stage::Done && it.marks.contains(&Mark::Cordon)
+        };
         let out = run.roll.nodes.iter().filter(is_out);
-        let zones = BTreeSet::from_iter(out.map(|it| cluster.machines[cluster.machine_named(&it.name)].zone));
+        let zones = BTreeSet::from_iter(
+            out.map(|it| cluster.machines[cluster.machine_named(&it.name)].zone),
+        );
         self.oracle.require(zones.len() <= 1, Fault::SeveralZones, || format!("{zones:?}"));
     }
 
@@ -264,7 +305,13 @@ impl Session {
         lines.extend(self.cluster.apps.iter().map(|app| format!("{app:?}")));
         for person in &self.people {
             lines.push(format!("{:?}", person.command));
-            lines.extend(person.plan.iter().flat_map(Schedule::concerns).map(|it| format!("{:?} {:?} {}", it.impact, it.times, it.message)));
+            lines.extend(
+                person
+                    .plan
+                    .iter()
+                    .flat_map(Schedule::concerns)
+                    .map(|it| format!("{:?} {:?} {}", it.impact, it.times, it.message)),
+            );
             lines.extend(person.events.iter().map(|(at, event)| format!("{at:>5} {event:?}")));
         }
         lines.join("\n") + &format!("\n{:?}", self.oracle.faults)

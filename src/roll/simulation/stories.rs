@@ -15,7 +15,10 @@ fn machines(old: usize, new: usize) -> Vec<Machine> {
 }
 
 fn session(machines: Vec<Machine>, apps: &[App], finish: Finish, max_parallel: usize) -> Session {
-    Session::new(Cluster::new(machines, apps.to_vec()), vec![Command::new("pool=old", finish, max_parallel)])
+    Session::new(
+        Cluster::new(machines, apps.to_vec()),
+        vec![Command::new("pool=old", finish, max_parallel)],
+    )
 }
 
 fn web(homes: &[usize]) -> App {
@@ -68,7 +71,9 @@ impl Session {
     }
 
     fn until_a_node_is(&mut self, stage: Stage) {
-        assert!(self.until(|it| it.stored.iter().flat_map(|it| &it.nodes).any(|it| it.stage == stage)));
+        assert!(
+            self.until(|it| it.stored.iter().flat_map(|it| &it.nodes).any(|it| it.stage == stage))
+        );
     }
 
     fn pass(&mut self, seconds: i64) {
@@ -87,9 +92,12 @@ impl Session {
 #[test]
 fn a_patch_that_breaks_a_daemon_set_stops_at_the_first_node_that_has_it() {
     for homes in [&[0, 1, 2, 3][..], &[2, 3, 4]] {
-        let mut roll = session(machines(6, 0), &[App { breaks: true, ..ingress(homes) }], Reboot, 4);
+        let mut roll =
+            session(machines(6, 0), &[App { breaks: true, ..ingress(homes) }], Reboot, 4);
         roll.start().stops("DaemonSet apps/ingress to be up again");
-        let broken = |roll: &Session| homes.iter().filter(|it| roll.cluster.machines[**it].is_patched).count();
+        let broken = |roll: &Session| {
+            homes.iter().filter(|it| roll.cluster.machines[**it].is_patched).count()
+        };
         assert_eq!(broken(&roll), 1);
         roll.start().stops("DaemonSet apps/ingress to be up again");
         assert_eq!(broken(&roll), 1);
@@ -103,7 +111,13 @@ fn a_patch_that_breaks_a_daemon_set_stops_at_the_first_node_that_has_it() {
 fn etcd_keeps_its_quorum_through_quick_and_slow_reboots() {
     for reboot in [8, 30, 90] {
         let machines = machines(3, 0).into_iter().map(|it| Machine { reboot, ..it }).collect();
-        assert!(session(machines, &[etcd(&[0, 1, 2])], Reboot, 3).start().succeeds().downtime.is_empty());
+        assert!(
+            session(machines, &[etcd(&[0, 1, 2])], Reboot, 3)
+                .start()
+                .succeeds()
+                .downtime
+                .is_empty()
+        );
     }
 }
 
@@ -131,7 +145,9 @@ fn two_rolls_take_turns_where_they_share_a_group() {
         both.start().pass(9);
         assert!(both.begin(1).unwrap());
         both.succeeds();
-        assert!(both.people[1].report.as_ref().unwrap().succeeded && both.oracle.outages.is_empty());
+        assert!(
+            both.people[1].report.as_ref().unwrap().succeeded && both.oracle.outages.is_empty()
+        );
     }
 }
 
@@ -148,7 +164,12 @@ fn the_copies_of_a_volume_are_not_all_deleted() {
 fn accepted_downtime_strands_no_pod() {
     let mut machines = machines(2, 2);
     machines.iter_mut().zip(["a", "b", "a", "a"]).for_each(|(it, zone)| it.zone = Some(zone));
-    let mut roll = session(machines, &[App { zone: Some("b"), ..App::new("db", Kind::StatefulSet, &[1]) }], Delete, 1);
+    let mut roll = session(
+        machines,
+        &[App { zone: Some("b"), ..App::new("db", Kind::StatefulSet, &[1]) }],
+        Delete,
+        1,
+    );
     roll.typed().flags.downtime = true;
     roll.is_refused("NowhereToGo");
     roll.typed().flags.stranded = true;
@@ -158,7 +179,8 @@ fn accepted_downtime_strands_no_pod() {
 
 #[test]
 fn a_stranded_replica_is_no_consent_to_take_the_last_one() {
-    let mut roll = session(machines(2, 1), &[App { is_apart: true, breaks: true, ..web(&[0, 1]) }], Delete, 1);
+    let mut roll =
+        session(machines(2, 1), &[App { is_apart: true, breaks: true, ..web(&[0, 1]) }], Delete, 1);
     roll.typed().flags.stranded = true;
     roll.typed().flags.downtime = true;
     roll.start();
@@ -181,17 +203,26 @@ fn the_step_waits_for_volumes_balancers_and_autoscalers() {
     let apps = [App::new("db", Kind::StatefulSet, &[0, 1]), App { is_balanced: true, ..web(&[0]) }];
     let report = session(machines(2, 1), &apps, Reboot, 2).start().succeeds();
     let waits = format!("{:?}", report.nodes);
-    assert!(waits.contains("its volumes to detach") && waits.contains("load balancers to let it go"), "{waits}");
+    assert!(
+        waits.contains("its volumes to detach") && waits.contains("load balancers to let it go"),
+        "{waits}"
+    );
     assert!(report.downtime.is_empty());
 }
 
 #[test]
 fn nodes_that_go_together_are_in_one_zone() {
     let mut machines = machines(9, 0);
-    machines.iter_mut().zip(["a", "b", "c"].iter().cycle()).for_each(|(it, zone)| it.zone = Some(zone));
+    machines
+        .iter_mut()
+        .zip(["a", "b", "c"].iter().cycle())
+        .for_each(|(it, zone)| it.zone = Some(zone));
     let mut roll = session(machines, &[], Reboot, 3);
     roll.start().succeeds();
-    assert_eq!(Vec::from_iter(roll.people[0].plan.as_ref().unwrap().waves.iter().map(Vec::len)), [1, 2, 3, 3]);
+    assert_eq!(
+        Vec::from_iter(roll.people[0].plan.as_ref().unwrap().waves.iter().map(Vec::len)),
+        [1, 2, 3, 3]
+    );
 }
 
 #[test]
@@ -212,7 +243,12 @@ fn a_single_replica_goes_down_once_where_a_finished_node_can_take_it() {
     assert_eq!(Vec::from_iter(report.downtime.iter().map(|it| it.times)), [1; 12]);
 
     // With one on every node, those of the first have only nodes to go to that are still to be done.
-    let mut roll = session(machines(2, 0), &[0, 1].map(|at| App::new(&format!("db{at}"), Kind::Recreated, &[at])), Reboot, 1);
+    let mut roll = session(
+        machines(2, 0),
+        &[0, 1].map(|at| App::new(&format!("db{at}"), Kind::Recreated, &[at])),
+        Reboot,
+        1,
+    );
     roll.typed().flags.downtime = true;
     roll.start().succeeds();
     assert_eq!(Vec::from_iter(roll.oracle.accepted.values().copied()), [Some(2), Some(1)]);
@@ -221,7 +257,8 @@ fn a_single_replica_goes_down_once_where_a_finished_node_can_take_it() {
 
 #[test]
 fn a_deployment_that_only_its_budget_holds_is_surged() {
-    let frozen = || session(machines(2, 1), &[App { max_unavailable: Some(0), ..web(&[0, 1]) }], Reboot, 1);
+    let frozen =
+        || session(machines(2, 1), &[App { max_unavailable: Some(0), ..web(&[0, 1]) }], Reboot, 1);
     assert!(frozen().start().succeeds().downtime.is_empty());
     let mut roll = frozen();
     roll.typed().flags.no_surge = true;
