@@ -40,14 +40,14 @@ pub async fn advance(
         Progress::UnderWay => return Ok(Turn::Unchanged),
         Progress::Wanted if attempt.failed => return Ok(Turn::Unchanged),
         Progress::Wanted => {
-            let why = match begin(client, world, attempt).await {
+            let failure = |why: &str| format!("the hand-over of {pod} could not begin: {why}");
+            match begin(client, world, attempt).await {
                 Ok(Start::Began(message)) => return Ok(Turn::Asked(message)),
                 Ok(Start::Waiting) => return Ok(Turn::Unchanged),
-                Ok(Start::Impossible(why)) => why.to_owned(),
+                Ok(Start::Impossible(why)) => (Outcome::HandoverFailed, failure(why)),
                 Err(error) if error.may_pass() => return Err(error),
-                Err(error) => error.to_string(),
-            };
-            (Outcome::HandoverFailed, format!("the hand-over of {pod} could not begin: {why}"))
+                Err(error) => return Ok(Turn::Refused(failure(&error.to_string()))),
+            }
         }
         Progress::Succeeded => {
             (Outcome::HandedOver, format!("the work of {pod} has moved to another pod"))

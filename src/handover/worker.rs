@@ -88,6 +88,7 @@ impl Worker {
                 self.audit.handover(attempt, None, &message);
                 return Ok(());
             }
+            Turn::Refused(message) => (Outcome::HandoverFailed, message),
             Turn::Ended(outcome, message) => (outcome, message),
         };
         match outcome {

@@ -90,6 +90,11 @@ impl Run {
                 own.failed = true;
                 self.stop_node(&attempt.node, &why);
             }
+            // Nothing was restarted, so the next run may ask again.
+            (Turn::Refused(why), Some(_)) => {
+                self.end_handover(group);
+                self.stop_node(&attempt.node, &why);
+            }
             (Turn::Ended(..), Some(_)) => self.end_handover(group),
             _ => {}
         }

@@ -27,6 +27,8 @@ pub enum Progress {
 pub enum Turn {
     Unchanged,
     Asked(String),
+    /// The API server has refused the request, so nothing has begun.
+    Refused(String),
     Ended(Outcome, String),
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{ALL, REBOOT_TIME, assert_ends, run, spawn, traces, user};
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, Machines, Outages, Signal, node_path};
+use crate::harness::{Cluster, ClusterOptions, Machines, Outages, Port, Signal, node_path, path_of, wait_until};
 
 #[test]
 fn a_failure_starts_no_further_node_and_the_same_command_goes_on() {
@@ -87,7 +87,7 @@ fn a_node_that_was_opened_again_is_emptied_again_and_a_roll_can_be_given_up() {
     cluster.add_nodes(&["node-4", "node-5"]);
     let failed = run(&cluster, &sre, "node-4 node-5 --delete --yes --exec false");
     let give_up = failed.stdout.split("instead, run: ").nth(1).expect("a command");
-    assert_eq!(traces(&cluster).len(), 4);
+    assert_eq!(traces(&cluster).iter().filter(|it| it.ends_with("cordoned")).count(), 2);
     cluster.kubectl.paste(give_up.trim()).expect_success();
     assert_eq!(traces(&cluster), [""; 0]);
 
@@ -98,4 +98,50 @@ fn a_node_that_was_opened_again_is_emptied_again_and_a_roll_can_be_given_up() {
     cluster.kubectl.run("delete node node-5").expect_success();
     assert!(roll.wait_for_success().contains("2 of 2 nodes done"));
     assert_eq!(machines.log().rebooted, ["node-1", "node-4"]);
+}
+
+#[test]
+fn a_step_whose_end_is_not_known_runs_again_only_when_a_person_says_so() {
+    let cluster = Cluster::start_with(ClusterOptions::api_server_only());
+    cluster.add_nodes(&["node-1"]);
+    let sre = user(&cluster, "drainguard-drain");
+    let roll = "node-1 --yes --exec 'echo >>steps; echo stepping; until [ -e over ]; do sleep 0.1; done'";
+    let steps = || std::fs::read(cluster.sandbox.folder().join("steps")).expect("a step").len();
+
+    for (signal, flag, count) in [(Signal::Kill, "", 1), (Signal::Hangup, "--rerun-step", 2)] {
+        let mut first = spawn(&cluster, &sre, &format!("{roll} {flag}"));
+        first.wait_for_line("stepping");
+        first.signal(signal);
+        assert!(!first.wait().success());
+        assert_ends(&run(&cluster, &sre, roll), 1, &["go on with --rerun-step"]);
+        assert_eq!(steps(), count);
+    }
+    cluster.sandbox.write("over", "");
+    run(&cluster, &sre, &format!("{roll} --rerun-step")).expect_success();
+    assert_eq!(steps(), 3);
+}
+
+#[test]
+fn a_deletion_that_fails_once_is_asked_for_again() {
+    let cluster = Cluster::start_with(ClusterOptions::api_server_only());
+    cluster.add_nodes(&["node-1"]);
+    // Nothing listens there, so the API server answers with a 500.
+    let port = Port::reserve();
+    let broken = cluster.api.create(&json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "broken"},
+        "webhooks": [{
+            "name": "broken.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"url": format!("https://127.0.0.1:{}", port.number())},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["nodes"]}],
+        }],
+    }));
+    let is_broken = || cluster.kubectl.run("delete node node-1 --dry-run=server").code != Some(0);
+    wait_until("the webhook to be called", is_broken);
+    let mut roll = spawn(&cluster, &user(&cluster, "drainguard-drain"), "node-1 --delete --yes");
+    roll.wait_for_line("broken.example.com");
+    cluster.api.delete(&path_of(&broken));
+    roll.wait_for_success();
+    assert_eq!(cluster.api.find(&node_path("node-1")), None);
 }

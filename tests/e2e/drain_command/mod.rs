@@ -1,15 +1,20 @@
 //! `drainguard drain`, under the ClusterRole that is shipped for it.
 
+mod charts;
+mod connection;
 mod failures;
+mod handovers;
+mod marks;
 mod plans;
 mod special_pods;
+mod storage;
 mod whole_cluster;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::harness::{Cluster, Kubectl, Output, Process, eventually_within, text, wait_until};
+use crate::harness::{Cluster, Kubectl, Output, Process, eventually_within, items, text, wait_until};
 
 const ALL: &str = "-l kubernetes.io/os=linux";
 const REBOOT_TIME: Duration = Duration::from_secs(1);
@@ -56,12 +61,15 @@ pub fn events(output: &str, kind: &str) -> Vec<Value> {
     lines.filter(|line| line["event"] == kind).collect()
 }
 
-/// What a roll may leave on a node: its cordon, and its annotations.
+/// What a roll may leave on a node: its cordon, its taint, its labels and its annotations.
 pub fn traces(cluster: &Cluster) -> Vec<String> {
     let of_node = |node: &Value| {
-        let name = text(&node["metadata"]["name"]).to_owned();
-        let keys = node["metadata"]["annotations"].as_object().into_iter().flatten();
-        let keys = keys.map(|(key, _)| key.as_str()).filter(|key| key.contains("drainguard"));
+        let (metadata, name) = (&node["metadata"], text(&node["metadata"]["name"]));
+        let maps = ["annotations", "labels"].map(|it| metadata[it].as_object());
+        let keys = maps.into_iter().flatten().flatten().map(|(key, _)| key.as_str());
+        let keys = keys.chain(items(&node["spec"]["taints"]).iter().map(|it| text(&it["key"])));
+        let owners = ["drainguard", "autoscaler", "karpenter", "load-balancers"];
+        let keys = keys.filter(|key| owners.iter().any(|owner| key.contains(owner)));
         let cordon = (node["spec"]["unschedulable"] == true).then_some("cordoned");
         cordon.into_iter().chain(keys).map(|trace| format!("{name} {trace}")).collect::<Vec<_>>()
     };

@@ -1,104 +1,12 @@
 //! Pods and nodes that take more than an eviction.
 
 use std::slice::from_ref;
-use std::time::Duration;
 
 use serde_json::json;
 
-use super::{
-    ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user, wait_for_the_end,
-};
+use super::{ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user};
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, Kubectl, Machines, Outages, pod_path, wait_until};
-
-/// A Deployment's only pod on node-1, with room for a surge on node-2.
-struct SingleReplica {
-    admin: App,
-    pod: String,
-    sre: Kubectl,
-    outages: Outages,
-    cluster: Cluster,
-}
-
-impl SingleReplica {
-    fn start() -> Self {
-        let cluster = Cluster::start();
-        cluster.add_nodes(&["node-1", "node-2"]);
-        let admin = App::deployment("shop/admin", 1).preferring(["node-1", "node-2"]);
-        let pod = admin.start(&cluster).remove(0);
-        let (sre, outages) =
-            (user(&cluster, "drainguard-drain"), Outages::watch(&cluster, from_ref(&admin)));
-        Self { admin, pod, sre, outages, cluster }
-    }
-
-    #[track_caller]
-    fn expect_a_drain_with_no_outage(&self) {
-        let Self { cluster, admin, sre, outages, .. } = self;
-        assert_ends(&run(cluster, sre, "node-1 --yes"), 0, &["No workload was down"]);
-        assert_eq!(cluster.node_of(&admin.wait_until_whole(cluster)[0]), "node-2");
-        assert!(outages.so_far().is_empty(), "{:?}", outages.so_far());
-    }
-}
-
-#[test]
-fn a_pod_whose_surge_is_refused_stays_until_the_cause_is_mended() {
-    let single = SingleReplica::start();
-    let SingleReplica { cluster, pod, sre, .. } = &single;
-
-    // A change freeze, which a review of the user's rights does not show.
-    let freeze = |kind: &str, spec| {
-        cluster.create(&json!({
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": kind,
-            "metadata": {"name": "freeze"},
-            "spec": spec,
-        }))
-    };
-    let updates = json!({
-        "apiGroups": ["apps"], "apiVersions": ["v1"],
-        "operations": ["UPDATE"], "resources": ["deployments"],
-    });
-    let refusal = json!({"expression": "false", "message": "changes are frozen"});
-    freeze(
-        "ValidatingAdmissionPolicy",
-        json!({"matchConstraints": {"resourceRules": [updates]}, "validations": [refusal]}),
-    );
-    freeze(
-        "ValidatingAdmissionPolicyBinding",
-        json!({"policyName": "freeze", "validationActions": ["Deny"]}),
-    );
-    let is_frozen = || {
-        let change = "annotate deployment -n shop admin a=b --dry-run=server";
-        cluster.kubectl.run(change).code != Some(0)
-    };
-    wait_until("the freeze to begin", is_frozen);
-
-    let stopped = run(cluster, sre, "node-1 --yes");
-    assert_ends(&stopped, 1, &["cannot be handed over", "changes are frozen", "To go on, run: "]);
-    assert!(cluster.living_uid(pod).is_some());
-
-    cluster.kubectl.run("delete validatingadmissionpolicybinding freeze").expect_success();
-    wait_until("the freeze to end", || !is_frozen());
-    single.expect_a_drain_with_no_outage();
-}
-
-#[test]
-#[ignore = "waits for five minutes"]
-fn a_pod_whose_surge_never_turns_ready_stays_until_a_later_run() {
-    let single = SingleReplica::start();
-    let SingleReplica { cluster, admin, pod, sre, .. } = &single;
-
-    cluster.kubelet.delay_ready(&admin.pods(), Duration::from_secs(3600));
-    let mut roll = spawn(cluster, sre, "node-1 --yes --accept-downtime");
-    wait_for_the_end(&mut roll);
-    let (code, said) = (roll.wait().code(), roll.output());
-    let needles = ["became Ready in five minutes", "kubectl rollout undo", "To go on, run: "];
-    assert!(code == Some(1) && needles.iter().all(|it| said.contains(it)), "{code:?}: {said}");
-    assert!(cluster.living_uid(pod).is_some());
-
-    cluster.kubelet.delay_ready(&admin.pods(), Duration::ZERO);
-    single.expect_a_drain_with_no_outage();
-}
+use crate::harness::{Cluster, Machines, Outages, pod_path, wait_until};
 
 #[test]
 fn a_pod_that_tolerates_the_cordon_is_moved_once_and_its_downtime_is_named() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::{REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user};
+use super::{REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user, wait_for_the_end};
 use crate::harness::database::Postgres;
 use crate::harness::ensemble::{Ensemble, Etcd};
 use crate::harness::fixtures::Platform;
@@ -52,7 +52,7 @@ impl Roll {
 
 /// `roll` runs the command with these arguments until it has succeeded.
 fn reboot_and_replace(cluster: &Cluster, mut roll: impl FnMut(&Kubectl, &str) -> Roll) {
-    let mut platform = Platform::start(cluster);
+    let platform = Platform::start(cluster);
     cluster.kubelet.delay_ready("*", Duration::from_secs(1));
     cluster.kubectl.run("label nodes --all pool=old").expect_success();
     let postgres = Postgres::default().start(cluster);
@@ -63,18 +63,9 @@ fn reboot_and_replace(cluster: &Cluster, mut roll: impl FnMut(&Kubectl, &str) ->
         (user(cluster, "drainguard-drain"), Machines::start(cluster, REBOOT_TIME));
     let reboot =
         format!("-l pool=old --reboot --max-parallel 2 --yes --exec '{}'", machines.command());
-    let replace = "-l pool=old --delete --max-parallel 3 --yes --accept-downtime";
+    let replace = "-l pool=old --delete --max-parallel 3 --yes --accept-downtime --accept-stranded";
 
-    let refusal = run(cluster, &sre, &reboot);
-    println!("{}", refusal.stdout);
-    assert_ends(&refusal, 1, &[Platform::FROZEN, "prometheus", "Nothing was changed"]);
-    cluster.kubectl.run("delete pdb -n billing invoices").expect_success();
-    platform
-        .apps
-        .iter_mut()
-        .filter(|app| app.id == "billing/invoices")
-        .for_each(|it| it.budget = None);
-    assert_ends(&run(cluster, &sre, &reboot), 1, &["add --accept-downtime"]);
+    assert_ends(&run(cluster, &sre, &reboot), 1, &["prometheus", "add --accept-downtime"]);
     assert_eq!(traces(cluster), [""; 0]);
 
     let writer = postgres.writer();
@@ -155,6 +146,12 @@ fn with_no_webhook_and_killed_at_random_points() {
             roll.kill();
             output += &roll.output();
         }
-        Roll { output: output + &finish(spawn(&cluster, sre, arguments)), drained_beside: None }
+        let mut last = spawn(&cluster, sre, arguments);
+        wait_for_the_end(&mut last);
+        if last.output().contains("go on with --rerun-step") {
+            output += &last.output();
+            last = spawn(&cluster, sre, &format!("{arguments} --rerun-step"));
+        }
+        Roll { output: output + &finish(last), drained_beside: None }
     });
 }

@@ -1,0 +1,71 @@
+//! Rolls through storage that runs in the cluster, and guards itself with budgets.
+
+use serde_json::Value;
+
+use super::{ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user};
+use crate::harness::fixtures::{App, Longhorn, Osds, Rook};
+use crate::harness::{Cluster, Machines, node_path, text, wait_until};
+
+const NODES: [&str; 3] = ["node-1", "node-2", "node-3"];
+
+/// A pod on node-1 that uses the claim `shop/data`, and may be restarted.
+fn start_user(cluster: &Cluster) -> App {
+    let app = App::stateful_set("shop/wiki", 1).mounting("data").preferring(["node-1", "node-2"]);
+    app.start(cluster);
+    app
+}
+
+#[test]
+fn longhorn_is_rebooted_and_replaced_and_never_loses_its_last_copy() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&NODES);
+    let longhorn = Longhorn::start(&cluster, "shop/data", &NODES[..2]);
+    let wiki = start_user(&cluster);
+    let (sre, machines) = (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
+    let flags = "--max-parallel 3 --accept-downtime --yes";
+
+    let reboot = format!("{ALL} --reboot {flags} --exec '{}'", machines.command());
+    let output = finish(spawn(&cluster, &sre, &reboot));
+    let log = machines.log();
+    assert!(log.rebooted.len() == 3 && log.killed.is_empty(), "{log:?}\n{output}");
+    assert_eq!((longhorn.fewest_copies(), traces(&cluster)), (1, Vec::new()), "{output}");
+
+    cluster.add_nodes(&["new-1", "new-2"]);
+    let both = format!("node-1 node-2 --delete {flags}");
+    assert_ends(&run(&cluster, &sre, &both), 1, &["pv-shop-data", "Nothing was changed"]);
+    for node in NODES {
+        wait_until("two healthy replicas", || {
+            let replicas = cluster.api.list("/apis/longhorn.io/v1beta2/replicas");
+            let is_healthy = |it: &&Value| it["spec"]["healthyAt"] != "" && it["spec"]["failedAt"] == "";
+            let is_kept = |it: &&Value| cluster.api.find(&node_path(text(&it["spec"]["nodeID"]))).is_some();
+            replicas.iter().filter(is_healthy).filter(is_kept).count() == 2
+        });
+        finish(spawn(&cluster, &sre, &format!("{node} --delete {flags}")));
+    }
+    assert!(cluster.node_of(&wiki.wait_until_whole(&cluster)[0]).starts_with("new-"));
+    assert_eq!(longhorn.fewest_copies(), 1);
+}
+
+#[test]
+fn rook_is_rebooted_one_host_at_a_time_and_its_users_leave_first() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&NODES);
+    Rook::start(&cluster, &NODES).add_ceph_cluster(&cluster);
+    let osds = Osds::start(&cluster, &NODES);
+    let (sre, machines) = (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
+    let reboot = format!("{ALL} --reboot --max-parallel 3 --yes --exec '{}'", machines.command());
+    // A healthy Ceph needs no acceptance.
+    run(&cluster, &sre, &format!("{reboot} --dry-run")).expect_success();
+
+    cluster.add_claim_of("shop/data", Osds::DRIVER);
+    let (_attacher, _wiki) = (cluster.attach_as_needed(Osds::DRIVER), start_user(&cluster));
+    let output = finish(spawn(&cluster, &sre, &format!("{reboot} --accept-downtime -o json")));
+    let log = machines.log();
+    assert!(log.rebooted.len() == 3 && log.killed.is_empty(), "{log:?}\n{output}");
+    assert_eq!((osds.most_unclean(), log.most_at_once), (1, 1), "{output}");
+    let evicted = events(&output, "evicted");
+    let first = evicted.iter().find(|it| it["node"] == "node-1").expect("an eviction");
+    assert!(first["pod"].to_string().contains("wiki"), "{output}");
+    let report = events(&output, "report").remove(0);
+    assert!(!report["downtime"].to_string().contains("rook"), "{report}");
+}
