@@ -14,7 +14,8 @@ impl Api {
         let (api, (stop, stopped)) = (self.clone(), channel());
         reconcile(&api);
         let thread = thread::spawn(move || {
-            while stopped.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+            while stopped.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout)
+            {
                 reconcile(&api);
             }
         });

@@ -16,8 +16,6 @@ use super::{Api, Cluster, id_of, node_path};
 
 /// The node lifecycle controller's grace period.
 const NOTICED_AFTER: Duration = Duration::from_secs(50);
-/// From a kubelet's first report on its Node to that on its pods.
-const POD_STATUS_LAG: Duration = Duration::from_secs(1);
 
 pub struct Machines {
     log: Arc<Mutex<Log>>,
@@ -48,6 +46,9 @@ fn report(api: &Api, node: &str, ready: Option<&str>, boot_id: Option<String>) {
 }
 
 impl Machines {
+    /// From a kubelet's first report on its Node to that on its pods.
+    pub const POD_STATUS_LAG: Duration = Duration::from_secs(1);
+
     pub fn start(cluster: &Cluster, reboot_time: Duration) -> Machines {
         let folder = cluster.sandbox.folder().join("reboot");
         fs::create_dir_all(&folder).expect("create the folder");
@@ -86,7 +87,8 @@ impl Machines {
                     report(&api, &node, is_noticed.then_some("True"), Some(format!("{since:?}")));
                     booted.push((node, Instant::now()));
                 }
-                for (node, _) in booted.extract_if(.., |it| it.1.elapsed() >= POD_STATUS_LAG) {
+                for (node, _) in booted.extract_if(.., |it| it.1.elapsed() >= Self::POD_STATUS_LAG)
+                {
                     kubelet.power_on(&node);
                 }
                 thread::sleep(Duration::from_millis(25));

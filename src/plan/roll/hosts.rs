@@ -64,7 +64,8 @@ pub fn awaited(group: &HostGroup) -> String {
 /// What the node's step costs.
 pub fn concerns(world: World, finish: Finish, node: &Node, away: &Away) -> Vec<Concern> {
     let groups = groups(world, finish, node).into_iter().filter(|_| finish != Finish::Cordon);
-    let (control_plane, others): (Vec<_>, Vec<_>) = groups.partition(HostGroup::is_of_control_plane);
+    let (control_plane, others): (Vec<_>, Vec<_>) =
+        groups.partition(HostGroup::is_of_control_plane);
     let of = |group: &HostGroup| concern(world, finish, group, node, away);
     // To its users, etcd and the API servers are one thing.
     let control_plane = Concern::worst(control_plane.iter().filter_map(of));

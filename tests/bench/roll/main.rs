@@ -1,4 +1,4 @@
-//! Reboots a pool in three ways, and compares their times and outages. docs/drain.md gives the method.
+//! Reboots a pool in three ways, and compares their times and outages. docs/evidence.md gives the method.
 
 #[path = "../../harness/mod.rs"]
 mod harness;
@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 use clap::{Parser, ValueEnum, value_parser};
 use parking_lot::Mutex;
 
-use harness::fixtures::App;
-use harness::{Cluster, Machines, Outages, is_ready, is_serving, node_path, wait_until};
-use workloads::{REBOOT, START_UP};
+use harness::fixtures::{App, ZONE};
+use harness::{Cluster, ClusterOptions, Machines, Outages, is_serving, node_path, wait_until};
+use workloads::{REBOOT, START_UP, ZONES};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -58,8 +58,10 @@ struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     fn start(nodes: &'a [String], apps: &'a [App]) -> Self {
-        let cluster = Cluster::start();
-        cluster.add_nodes(&Vec::from_iter(nodes.iter().map(String::as_str)));
+        let cluster = Cluster::start_with(ClusterOptions::all_workloads());
+        for (node, zone) in nodes.iter().zip(ZONES.iter().cycle()) {
+            cluster.add_labelled_node(node, &[(ZONE, zone)]);
+        }
         apps.iter().for_each(|app| app.create(&cluster));
         apps.iter().for_each(|app| drop(app.wait_until_whole(&cluster)));
         cluster.kubelet.delay_ready("*", START_UP);
@@ -75,10 +77,10 @@ impl<'a> Pool<'a> {
     fn reboot_with_kubectl(&self, node: &str) {
         let Pool { cluster, machines, .. } = self;
         cluster.kubectl.drain(node).wait_for_success();
+        let boot_id = || cluster.api.get(&node_path(node))["status"]["nodeInfo"]["bootID"].take();
+        let before = boot_id();
         cluster.kubectl.paste(&format!("NODE={node}; {}", machines.command())).expect_success();
-        let is_up = || is_ready(&cluster.api.get(&node_path(node)));
-        wait_until("the reboot to begin", || !is_up());
-        while !is_up() {
+        while boot_id() == before {
             sleep(POLL);
         }
         cluster.kubectl.run(&format!("uncordon {node}")).expect_success();
@@ -103,6 +105,8 @@ impl<'a> Pool<'a> {
             Way::Drainguard => self.reboot_with_drainguard(binary, parallel),
             Way::Loop => self.nodes.iter().for_each(|node| {
                 self.reboot_with_kubectl(node);
+                // Until then its own pods still read Ready from before the reboot.
+                sleep(Machines::POD_STATUS_LAG + POLL);
                 self.wait_until_all_is_ready();
             }),
             Way::Parallel => thread::scope(|scope| {
@@ -130,8 +134,10 @@ fn main() {
     let nodes: Vec<String> = (1..=options.nodes).map(|it| format!("node-{it:02}")).collect();
     let workloads = workloads::all(&nodes);
     let chain = workloads.iter().map(|it| it.chain).max().unwrap_or_default();
-    let reboots = REBOOT * options.nodes.div_ceil(options.max_parallel);
+    let reboots = workloads::reboots(options.nodes, options.max_parallel);
     let apps: Vec<App> = workloads.into_iter().map(|it| it.app).collect();
+    let movable: usize =
+        apps.iter().filter(|it| it.kind() != "DaemonSet").map(|it| it.replicas).sum();
 
     let rows = options.way.iter().map(|&way| {
         eprintln!("{way}");
@@ -145,12 +151,21 @@ fn main() {
             format!("{} of {workloads} workloads", own().count())
         };
         let ratio = took.div_duration_f64(chain.max(reboots));
-        format!("| {way} | {took:.0?} | {ratio:.2}× | {} | {} |", down(false), down(true))
+        let granted = [r#"subresource="eviction""#, r#"code="201""#];
+        let each =
+            pool.cluster.api_server_metric("apiserver_request_total", &granted) / movable as f64;
+        format!(
+            "| {way} | {took:.0?} | {ratio:.2}× | {each:.2} | {} | {} |",
+            down(false),
+            down(true)
+        )
     });
     let rows: Vec<String> = rows.collect();
     let pods: usize = apps.iter().map(|app| app.replicas).sum();
     println!("{} nodes, {} workloads and {pods} pods.", nodes.len(), apps.len());
     println!("The reboots take at least {reboots:?}, and the slowest group {chain:?}.\n");
-    println!("| Way | Time | Against the bound | Outages, replicated | Outages, single |");
-    println!("|---|--:|--:|--:|--:|\n{}", rows.join("\n"));
+    println!(
+        "| Way | Time | Against the bound | Evictions a pod | Outages, replicated | Outages, single |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|\n{}", rows.join("\n"));
 }

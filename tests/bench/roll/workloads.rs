@@ -4,10 +4,21 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use crate::harness::Machines;
 use crate::harness::fixtures::App;
 
 pub const START_UP: Duration = Duration::from_secs(3);
 pub const REBOOT: Duration = Duration::from_secs(8);
+pub const ZONES: [&str; 3] = ["a", "b", "c"];
+
+/// The least time for the reboots. The first node goes alone, then one zone after another, and a
+/// node is back once its DaemonSet's pod is.
+pub fn reboots(nodes: u32, parallel: u32) -> Duration {
+    let zones = ZONES.len() as u32;
+    let after_the_first = |zone| (nodes - zone).div_ceil(zones) - u32::from(zone == 0);
+    let waves: u32 = (0..zones).map(|zone| after_the_first(zone).div_ceil(parallel)).sum();
+    (REBOOT + Machines::POD_STATUS_LAG + START_UP) * (1 + waves)
+}
 
 pub struct Workload {
     pub app: App,
@@ -28,6 +39,7 @@ pub fn all(nodes: &[String]) -> Vec<Workload> {
     let disks: Vec<&str> = nodes.iter().step_by(2).take(5).map(String::as_str).collect();
     let front = App::deployment("shop/front", nodes.len() as u32 / 2).max_unavailable(3);
     let mut all = vec![
+        workload(App::daemon_set("logs/agent", nodes.len() as u32), nodes.len(), START_UP),
         movable(App::dns(2).cluster_critical(), 1),
         movable(App::deployment("ingress/controller", 3).apart(), 2),
         movable(front, 3),

@@ -39,7 +39,8 @@ fn no_workload_is_down_more_often_than_the_plan_says() {
     let cluster = Cluster::start_with(ClusterOptions::all_workloads());
     let charts = Charts::start(&cluster);
     cluster.kubelet.delay_ready("*", Duration::from_secs(1));
-    let (sre, machines) = (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
+    let (sre, machines) =
+        (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
     let flags = "-l pool=old --max-parallel 3 --delete-emptydir-data --accept-downtime --yes";
 
     let outages = Outages::watch(&cluster, &charts.apps);
@@ -53,11 +54,16 @@ fn no_workload_is_down_more_often_than_the_plan_says() {
 
     let add_zone = |zone: &str| {
         for number in 1..=3 {
-            cluster.add_labelled_node(&format!("new-{zone}{number}"), &[(ZONE, &format!("z-{zone}"))]);
+            cluster
+                .add_labelled_node(&format!("new-{zone}{number}"), &[(ZONE, &format!("z-{zone}"))]);
         }
     };
     ["a", "b"].into_iter().for_each(add_zone);
-    assert_ends(&run(&cluster, &sre, &format!("{flags} --delete")), 1, &["z-c", "Nothing was changed"]);
+    assert_ends(
+        &run(&cluster, &sre, &format!("{flags} --delete")),
+        1,
+        &["z-c", "Nothing was changed"],
+    );
     add_zone("c");
     let outages = Outages::watch(&cluster, &charts.apps);
     let output = finish(spawn(&cluster, &sre, &format!("{flags} --delete -o json")));

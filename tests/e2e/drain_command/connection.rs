@@ -16,7 +16,8 @@ use crate::harness::{Cluster, ClusterOptions, Kubectl, Machines, wait_until};
 fn proxy(cluster: &Cluster) -> (String, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").expect("listen");
     let url = format!("http://{}", listener.local_addr().expect("an address"));
-    let (server, tunnels) = (cluster.server_url().replace("https://", ""), Arc::new(AtomicUsize::new(0)));
+    let (server, tunnels) =
+        (cluster.server_url().replace("https://", ""), Arc::new(AtomicUsize::new(0)));
     let counted = tunnels.clone();
     thread::spawn(move || -> std::io::Result<()> {
         for client in listener.incoming() {
@@ -37,7 +38,8 @@ fn changed(cluster: &Cluster, user: &Kubectl, change: impl FnOnce(&mut Value)) -
     let file = fs::read(user.kubeconfig()).expect("the kubeconfig");
     let mut config: Value = serde_json::from_slice(&file).expect("JSON");
     change(&mut config);
-    let path = cluster.sandbox.write(&cluster.sandbox.unique_name("kubeconfig"), config.to_string());
+    let path =
+        cluster.sandbox.write(&cluster.sandbox.unique_name("kubeconfig"), config.to_string());
     Kubectl::new(cluster.sandbox.clone(), path)
 }
 
@@ -52,7 +54,8 @@ fn through_a_proxy_and_with_an_oidc_token() {
         cluster.sandbox.run(command.envs(environment.iter().copied())).expect_success();
         tunnels.load(Ordering::Relaxed) > before
     };
-    let named = changed(&cluster, &sre, |it| it["clusters"][0]["cluster"]["proxy-url"] = json!(url));
+    let named =
+        changed(&cluster, &sre, |it| it["clusters"][0]["cluster"]["proxy-url"] = json!(url));
     assert!(is_tunnelled(&named, &[("NO_PROXY", "127.0.0.1")]));
     assert!(!is_tunnelled(&sre, &[("HTTPS_PROXY", &url), ("NO_PROXY", "127.0.0.1")]));
     // Only the proxy is ever told this name.
@@ -83,7 +86,11 @@ fn a_roll_outlasts_a_restart_of_the_api_server_and_a_revoked_token() {
     };
     let plugin = changed(&cluster, &sre, |it| it["users"][0]["user"] = json!({"exec": issue()}));
     let step = "echo $NODE >>steps; echo stepping; until [ -e over ]; do sleep 0.1; done";
-    let mut roll = spawn(&cluster, &plugin, &format!("node-1 node-2 --reboot --yes --exec '{step}; touch reboot/$NODE'"));
+    let mut roll = spawn(
+        &cluster,
+        &plugin,
+        &format!("node-1 node-2 --reboot --yes --exec '{step}; touch reboot/$NODE'"),
+    );
 
     roll.wait_for_line("stepping");
     // The tokens of a ServiceAccount end with it.

@@ -6,7 +6,9 @@ use serde_json::json;
 
 use super::{ALL, REBOOT_TIME, assert_ends, run, spawn, traces, user};
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, ClusterOptions, Machines, Outages, Port, Signal, node_path, path_of, wait_until};
+use crate::harness::{
+    Cluster, ClusterOptions, Machines, Outages, Port, Signal, node_path, path_of, wait_until,
+};
 
 #[test]
 fn a_failure_starts_no_further_node_and_the_same_command_goes_on() {
@@ -105,7 +107,8 @@ fn a_step_whose_end_is_not_known_runs_again_only_when_a_person_says_so() {
     let cluster = Cluster::start_with(ClusterOptions::api_server_only());
     cluster.add_nodes(&["node-1"]);
     let sre = user(&cluster, "drainguard-drain");
-    let roll = "node-1 --yes --exec 'echo >>steps; echo stepping; until [ -e over ]; do sleep 0.1; done'";
+    let roll =
+        "node-1 --yes --exec 'echo >>steps; echo stepping; until [ -e over ]; do sleep 0.1; done'";
     let steps = || std::fs::read(cluster.sandbox.folder().join("steps")).expect("a step").len();
 
     for (signal, flag, count) in [(Signal::Kill, "", 1), (Signal::Hangup, "--rerun-step", 2)] {

@@ -18,12 +18,14 @@ fn a_node_leaves_the_load_balancers_first_and_only_the_rolls_own_marks_are_taken
     cluster.api.patch(&format!("{}/status", path_of(&cluster.create(&service))), &address);
     cluster.api.annotate(&node_path("node-2"), "karpenter.sh/do-not-disrupt", Some("true"));
     let before = traces(&cluster);
-    let (sre, machines) = (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
+    let (sre, machines) =
+        (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
     let roll = format!("{ALL} --reboot --yes --exec '{}'", machines.command());
 
     let mut first = spawn(&cluster, &sre, &roll);
     let line = first.wait_for_line("the load balancers to let it go");
-    let (out, queued) = if line.contains("node-1") { ("node-1", "node-2") } else { ("node-2", "node-1") };
+    let (out, queued) =
+        if line.contains("node-1") { ("node-1", "node-2") } else { ("node-2", "node-1") };
     let marks = [
         format!("{out} cordoned"),
         format!("{out} node.kubernetes.io/exclude-from-external-load-balancers"),
@@ -38,7 +40,11 @@ fn a_node_leaves_the_load_balancers_first_and_only_the_rolls_own_marks_are_taken
     first.signal(Signal::Terminate);
     assert_eq!((first.wait().code(), machines.log().rebooted.len()), (Some(1), 0));
 
-    assert_ends(&run(&cluster, &sre, &format!("{out} --delete --yes")), 1, &["an unfinished roll by", "--abort"]);
+    assert_ends(
+        &run(&cluster, &sre, &format!("{out} --delete --yes")),
+        1,
+        &["an unfinished roll by", "--abort"],
+    );
     assert_ends(&run(&cluster, &sre, &format!("{ALL} --abort")), 0, &["taken back"]);
     assert_eq!(traces(&cluster), before);
     run(&cluster, &sre, &format!("{roll} --deregister-for 1s")).expect_success();

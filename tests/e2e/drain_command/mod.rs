@@ -14,7 +14,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::harness::{Cluster, Kubectl, Output, Process, eventually_within, items, text, wait_until};
+use crate::harness::{
+    Cluster, Kubectl, Output, Process, eventually_within, items, text, wait_until,
+};
 
 const ALL: &str = "-l kubernetes.io/os=linux";
 const REBOOT_TIME: Duration = Duration::from_secs(1);

@@ -21,7 +21,8 @@ fn longhorn_is_rebooted_and_replaced_and_never_loses_its_last_copy() {
     cluster.add_nodes(&NODES);
     let longhorn = Longhorn::start(&cluster, "shop/data", &NODES[..2]);
     let wiki = start_user(&cluster);
-    let (sre, machines) = (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
+    let (sre, machines) =
+        (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
     let flags = "--max-parallel 3 --accept-downtime --yes";
 
     let reboot = format!("{ALL} --reboot {flags} --exec '{}'", machines.command());
@@ -36,8 +37,10 @@ fn longhorn_is_rebooted_and_replaced_and_never_loses_its_last_copy() {
     for node in NODES {
         wait_until("two healthy replicas", || {
             let replicas = cluster.api.list("/apis/longhorn.io/v1beta2/replicas");
-            let is_healthy = |it: &&Value| it["spec"]["healthyAt"] != "" && it["spec"]["failedAt"] == "";
-            let is_kept = |it: &&Value| cluster.api.find(&node_path(text(&it["spec"]["nodeID"]))).is_some();
+            let is_healthy =
+                |it: &&Value| it["spec"]["healthyAt"] != "" && it["spec"]["failedAt"] == "";
+            let is_kept =
+                |it: &&Value| cluster.api.find(&node_path(text(&it["spec"]["nodeID"]))).is_some();
             replicas.iter().filter(is_healthy).filter(is_kept).count() == 2
         });
         finish(spawn(&cluster, &sre, &format!("{node} --delete {flags}")));
@@ -52,7 +55,8 @@ fn rook_is_rebooted_one_host_at_a_time_and_its_users_leave_first() {
     cluster.add_nodes(&NODES);
     Rook::start(&cluster, &NODES).add_ceph_cluster(&cluster);
     let osds = Osds::start(&cluster, &NODES);
-    let (sre, machines) = (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
+    let (sre, machines) =
+        (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
     let reboot = format!("{ALL} --reboot --max-parallel 3 --yes --exec '{}'", machines.command());
     // A healthy Ceph needs no acceptance.
     run(&cluster, &sre, &format!("{reboot} --dry-run")).expect_success();

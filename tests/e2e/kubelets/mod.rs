@@ -5,5 +5,7 @@ mod hold;
 mod machines;
 mod outage;
 mod release;
+mod roll;
 mod site;
+mod traffic;
 mod two_nodes;

@@ -62,6 +62,8 @@ fn script(etcd: &Path) -> String {
         kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address {CONTROL_PLANE} \
           --service-cluster-ip-range {SERVICES} --token-auth-file tokens.csv \
           --tls-cert-file tls.crt --tls-private-key-file tls.key \
+          --kubelet-client-certificate client.crt --kubelet-client-key tls.key \
+          --kubelet-preferred-address-types InternalIP --allow-privileged \
           --authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction \
           --service-account-issuer https://{CONTROL_PLANE} --service-account-key-file signing.pub \
           --service-account-signing-key-file signing.key >api-server.log 2>&1 &
@@ -87,6 +89,9 @@ fn write_credentials(machine: &Machine, nodes: u8) -> String {
     let (key, signing) = (tls::new_key(), tls::new_key());
     let params = CertificateParams::new([CONTROL_PLANE, API_SERVICE].map(String::from));
     let certificate = params.expect("valid names").signed_by(&key, &authority).expect("sign");
+    let mut client = CertificateParams::default();
+    client.distinguished_name.push(DnType::OrganizationName, "system:masters");
+    machine.write("client.crt", client.signed_by(&key, &authority).expect("sign").pem());
     machine.write("ca.crt", authority.pem());
     machine.write("tls.crt", certificate.pem());
     machine.write("tls.key", key.serialize_pem());

@@ -11,6 +11,7 @@ mod programs;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
@@ -91,6 +92,28 @@ impl RealCluster {
                 is_up.then_some(()).ok_or_else(|| format!("{}\n{}", object["spec"], node.logs()))
             });
         }
+    }
+
+    /// Cuts the power of each node that asks for a reboot, for as long as `off_for` says, until the
+    /// condition holds and all are on. Gives the nodes, in order.
+    #[track_caller]
+    pub fn reboot_on_request(
+        &self,
+        off_for: impl Fn(&Node) -> Duration,
+        mut is_over: impl FnMut(&[String]) -> bool,
+    ) -> Vec<String> {
+        let (mut rebooted, mut off, began) = (Vec::new(), Vec::new(), Instant::now());
+        while !is_over(&rebooted) || !off.is_empty() {
+            assert!(began.elapsed() < Duration::from_secs(900), "no end after {rebooted:?}");
+            for node in self.nodes.iter().filter(|node| node.take_reboot_request()) {
+                node.power_off();
+                rebooted.push(node.name.clone());
+                off.push((node, Instant::now() + off_for(node)));
+            }
+            off.extract_if(.., |it| it.1 <= Instant::now()).for_each(|it| it.0.power_on());
+            thread::sleep(Duration::from_millis(200));
+        }
+        rebooted
     }
 
     /// Signals every process of a pod. Returns whether it had any.

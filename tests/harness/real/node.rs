@@ -22,6 +22,7 @@ const SETTINGS: [(&str, u32); 6] = [
     ("kernel/keys/root_maxbytes", 25_000_000),
 ];
 const BOOT_ID: &str = "sys/kernel/random/boot_id";
+const REBOOT_REQUEST: &str = "asked-to-reboot";
 
 pub struct Node {
     pub name: String,
@@ -78,6 +79,25 @@ impl Node {
     pub fn reboot(&self) {
         self.power_off();
         self.power_on();
+    }
+
+    /// A shell command that asks `$NODE` to reboot, if it is run in the sandbox.
+    pub fn reboot_command() -> String {
+        format!(r#"touch "$NODE/{REBOOT_REQUEST}""#)
+    }
+
+    /// Whether it has been asked to reboot since the last call.
+    pub(super) fn take_reboot_request(&self) -> bool {
+        fs::remove_file(self.machine.folder.join(REBOOT_REQUEST)).is_ok()
+    }
+
+    /// Writes a file under its /var/lib.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        self.machine.write(&format!("lib/{name}"), contents);
+    }
+
+    pub fn address(&self) -> String {
+        network::address_of(self.number)
     }
 
     pub fn boot_id(&self) -> String {
@@ -144,7 +164,7 @@ fn script(name: &str, number: u8, nodes: u8, images: &[&Path]) -> String {
         for file in $(cd sys; find . -type f); do mount --bind sys/$file /proc/sys/$file; done
         if [ -e /etc/machine-id ]; then mount --bind machine-id /etc/machine-id; fi
         mount --bind /dev/null /dev/kmsg
-        mkdir -p lib log
+        mkdir -p lib/static-pods log
         mount --bind lib /var/lib
         mount --bind log /var/log
         mount --make-rshared /
@@ -162,7 +182,10 @@ fn script(name: &str, number: u8, nodes: u8, images: &[&Path]) -> String {
         fi
         kubelet --config kubelet.json --kubeconfig kubelet.kubeconfig --node-ip {address} \
           >>kubelet.log 2>&1 &
-        {kube_proxy}"
+        {kube_proxy}
+        # As systemd takes it.
+        trap 'touch {REBOOT_REQUEST}' 39
+        while :; do wait || :; done"
     )
 }
 
@@ -174,6 +197,8 @@ fn kubelet_config() -> Value {
         "cgroupDriver": "cgroupfs",
         "authentication": {"x509": {"clientCAFile": "ca.crt"}},
         "resolvConf": "",
+        "staticPodPath": "/var/lib/static-pods",
+        "fileCheckFrequency": "1s",
         "volumePluginDir": "/var/lib/kubelet/flex",
         "failSwapOn": false,
         // Root in a container may neither lower an OOM score nor raise a hard limit.
