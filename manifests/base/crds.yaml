@@ -135,6 +135,7 @@ spec:
                         - availability/Downtime
                         - availability/WorkLost
                         - availability/ComesBack
+                        - availability/StorageInUse
                         - termination/Stuck
                         - teardown/VolumesAttached
                         - teardown/GuardedPods

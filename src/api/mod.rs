@@ -23,5 +23,7 @@ pub use policy::{
 pub use profile::{DataSpec, HealthReader, OperatorName, ProfileSpec, ResourceSpec};
 pub use reason::{Harm, Outlook, Reason, Rule, Trait};
 pub use record::{DrainRecord, DrainRecordSpec, Effect, Outcome, Record, Subject, SubjectKind};
-pub use roll::{Consent, Finish, Followed, Mark, Outage, Resident, Roll, RollNode, Stage, Visit};
+pub use roll::{
+    Consent, Due, Finish, Followed, Mark, Outage, Resident, Roll, RollNode, Stage, Visit,
+};
 pub use workload::WorkloadId;

@@ -28,6 +28,9 @@ pub struct Roll {
     pub has_command: bool,
     /// `None` if its nodes were named.
     pub selector: Option<String>,
+    pub due: Due,
+    /// When an earlier roll first left out nodes that this one has again.
+    pub due_since: Option<Timestamp>,
     pub user: Name,
     pub began: Timestamp,
     /// The process that works on it. One that has stopped in good order leaves none.
@@ -35,6 +38,10 @@ pub struct Roll {
     pub renewed: Timestamp,
     pub waiting: Option<String>,
     pub failure: Option<String>,
+    /// The UID of the Job whose pod had that failure. Its other pods do not try again.
+    pub failed_in: Option<Name>,
+    /// It has stopped in good order with nodes to go, and has taken back its marks.
+    pub is_paused: bool,
     pub consent: Consent,
     /// In the order in which they start.
     pub nodes: Vec<RollNode>,
@@ -49,6 +56,17 @@ pub struct Roll {
     pub zone: Option<Name>,
     /// How many of the deleted nodes were members of etcd.
     pub deleted_voters: usize,
+}
+
+/// Which of the selected nodes a roll is for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Due {
+    /// As it was given, so it may hold a date format.
+    pub revision_format: Option<Name>,
+    /// What that came to when the roll began.
+    pub revision: Option<Name>,
+    pub condition: Option<Name>,
 }
 
 /// What a person has agreed to. Each flag is spent on the first plan that it is given with.
@@ -89,7 +107,7 @@ pub enum Stage {
     Stepped,
     /// It has a new boot ID, and its own pods are starting.
     Booted,
-    /// It is being uncordoned.
+    /// It is being uncordoned, or it soaks.
     Opening,
     Done,
     LeftOut,
@@ -144,7 +162,10 @@ pub struct Visit {
     pub leaves_balancers: bool,
     pub left_balancers: Option<Timestamp>,
     pub stepped: Option<Timestamp>,
+    /// The name of the Job that is its step.
+    pub job: Option<Name>,
     pub booted: Option<Timestamp>,
+    pub opened: Option<Timestamp>,
     /// A container may have been started again before the reboot, so a new one proves nothing.
     pub is_doubtful: bool,
     /// It takes pods before its residents are up, as they may need one that has no other node.
@@ -220,6 +241,17 @@ impl Stage {
     }
 }
 
+impl Due {
+    pub fn is_any_node(&self) -> bool {
+        self.revision_format.is_none() && self.condition.is_none()
+    }
+
+    /// Whether both come from the same flags, though perhaps on different days.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.revision_format == other.revision_format && self.condition == other.condition
+    }
+}
+
 impl Visit {
     fn is_blank(&self) -> bool {
         *self == Self::default()
@@ -227,11 +259,20 @@ impl Visit {
 }
 
 impl Roll {
+    /// On the pods that run a roll or its step. They end with their node, and no roll moves them.
+    pub const POD_LABEL: &str = "drainguard.dev/roll";
     /// Longer than any clock's error, so a holder that has not renewed for so long is gone.
     const ALIVE_FOR: jiff::SignedDuration = jiff::SignedDuration::from_mins(2);
 
     pub fn may_be_running(&self, now: Timestamp) -> bool {
         self.holder.is_some() && now.duration_since(self.renewed) < Self::ALIVE_FOR
+    }
+
+    /// It waits for its next run and has nothing set, so other rolls may have its nodes meanwhile.
+    pub fn is_idle(&self) -> bool {
+        (self.is_paused || !self.due.is_any_node())
+            && self.holder.is_none()
+            && self.nodes.iter().all(|node| !node.stage.is_under_way() && node.marks.is_empty())
     }
 
     pub fn node(&self, name: &str) -> Option<&RollNode> {

@@ -14,6 +14,7 @@ use crate::store::Snapshot;
 const CAPACITY: usize = 5_000;
 
 pub struct Departure {
+    pub namespace: Name,
     pub uid: Name,
     pub approved: Timestamp,
     pub updates: Vec<(RecordKey, RecordUpdate)>,
@@ -67,9 +68,10 @@ mod tests {
         let (departures, key) = (Departures::default(), Key::new("app", "web-0"));
         let expect = |approved: &str, downtime| {
             let (uid, approved) = ("uid-web-0".into(), approved.parse().unwrap());
-            assert!(
-                departures.expect(&key, Departure { uid, approved, updates: vec![], downtime })
-            );
+            assert!(departures.expect(
+                &key,
+                Departure { namespace: "app".into(), uid, approved, updates: vec![], downtime }
+            ));
         };
         let confirmed = |has_gone: bool| {
             let mut scene = Scene::new(1).built(|s| s.web(&["n1"]));

@@ -1,9 +1,10 @@
-//! Prometheus metrics. Every label's values come from an enum, so their number is bounded.
+//! Prometheus metrics. A label's values come from an enum, or are namespaces or rolls.
 
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -11,12 +12,15 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-use crate::api::Finding;
-use crate::api::{Effect, Reason, SubjectKind};
+use super::rolls::RollMetrics;
+use crate::api::{Effect, Finding, Reason, Roll, SubjectKind};
 use crate::cluster::Cache;
 use crate::rules::Verdict;
+use crate::text::is_name;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
+/// The last label is the workload's namespace, which is empty for a node.
+type Namespaced<const N: usize> = [(&'static str, String); N];
 
 /// Where an audit write was lost.
 #[derive(Clone, Copy, IntoStaticStr, EnumIter)]
@@ -45,16 +49,19 @@ pub struct Metrics {
     requests: Family<Labels<3>, Counter>,
     decisions: Family<Labels<4>, Counter>,
     durations: Family<Labels<1>, Histogram>,
-    downtime: Family<Labels<1>, Counter>,
+    downtime: Family<Namespaced<2>, Counter>,
     stalls: Family<Labels<1>, Counter>,
     dropped: Family<Labels<1>, Counter>,
     refused: Family<Labels<1>, Counter>,
     cache_age: Family<Labels<1>, Gauge<f64, AtomicU64>>,
     cache_stale: Gauge,
     draining_nodes: Gauge,
-    holds: Family<Labels<2>, Gauge>,
+    holds: Family<Namespaced<3>, Gauge>,
     oldest_blocked: Gauge,
     policy_errors: Gauge,
+    roll_metrics: RollMetrics,
+    /// As they were last read.
+    pub rolls: Mutex<Vec<Roll>>,
     pub certificate_expiry: Gauge,
     pub backstop_uncovered: Gauge,
 }
@@ -146,6 +153,8 @@ impl Default for Metrics {
                 "Guarded groups and nodes that would not be held if drainguard were down",
                 Gauge::default(),
             ),
+            roll_metrics: RollMetrics::register(to),
+            rolls: Mutex::default(),
             registry,
         };
         // Start each counter at zero, or Prometheus would not see its first increase.
@@ -157,13 +166,25 @@ impl Default for Metrics {
             drop(metrics.decisions.get_or_create(&decision(reason, Effect::WouldDeny, "false")));
         }
         for reason in Reason::iter().filter(|reason| reason.means_downtime()) {
-            drop(metrics.downtime.get_or_create(&[("reason", reason.name())]));
+            drop(metrics.downtime.get_or_create(&downtime(reason, "")));
         }
         for reason in [Reason::BudgetExhausted, Reason::Stuck] {
             drop(metrics.stalls.get_or_create(&[("reason", reason.name())]));
         }
         metrics
     }
+}
+
+fn downtime(reason: Reason, namespace: &str) -> Namespaced<2> {
+    // The encoder escapes nothing.
+    let namespace = if is_name(namespace) { namespace } else { "" };
+    [("reason", reason.name().into()), ("namespace", namespace.into())]
+}
+
+fn hold(reason: Reason, namespace: &str) -> Namespaced<3> {
+    let ([reason_label, namespace], rule) =
+        (downtime(reason, namespace), <&str>::from(reason.rule()));
+    [("rule", rule.into()), reason_label, namespace]
 }
 
 fn decision(reason: Reason, effect: Effect, dry_run: &'static str) -> Labels<4> {
@@ -194,8 +215,8 @@ impl Metrics {
         }
     }
 
-    pub(super) fn went_down(&self, reason: Reason) {
-        self.downtime.get_or_create(&[("reason", reason.name())]).inc();
+    pub(super) fn went_down(&self, reason: Reason, namespace: &str) {
+        self.downtime.get_or_create(&downtime(reason, namespace)).inc();
     }
 
     pub(super) fn stalled(&self, reason: Reason) {
@@ -227,10 +248,15 @@ impl Metrics {
         let blocked =
             view.snapshot.blocked_records().filter(|it| it.spec.draining || !it.spec.is_advisory());
         let blocked: Vec<_> = blocked.collect();
-        for reason in Reason::iter() {
-            let holds = blocked.iter().filter(|record| record.spec.reason == reason).count();
-            let labels = [("rule", reason.rule().into()), ("reason", reason.name())];
-            self.holds.get_or_create(&labels).set(holds as i64);
+        // Two scrapes at once must not clear what the other has set.
+        let rolls = self.rolls.lock();
+        self.roll_metrics.show(&rolls, now);
+        self.holds.clear();
+        Reason::iter().for_each(|reason| drop(self.holds.get_or_create(&hold(reason, ""))));
+        for record in &blocked {
+            self.holds
+                .get_or_create(&hold(record.spec.reason, &record.spec.object.namespace))
+                .inc();
         }
         let ages = blocked.iter().map(|record| {
             // Retries are written at doubling intervals. If a write is overdue, the caller has given up.

@@ -4,6 +4,7 @@
 mod departures;
 mod metrics;
 mod queue;
+mod rolls;
 mod update;
 mod writer;
 
@@ -91,6 +92,7 @@ impl Audit {
         if report.kind == SubjectKind::Pod && !report.uid.is_empty() {
             let downtime = report.decision.findings.iter().find(|it| it.means_downtime());
             let departure = Departure {
+                namespace: report.object.namespace.clone(),
                 uid: report.uid.clone(),
                 approved: Timestamp::now(),
                 updates: if_it_goes,
@@ -107,7 +109,10 @@ impl Audit {
 
     fn record_departures(&self, world: World) {
         for departure in self.departures.take_confirmed(world.snapshot, world.now) {
-            departure.downtime.into_iter().for_each(|reason| self.metrics.went_down(reason));
+            departure
+                .downtime
+                .into_iter()
+                .for_each(|reason| self.metrics.went_down(reason, &departure.namespace));
             departure.updates.into_iter().for_each(|(key, update)| _ = self.enqueue(key, update));
         }
     }

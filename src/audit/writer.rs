@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::{DeleteParams, ObjectMeta, PostParams};
+use kube::api::{DeleteParams, PostParams};
 use kube::{Api, Client};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
@@ -15,12 +13,13 @@ use tokio_util::sync::CancellationToken;
 use super::queue::{CORDON_LAG, LONGEST_WAIT, Write};
 use super::update::{self, RecordKey, RecordUpdate};
 use super::{Audit, Sink};
+use crate::api::Subject;
 use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
-use crate::cluster::{ApiError, Cache, NAME, bounded};
+use crate::cluster::events::{self, Notice};
+use crate::cluster::{ApiError, Cache, bounded};
 use crate::groups::World;
 use crate::rules::delay_is_over;
 use crate::store::Snapshot;
-use crate::text::clipped;
 
 const TICK: Duration = Duration::from_millis(250);
 /// At most 20 records are written a second.
@@ -231,40 +230,20 @@ impl Writer {
     }
 
     async fn announce(&self, key: &RecordKey, update: &RecordUpdate) -> Result<(), ApiError> {
-        let namespace =
-            Some(key.object.namespace.as_str()).filter(|namespace| !namespace.is_empty());
-        let now = Some(Time(Timestamp::now()));
-        let (kind, reason) = match update.end {
-            Some((outcome @ Outcome::HandedOver, _)) => ("Normal", outcome.to_string()),
-            Some((outcome @ Outcome::HandoverFailed, _)) => ("Warning", outcome.to_string()),
-            _ => ("Warning", key.reason.name().into()),
+        let reason = match update.end {
+            Some((outcome @ (Outcome::HandedOver | Outcome::HandoverFailed), _)) => {
+                outcome.to_string()
+            }
+            _ => key.reason.name().into(),
         };
-        let event = Event {
-            metadata: ObjectMeta {
-                generate_name: Some(format!("{NAME}-")),
-                ..ObjectMeta::default()
-            },
-            involved_object: ObjectReference {
-                api_version: Some("v1".into()),
-                kind: Some(key.kind.to_string()),
-                namespace: namespace.map(String::from),
-                name: Some(key.object.name.as_str().into()),
-                uid: Some(key.uid.as_str().into()),
-                ..ObjectReference::default()
-            },
-            type_: Some(kind.into()),
-            reason: Some(reason),
-            action: Some(update.effect.to_string()),
-            message: Some(clipped(&update.message, 1024).into()),
-            source: Some(EventSource { component: Some(NAME.into()), host: None }),
-            reporting_component: Some(NAME.into()),
-            first_timestamp: now.clone(),
-            last_timestamp: now,
-            count: Some(1),
-            ..Event::default()
+        let notice = Notice {
+            about: Subject::new(key.kind, &key.object, &key.uid),
+            is_warning: !matches!(update.end, Some((Outcome::HandedOver, _))),
+            reason,
+            action: update.effect.to_string(),
+            message: update.message.clone(),
         };
-        let api = Api::namespaced(self.client.clone(), namespace.unwrap_or("default"));
-        bounded(api.create(&PostParams::default(), &event)).await.map(drop)
+        events::publish(&self.client, notice).await
     }
 
     async fn prune(&self) {

@@ -24,6 +24,7 @@ use crate::backstop::{Backstop, Keeper};
 use crate::cluster::leases::Leases;
 use crate::cluster::live::ApiServer;
 use crate::cluster::{Cache, Reader, access, policy_status, watch};
+use crate::drain::Store;
 use crate::handover::Worker;
 use crate::webhook::listener::{Listener, Shutdown};
 use crate::webhook::ops::{self, Ops};
@@ -101,6 +102,17 @@ pub fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
+/// Keeps the rolls current for the metrics.
+async fn follow_rolls(store: Store, audit: &Audit) {
+    loop {
+        match store.read().await {
+            Ok(rolls) => *audit.metrics.rolls.lock() = rolls.all,
+            Err(error) => tracing::debug!(%error, "cannot read the rolls"),
+        }
+        tokio::time::sleep(Duration::from_secs(10)).await;
+    }
+}
+
 async fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {flag} {address}"))
 }
@@ -168,7 +180,8 @@ async fn serve(
         tokio::join!(
             worker.run(),
             worker.leases.sweep_forever(&worker.cache),
-            policy_status::run(&worker.client, &worker.cache)
+            policy_status::run(&worker.client, &worker.cache),
+            follow_rolls(Store(worker.client.clone()), &worker.audit)
         )
     });
     let (backstop, stop_keeper) =

@@ -76,7 +76,7 @@ impl From<kube::core::request::Error> for ApiError {
     }
 }
 
-pub(super) fn root_cause(error: &dyn Error) -> String {
+pub fn root_cause(error: &dyn Error) -> String {
     std::iter::successors(Some(error), |error| (*error).source())
         .last()
         .unwrap_or(error)

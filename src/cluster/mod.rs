@@ -5,6 +5,7 @@ pub mod admission;
 mod api;
 mod cache;
 mod client;
+pub mod events;
 pub mod judging;
 pub mod leases;
 pub mod live;
@@ -15,7 +16,7 @@ mod reader;
 mod simulation;
 pub mod watch;
 
-pub use api::{ApiError, bounded};
+pub use api::{ApiError, bounded, root_cause};
 pub use cache::{Cache, Stale, Staleness, View};
 pub use client::{Source, connect};
 pub use reader::{Change, Listed, Reader};

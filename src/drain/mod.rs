@@ -1,24 +1,31 @@
 //! Drives a roll against a real cluster: it takes a step, stores the roll, and only then acts.
 
+mod gates;
+mod jobs;
 mod ledgers;
 mod nodes;
+mod notices;
 mod perform;
 mod store;
+mod template;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use gates::Gates;
 use jiff::Timestamp;
+pub use jobs::Jobs;
 pub use ledgers::{RollLedgers, webhook_namespace};
 use perform::Grounds;
 pub use perform::Performer;
 pub use store::{Rolls, Store};
+pub use template::Template;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::api::{Finish, Roll};
-use crate::cluster::{ApiError, View};
+use crate::cluster::{ApiError, View, events};
 use crate::policy::Policy;
 use crate::roll::{Action, Answer, Event, Run, Seen, opening};
 use crate::text::quoted;
@@ -29,6 +36,7 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// A roll that nobody has renewed for so long can be taken over.
 pub const LAPSES_AFTER: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+const LAST_NOTICES: Duration = Duration::from_secs(2);
 const LAST_WRITE: Duration = Duration::from_secs(20);
 
 pub struct Driver {
@@ -42,6 +50,8 @@ pub struct Driver {
     is_lost: bool,
     /// The resources that RBAC refused from the start.
     forbidden: Vec<String>,
+    /// The Events that are being written.
+    notices: JoinSet<()>,
     /// The cluster's policy, and the roll's that was made from it.
     policies: Option<(Arc<Policy>, Arc<Policy>)>,
 }
@@ -65,6 +75,7 @@ impl Driver {
             renewed: Instant::now(),
             trouble: None,
             is_lost: false,
+            notices: JoinSet::new(),
             policies: None,
         }
     }
@@ -165,7 +176,7 @@ impl Driver {
                 continue;
             }
             run = next;
-            run.events.drain(..).for_each(&tell);
+            run.events.drain(..).inspect(|it| self.announce(&run.roll, it)).for_each(&tell);
             let grounds =
                 Arc::new(Grounds { view: View { snapshot, ..view }, memory: run.memory.clone() });
             for action in run.actions.drain(..) {
@@ -185,8 +196,16 @@ impl Driver {
                 () = sleep(rest) => {}
             }
         }
-        run.events.drain(..).for_each(&tell);
+        run.events.drain(..).inspect(|it| self.announce(&run.roll, it)).for_each(&tell);
         run
+    }
+
+    /// An Event is a courtesy, so a roll goes on without the right to write one.
+    pub fn announce(&mut self, roll: &Roll, event: &Event) {
+        let client = self.performer.client.clone();
+        if let Some(notice) = notices::of(roll, event) {
+            self.notices.spawn(async move { _ = events::publish(&client, notice).await });
+        }
     }
 
     /// Removes a roll that is over. Any other is left for the next run to take over at once.
@@ -205,6 +224,7 @@ impl Driver {
             }
         };
         let ended = timeout(LAST_WRITE, write).await;
+        _ = timeout(LAST_NOTICES, std::mem::take(&mut self.notices).join_all()).await;
         ended.map_err(|_| self.trouble.take().unwrap_or(ApiError::Timeout))
     }
 

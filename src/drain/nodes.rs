@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::{Checkpoint, Mark};
+use crate::api::{Checkpoint, Due, Mark};
 use crate::cluster::{ApiError, NAME, bounded};
-use crate::model::{Autoscaler, EXCLUDE_FROM_BALANCERS, INTENT, Taint};
+use crate::model::{Autoscaler, DONE_AT, EXCLUDE_FROM_BALANCERS, INTENT, REVISIONS, Taint};
+use crate::roll::due::with_revision;
 
 /// A kubelet and several controllers write to a Node too.
 const TRIES: usize = 5;
@@ -54,12 +56,33 @@ pub async fn mark(
     set: &BTreeSet<Mark>,
     unset: &BTreeSet<Mark>,
 ) -> Result<bool, ApiError> {
+    update(client, (name, uid), |node| patch(node, set, unset)).await
+}
+
+/// Notes that the node has been done. Unlike a mark, this stays.
+pub async fn record(client: &Client, node: (&str, &str), due: &Due) -> Result<bool, ApiError> {
+    let patch = |node: &Node| {
+        let mut notes = json!({DONE_AT: format!("{:.0}", Timestamp::now())});
+        if let Some(revision) = &due.revision {
+            let earlier = node.annotations().get(REVISIONS).map_or("", String::as_str);
+            notes[REVISIONS] = json!(with_revision(earlier, revision));
+        }
+        json!({"metadata": {"resourceVersion": node.resource_version(), "annotations": notes}})
+    };
+    update(client, node, patch).await
+}
+
+async fn update(
+    client: &Client,
+    (name, uid): (&str, &str),
+    patch: impl Fn(&Node) -> Value,
+) -> Result<bool, ApiError> {
     let api = Api::<Node>::all(client.clone());
     let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
     let mut tries = 1..TRIES;
     loop {
         let Some(node) = get(&api, name, uid).await? else { return Ok(false) };
-        match bounded(api.patch(name, &params, &Patch::Merge(patch(&node, set, unset)))).await {
+        match bounded(api.patch(name, &params, &Patch::Merge(patch(&node)))).await {
             Err(error) if error.is_conflict() && tries.next().is_some() => {}
             patched => return patched.map(|_| true),
         }

@@ -10,7 +10,8 @@ use kube::api::{DeleteParams, EvictParams, ListParams, Preconditions};
 use kube::{Api, Client};
 use tokio::time::{Instant, sleep};
 
-use super::{RollLedgers, nodes};
+use super::jobs::Step;
+use super::{Gates, Jobs, RollLedgers, nodes};
 use crate::api::{Action as HandoverAction, Attempt, GroupId, Mark, Outlook, Reservation};
 use crate::cluster::admission::{LiveRead, Verifier};
 use crate::cluster::live::Live;
@@ -32,6 +33,8 @@ pub struct Performer {
     pub ledgers: RollLedgers,
     pub terms: Terms,
     pub command: Option<String>,
+    pub jobs: Option<Jobs>,
+    pub gates: Gates,
 }
 
 /// What the step went by that asked for an action.
@@ -46,10 +49,13 @@ fn refused(message: impl ToString) -> Answer {
 
 fn describe(action: &Action) -> String {
     match action {
-        Action::Mark { node, .. } => format!("the update of {node}"),
+        Action::Mark { node, .. } | Action::Record { node, .. } => format!("the update of {node}"),
         Action::Evict { pod, .. } | Action::Nudge { pod, .. } => format!("the eviction of {pod}"),
         Action::Look { .. } => "a list of its pods".into(),
         Action::RunCommand { .. } => "the command".into(),
+        Action::RunJob { job, .. } => format!("the Job {job}"),
+        Action::TryImages { node } => format!("a try of the Job's images on {node}"),
+        Action::CheckGates => "the gates".into(),
         Action::Delete { .. } => "its deletion".into(),
         Action::Reserve { attempt, .. }
         | Action::HandOver { attempt, .. }
@@ -64,7 +70,13 @@ impl Performer {
             // A pod that has gone is no longer in the way, but an object that it needs may be.
             Err(error)
                 if error.is_not_found()
-                    && !matches!(action, Action::Reserve { .. } | Action::HandOver { .. }) =>
+                    && !matches!(
+                        action,
+                        Action::Reserve { .. }
+                            | Action::HandOver { .. }
+                            | Action::RunJob { .. }
+                            | Action::TryImages { .. }
+                    ) =>
             {
                 Answer::Gone
             }
@@ -94,6 +106,25 @@ impl Performer {
             Action::Nudge { pod, uid } => self.evict(pod, uid).await.map(|()| Answer::Done)?,
             Action::Look { node } => self.look(node).await?,
             Action::RunCommand { node } => self.run_command(node).await,
+            Action::RunJob { node, job, boot_id, began } => {
+                let step = Step { node, job, boot_id, began: *began, finish: self.terms.finish };
+                let Some(jobs) = &self.jobs else { return Ok(Answer::Interrupted) };
+                jobs.run(&step, &self.cache).await?
+            }
+            Action::TryImages { node } => match &self.jobs {
+                Some(jobs) => jobs.try_images(node).await?,
+                None => Answer::Done,
+            },
+            Action::CheckGates => self.gates.check().await.map_or_else(refused, |()| Answer::Done),
+            Action::Record { node, uid, due, job } => {
+                if let Some((jobs, job)) = self.jobs.as_ref().zip(job.as_ref()) {
+                    jobs.delete(job).await?;
+                }
+                if !due.is_any_node() {
+                    nodes::record(client, (node, uid), due).await?;
+                }
+                Answer::Done
+            }
             Action::Delete { node, uid } => match nodes::delete(client, node, uid).await? {
                 true => Answer::Done,
                 false => refused("its cordon, which someone has removed"),

@@ -144,7 +144,7 @@ impl<A, L> Meta<A, L> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    r#type: Name,
+    pub r#type: Name,
     status: Name,
     #[serde(default, deserialize_with = "any_time")]
     pub last_transition_time: Option<Timestamp>,

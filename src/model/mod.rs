@@ -28,7 +28,10 @@ pub use budget::Budget;
 pub use job::Job;
 pub use labels::Labels;
 pub use meta::{Key, Meta, Name, Namespace, OnlyMeta, Owner, OwnerKind, Shared, or_default};
-pub use node::{EXCLUDE_FROM_BALANCERS, HOLD_PREFIX, HOSTNAME, INTENT, Node, Taint, TaintEffect};
+pub use node::{
+    DONE_AT, EXCLUDE_FROM_BALANCERS, HOLD_PREFIX, HOSTNAME, INTENT, Node, REVISIONS, Taint,
+    TaintEffect,
+};
 pub use overrides::{ACCEPTED, ALLOW, ALLOW_UNTIL, DOWNTIME, Override, OwnAnnotations};
 pub use pod::{ContainerHealth, PROTECT, Phase, Pod, PodKeys, Protection};
 pub use quantity::Resources;

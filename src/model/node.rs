@@ -14,9 +14,14 @@ use crate::text::clipped;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const INTENT: &str = "drainguard.dev/intent";
+/// The revisions under which rolls have done the node, the newest last.
+pub const REVISIONS: &str = "drainguard.dev/revisions";
+/// When a roll last did the node for a revision or a condition.
+pub const DONE_AT: &str = "drainguard.dev/done-at";
 pub const HOLD_PREFIX: &str = "hold.drainguard.dev/";
 pub const EXCLUDE_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const MOST_HOLDS: usize = 64;
+const MOST_CONDITIONS: usize = 64;
 const MOST_TAINTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -102,6 +107,10 @@ pub struct Node {
     /// When `ready` last changed.
     pub ready_changed: Option<Timestamp>,
     pub boot_id: Name,
+    /// Those that are true, apart from Ready, each with when it turned so.
+    pub conditions: Box<[(Name, Option<Timestamp>)]>,
+    pub revisions: Name,
+    pub done_at: Option<Timestamp>,
     pub cordoned: bool,
     pub deleting: bool,
     pub karpenter_finalizer: bool,
@@ -241,8 +250,13 @@ impl From<Wire> for Node {
             key.strip_prefix(HOLD_PREFIX).map(|name| (name.to_owned(), clipped(why, 256).into()))
         });
         let allocatable = Some(status.allocatable.rounded()).filter(is_small);
+        let conditions = status.conditions.iter().filter(|it| it.holds() && it.r#type != "Ready");
+        let conditions = conditions.map(|it| (it.r#type.clone(), it.last_transition_time));
         Self {
             key: Key::global(metadata.name.clone()),
+            conditions: conditions.take(MOST_CONDITIONS).collect(),
+            revisions: clipped(&annotation(REVISIONS).unwrap_or_default(), 8192).into(),
+            done_at: annotation(DONE_AT).and_then(|time| time.parse().ok()),
             taints: spec.taints.into_iter().take(MOST_TAINTS).collect(),
             allocatable: Shared::new(allocatable.unwrap_or_default()),
             ready: ready(&status.conditions).is_some(),

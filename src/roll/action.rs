@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Event, Run};
-use crate::api::{Attempt, GroupId, Mark, Stage};
+use crate::api::{Attempt, Due, GroupId, Mark, Stage};
 use crate::model::{Key, Name};
 use crate::plan::roll::Concern;
 use crate::rules::handover::Turn;
@@ -39,6 +39,26 @@ pub enum Action {
     },
     RunCommand {
         node: Name,
+    },
+    /// Creates the host Job unless it exists, and follows it to its end.
+    RunJob {
+        node: Name,
+        job: Name,
+        /// As it was before the step.
+        boot_id: Name,
+        began: Timestamp,
+    },
+    /// Has the node pull the host Job's images.
+    TryImages {
+        node: Name,
+    },
+    CheckGates,
+    /// Notes on the Node that it is done, and deletes its host Job.
+    Record {
+        node: Name,
+        uid: Name,
+        due: Due,
+        job: Option<Name>,
     },
     Delete {
         node: Name,
@@ -77,6 +97,9 @@ pub(super) enum Subject {
     Pod(Name),
     Look(Name),
     Step(Name),
+    Images(Name),
+    Gates,
+    Record(Name),
     Reservation(Name),
     Handover(GroupId),
 }
@@ -96,7 +119,12 @@ impl Action {
             Self::Mark { node, .. } => Subject::Marks(node.clone()),
             Self::Evict { uid, .. } | Self::Nudge { uid, .. } => Subject::Pod(uid.clone()),
             Self::Look { node } => Subject::Look(node.clone()),
-            Self::RunCommand { node } | Self::Delete { node, .. } => Subject::Step(node.clone()),
+            Self::RunCommand { node } | Self::RunJob { node, .. } | Self::Delete { node, .. } => {
+                Subject::Step(node.clone())
+            }
+            Self::TryImages { node } => Subject::Images(node.clone()),
+            Self::CheckGates => Subject::Gates,
+            Self::Record { node, .. } => Subject::Record(node.clone()),
             Self::Reserve { attempt, .. } => Subject::Reservation(attempt.uid.clone()),
             Self::HandOver { group, .. } | Self::Withdraw { group, .. } => {
                 Subject::Handover(group.clone())
@@ -150,7 +178,10 @@ impl Run {
                 self.memory.withdraw(&uid.as_str().into());
                 self.did_not_evict(&uid);
             }
-            (Action::RunCommand { node }, answer) => {
+            (Action::TryImages { .. }, Answer::Refused(why)) if why.needs_a_person() => {
+                self.fail(why.message)
+            }
+            (Action::RunCommand { node } | Action::RunJob { node, .. }, answer) => {
                 self.calls.remove(&subject);
                 self.command_ended(&node, answer);
             }
@@ -173,6 +204,8 @@ impl Run {
                 node.stage = Stage::Failed;
                 self.fail_step(name, &why.message);
             }
+            // The next run finds the Job, and how it has ended.
+            Answer::Refused(_) if node.visit.job.is_some() => {}
             _ => self.fail_step(name, super::back::UNKNOWN_STEP),
         }
     }

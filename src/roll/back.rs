@@ -4,13 +4,14 @@ use jiff::SignedDuration;
 
 use super::Run;
 use super::action::{Action, Subject};
+use super::due::has_condition;
 use super::sight::Sight;
 use super::waits::{Hold, Limit};
 use crate::api::{Mark, Resident, Stage};
 use crate::groups::{World, explain, serving};
 use crate::model::{Node, Pod, Taint};
 
-pub const UNKNOWN_STEP: &str = "its command was begun, and how it ended is not known. \
+pub const UNKNOWN_STEP: &str = "its step was begun, and how it ended is not known. \
     Once you know that it no longer runs, go on with --rerun-step";
 /// A kubelet has corrected its pods' status by then. It is waited for only if nothing else shows
 /// that a status is from the new boot.
@@ -88,6 +89,43 @@ impl Run {
         self.roll.proven.extend(own.visit.residents.iter().map(|it| it.workload.clone()));
         self.roll.proven.retain(|workload| workload.kind == "DaemonSet");
         Ok(())
+    }
+
+    /// From the node's return until it is done: its condition, its record and its soak.
+    pub(super) fn conclude(&mut self, sight: Sight, at: usize) -> Result<(), Hold> {
+        let (own, raw, due) = (&mut self.roll.nodes[at], sight.raw, self.roll.due.clone());
+        let opened = *own.visit.opened.get_or_insert(self.now);
+        let Some(node) = raw.snapshot.node(&own.name) else { return Ok(()) };
+        if let Some(condition) = due.condition.as_ref().filter(|_| has_condition(&due, node)) {
+            let message = format!("its condition {condition} to end, or else it is still due");
+            return Err(Hold::new(Limit::Start, message));
+        }
+        if self.options.soak.is_positive() {
+            let end = opened.saturating_add(self.options.soak).unwrap_or(opened);
+            if self.now < end {
+                return Err(Hold::new(Limit::Until(end), "its soak to end"));
+            }
+            let pods = own.visit.residents.iter().flat_map(|it| pods_of(raw, node, it));
+            let fallen = pods
+                .filter(|it| it.stays_on_node)
+                .find_map(|pod| Some((pod, serving(raw, pod).err()?)));
+            let fallen =
+                fallen.map(|(pod, why)| format!("{} {}", pod.key, explain(raw, pod, why, false)));
+            if let Some(why) = (!node.ready).then(|| "it is not Ready".into()).or(fallen) {
+                return Err(Hold::new(
+                    Limit::Start,
+                    format!("it to be well after its soak: {why}"),
+                ));
+            }
+        }
+        if due.is_any_node() && own.visit.job.is_none() {
+            return Ok(());
+        }
+        let (node, uid, job) = (own.name.clone(), own.uid.clone(), own.visit.job.clone());
+        let call = self.ask(Action::Record { node, uid, due, job });
+        call.is_done
+            .then_some(())
+            .ok_or_else(|| Hold::of_call(call.refusal, "it to be noted as done"))
     }
 
     pub(super) fn delete(&mut self, sight: Sight, at: usize, node: &Node) -> Result<(), Hold> {

@@ -39,10 +39,12 @@ pub enum Event {
     Report(Report),
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub succeeded: bool,
+    /// Its window has closed with nodes to go. Nothing has failed.
+    pub paused: bool,
     pub seconds: f64,
     pub nodes: Vec<NodeReport>,
     pub downtime: Vec<OutageReport>,

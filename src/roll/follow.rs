@@ -171,7 +171,16 @@ impl Run {
             !pods(world, followed).iter().any(|pod| pod.uid.is(uid) && pod.is_active())
         };
         if let Some((_, asked)) = followed.falls_with.clone().take_if(has_gone) {
-            set_down(&mut self.roll.outages, &id, true, asked);
+            // The eviction of a sibling that was asked for with it may have been refused.
+            let has_stayed = |pod: &&Pod| {
+                serving(world, pod).is_ok()
+                    && pod.ready_since.is_some_and(|it| i64::from(it.get()) < asked.as_second())
+            };
+            if pods(world, followed).into_iter().filter(has_stayed).count()
+                < followed.floor.min(wanted)
+            {
+                set_down(&mut self.roll.outages, &id, true, asked);
+            }
             followed.falls_with = None;
         }
         set_down(&mut self.roll.outages, &id, up < followed.floor.min(wanted), self.now);

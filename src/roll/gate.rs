@@ -9,7 +9,7 @@ use crate::api::{Finish, Mark, Resident, Stage, WorkloadId};
 use crate::groups::{HostGroup, serving};
 use crate::model::{Node, Pod};
 use crate::plan::roll::{Concern, Impact, before_deletion, hosts};
-use crate::text::{abridged, duration};
+use crate::text::{abridged, digest, duration};
 
 /// A list of the node's pods is trusted for so long.
 const LOOK_LASTS: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
@@ -160,7 +160,19 @@ impl Run {
         let runs = has_command && !visit.has_run;
         own.stage = if runs { Stage::Running } else { Stage::Stepped };
         if runs {
-            self.ask(Action::RunCommand { node: node.name().clone() });
+            let id = digest(&[&self.roll.id, &own.uid, &self.now.to_string()]);
+            visit.job = self.options.has_job.then(|| format!("drainguard-{id}").into());
+            self.run_step(at);
         }
+    }
+
+    pub(super) fn run_step(&mut self, at: usize) {
+        let own = &self.roll.nodes[at];
+        let (node, boot_id, began) =
+            (own.name.clone(), own.boot_id.clone(), own.visit.stepped.unwrap_or(self.now));
+        self.ask(match own.visit.job.clone() {
+            Some(job) => Action::RunJob { node, job, boot_id, began },
+            None => Action::RunCommand { node },
+        });
     }
 }

@@ -40,7 +40,9 @@ impl Run {
         let is_out = (Stage::Closing..Stage::Opening).contains(&stage);
         let is_closed = match stage {
             // So that no pod moves twice.
-            Stage::Queued => finish == Finish::Delete || owns(Mark::Cordon),
+            Stage::Queued => {
+                !self.roll.is_paused && (finish == Finish::Delete || owns(Mark::Cordon))
+            }
             Stage::Done => finish == Finish::Cordon && owns(Mark::Cordon),
             _ => {
                 (is_out && !own.visit.opens_early)
@@ -52,7 +54,9 @@ impl Run {
             Mark::Intent => {
                 finish == Finish::Reboot && is_closed && (owns(Mark::Cordon) || !node.cordoned)
             }
-            Mark::Queued => stage == Stage::Queued && finish != Finish::Delete,
+            Mark::Queued => {
+                stage == Stage::Queued && finish != Finish::Delete && !self.roll.is_paused
+            }
             Mark::NoKarpenter | Mark::NoScaleDown => is_out,
             Mark::NoBalancers if is_out && own.visit.leaves_balancers => match stage.is_dark() {
                 true => own.visit.left_balancers.is_some(),

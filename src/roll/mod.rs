@@ -4,6 +4,8 @@
 
 mod action;
 mod back;
+mod clearance;
+pub mod due;
 mod empty;
 mod event;
 mod follow;
@@ -29,6 +31,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use marks::is_set;
 
 use self::action::{Call, Subject};
+use self::clearance::GateClock;
 use self::report::Task;
 use self::sight::Sight;
 use self::waits::{CONFIRM_FOR, Hold, Limit, Waits};
@@ -42,11 +45,17 @@ use crate::store::Snapshot;
 /// What the nodes whose step has begun, and the calls under way, get once a run is to end.
 const GRACE: SignedDuration = CONFIRM_FOR;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub max_parallel: usize,
     pub deadline: Option<Timestamp>,
+    /// No node starts after this.
+    pub window_ends: Option<Timestamp>,
     pub deregister_for: SignedDuration,
+    pub soak: SignedDuration,
+    pub has_gates: bool,
+    /// The step is a Job, which a later run can find again.
+    pub has_job: bool,
 }
 
 /// What a step goes by.
@@ -89,7 +98,10 @@ pub struct Run {
     has_bad_step: bool,
     /// A node has taken its step in this very step.
     has_stepped: bool,
-    is_interrupted: bool,
+    gates: GateClock,
+    /// A first node could start.
+    is_cleared: bool,
+    pub is_interrupted: bool,
     ending_since: Option<Timestamp>,
 }
 
@@ -118,6 +130,8 @@ impl Run {
             failures: Vec::new(),
             has_bad_step: false,
             has_stepped: false,
+            gates: GateClock::default(),
+            is_cleared: false,
             is_interrupted: false,
             ending_since: None,
         };
@@ -127,7 +141,8 @@ impl Run {
 
     /// Also gives the cluster as the step took it, by which its actions are to be verified.
     pub fn step(&self, seen: Seen) -> (Self, Snapshot) {
-        let (mut run, raw) = (self.clone(), seen.world);
+        let (mut run, rest) = (self.clone(), self.terms.home.hide(seen.world.snapshot));
+        let raw = World { snapshot: &rest, ..seen.world };
         (run.now, run.passed) =
             (raw.now, raw.now.duration_since(self.now).max(SignedDuration::ZERO));
         (run.has_stepped, run.time_to_recover) = (false, raw.policy.time_to_recover());
@@ -166,22 +181,37 @@ impl Run {
         self.carry_out_handovers(sight.world);
         // A node that has only just changed its stage is not in this step's sight yet.
         let is_current = self.roll.nodes.iter().map(|node| node.stage).eq(stages);
+        self.watch_for_a_loop(sight);
         if self.failures.is_empty() && is_current {
-            let hold = match self.mark_others(sight) {
-                Err(hold) => Some(hold),
-                Ok(()) if self.is_late(SignedDuration::ZERO) => self.next_in_queue(),
-                Ok(()) => self.start_nodes(sight),
-            };
-            let is_idle = !was_busy && self.active().is_empty();
-            match hold.or_else(|| self.unrecovered(sight.world)).filter(|_| is_idle) {
-                Some(hold) => self.hold_roll(hold),
-                None => self.waits.is_over(),
-            }
-            let is_done = self.roll.nodes.iter().all(|node| node.stage.is_finished());
-            let is_whole = self.short_since.is_empty() && self.mark_others(sight).is_ok();
-            self.is_over = is_idle && is_done && is_whole && !self.has_requests();
+            self.go_on(sight, was_busy);
         }
         self.end_if_stopped();
+    }
+
+    /// Starts further nodes, or ends the run.
+    fn go_on(&mut self, sight: Sight, was_busy: bool) {
+        let is_done = self.roll.nodes.iter().all(|node| node.stage.is_finished());
+        let is_closed = self.options.window_ends.is_some_and(|end| self.now >= end);
+        self.roll.is_paused = is_closed && !is_done && self.active().is_empty();
+        let cleared = if is_closed { Ok(()) } else { self.before_any_mark(sight) };
+        let is_marking = cleared.is_ok() && (self.is_cleared || self.roll.is_paused);
+        let hold = match if is_marking { self.mark_others(sight) } else { cleared } {
+            Err(hold) => Some(hold),
+            Ok(()) if is_closed => None,
+            Ok(()) if self.is_late(SignedDuration::ZERO) => self.next_in_queue(),
+            Ok(()) => self.start_nodes(sight),
+        };
+        let is_idle = !was_busy && self.active().is_empty();
+        let mut hold = hold.or_else(|| self.unrecovered(sight.world));
+        if is_idle && is_done && hold.is_none() {
+            hold = self.mark_others(sight).and_then(|()| self.pass_gates()).err();
+        }
+        let is_settled = is_idle && hold.is_none() && !self.has_requests();
+        self.is_over = is_settled && (is_done || self.roll.is_paused);
+        match hold.filter(|hold| is_idle || hold.limit == Limit::Gate) {
+            Some(hold) => self.hold_roll(hold),
+            None => self.waits.is_over(),
+        }
     }
 
     fn next_in_queue(&self) -> Option<Hold> {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::{Action, handovers, sight};
-use crate::api::{Finish, Handover, Roll, RollNode, Stage};
+use super::clearance::still_due;
+use super::{Action, due, handovers, sight};
+use crate::api::{Due, Finish, Handover, Roll, RollNode, Stage};
 use crate::groups::World;
 use crate::model::{Name, Node, Selector};
 use crate::plan::roll::{Concern, Request, Schedule, Terms};
@@ -20,19 +21,25 @@ pub struct Wish {
     pub names: BTreeSet<Name>,
     pub selector: Option<Selector>,
     pub finish: Finish,
+    pub due: Due,
+    /// Also the nodes that are still due after a step.
+    pub rerun_step: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Choices {
     pub max_parallel: Option<usize>,
     pub skip_refused: bool,
-    pub rerun_step: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unopened {
     #[error("no node matches. List them with: kubectl get nodes --show-labels")]
     NoMatch,
+    #[error("no node is due")]
+    NoneDue,
+    #[error("{}", still_due(.0, .1))]
+    StillDue(Name, Name),
     #[error("there is no node {}. List them with: kubectl get nodes", quoted(.0))]
     NoSuchNode(Name),
     #[error("these nodes are in several rolls. `drainguard status` has the command for each")]
@@ -60,6 +67,13 @@ impl Wish {
         matching.chain(self.names.clone()).collect()
     }
 
+    /// Those of the selected nodes that are due, and the names that no node has.
+    fn due(&self, world: World, due: &Due) -> BTreeSet<Name> {
+        let mut nodes = self.selected(world);
+        nodes.retain(|name| world.snapshot.node(name).is_none_or(|node| due::is_due(due, node)));
+        nodes
+    }
+
     pub fn selector_text(&self) -> Option<String> {
         self.selector.as_ref().map(Selector::to_string)
     }
@@ -73,7 +87,8 @@ impl Wish {
         (self.selector.is_some() && self.selector_text() == roll.selector)
             || (!selected.is_empty()
                 && roll.nodes.iter().all(is_meant)
-                && selected.iter().all(|it| own.contains(it)))
+                && (selected.iter().all(|it| own.contains(it))
+                    || (roll.selector.is_none() && !roll.due.is_any_node())))
     }
 }
 
@@ -97,7 +112,13 @@ fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, U
         world.snapshot.node(name).map(queued).ok_or_else(|| Unopened::NoSuchNode(name.clone()))
     };
     let nodes: Vec<RollNode> = selected.iter().map(node).collect::<Result<_, _>>()?;
-    let first = nodes.first().ok_or(Unopened::NoMatch)?;
+    let none = if wish.selected(world).is_empty() { Unopened::NoMatch } else { Unopened::NoneDue };
+    let first = nodes.first().ok_or(none)?;
+    let mut all = selected.iter().filter_map(|name| world.snapshot.node(name));
+    let looping = all.find(|node| due::is_still_due(&wish.due, node) && !wish.rerun_step);
+    if let Some((node, condition)) = looping.zip(wish.due.condition.clone()) {
+        return Err(Unopened::StillDue(node.name().clone(), condition));
+    }
     Ok(Roll {
         id: digest(&[&first.name, &world.now.to_string()])
             .chars()
@@ -106,6 +127,7 @@ fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, U
             .into(),
         finish: wish.finish,
         selector: wish.selector_text(),
+        due: wish.due.clone(),
         began: world.now,
         renewed: world.now,
         nodes,
@@ -115,17 +137,28 @@ fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, U
 
 /// The roll that the command goes on with, or else a new one.
 pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened> {
-    let selected = wish.selected(world);
-    let is_same =
-        |it: &&Roll| it.finish == wish.finish && wish.names_nodes_of(world, it, &selected);
-    let same = rolls.iter().find(is_same);
-    let is_abandoned = |roll: &Roll| {
-        roll.finish != Finish::Delete && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
+    let (selected, due) = (wish.selected(world), wish.due(world, &wish.due));
+    let is_same = |it: &&Roll| {
+        it.finish == wish.finish
+            && it.due.is_like(&wish.due)
+            && wish.names_nodes_of(world, it, &selected)
     };
-    if let Some(roll) = same.filter(|roll| !is_abandoned(roll)) {
+    let same = rolls.iter().find(is_same);
+    // One that is meant to be repeated is never forgotten, as that would spread a bad patch.
+    let is_abandoned = |roll: &Roll| {
+        let is_one_off = roll.finish != Finish::Delete && roll.due.is_any_node() && !roll.is_paused;
+        is_one_off && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
+    };
+    // It is stored only to show the nodes that it has left out.
+    let is_over =
+        |roll: &Roll| roll.is_paused && roll.nodes.iter().all(|it| it.stage.is_finished());
+    if let Some(roll) = same.filter(|roll| due.is_empty() || !(is_abandoned(roll) || is_over(roll)))
+    {
         return Ok(roll.clone());
     }
-    for other in rolls.iter().filter(|it| same.is_none_or(|same| same.id != it.id)) {
+    let selected = due;
+    for other in rolls.iter().filter(|it| !it.is_idle() && same.is_none_or(|same| same.id != it.id))
+    {
         let shared = shared(world, other, &selected);
         if !shared.is_empty() {
             return Err(Unopened::Overlaps(Box::new(other.clone()), shared));
@@ -141,14 +174,19 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
                 None => roll.nodes.push(RollNode { stage: Stage::Done, ..node.clone() }),
             }
         }
+        let is_left = |it: &RollNode| it.stage == Stage::LeftOut && selected.contains(&it.name);
+        roll.due_since = old.nodes.iter().any(is_left).then(|| old.due_since.unwrap_or(old.began));
         (roll.id, roll.handovers) = (old.id.clone(), old.handovers.clone());
     }
     Ok(roll)
 }
 
 /// Where a node takes up its work in a new run.
-fn resume(world: World, finish: Finish, own: &mut RollNode, has_command: bool, rerun: bool) {
-    let node = world.snapshot.node(&own.name);
+fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
+    let (node, finish, has_command) =
+        (world.snapshot.node(&own.name), roll.finish, roll.has_command);
+    let is_still_due = node.is_some_and(|node| due::is_still_due(&roll.due, node));
+    let is_due = node.is_none_or(|node| due::is_due(&roll.due, node));
     let is_open = node.is_some_and(|node| !node.cordoned);
     if is_open {
         own.visit.present = None;
@@ -156,10 +194,13 @@ fn resume(world: World, finish: Finish, own: &mut RollNode, has_command: bool, r
     // Nothing watched its containers meanwhile.
     own.visit.is_doubtful |= own.stage.is_dark();
     own.visit.waiting = None;
-    let was_stepped = own.stage.is_dark();
+    let was_stepped = own.stage.is_dark() || own.stage == Stage::Opening;
     own.stage = match own.stage {
+        Stage::Queued | Stage::LeftOut if !is_due => Stage::Done,
+        Stage::Done if rerun && is_still_due => Stage::Queued,
+        Stage::Opening if rerun && is_due && roll.due.condition.is_some() => Stage::Closing,
         Stage::LeftOut => Stage::Queued,
-        Stage::Done if finish == Finish::Cordon && is_open => Stage::Queued,
+        Stage::Done if finish == Finish::Cordon && is_open && is_due => Stage::Queued,
         Stage::Emptying | Stage::Failed => Stage::Closing,
         Stage::Running | Stage::Stepped | Stage::Booted if rerun && node.is_some() => {
             Stage::Closing
@@ -168,8 +209,8 @@ fn resume(world: World, finish: Finish, own: &mut RollNode, has_command: bool, r
         Stage::Running if !has_command || (rerun && finish == Finish::Delete) => Stage::Stepped,
         stage => stage,
     };
-    if was_stepped && !own.stage.is_dark() {
-        (own.visit.has_run, own.visit.opens_early) = (false, false);
+    if was_stepped && own.stage == Stage::Closing {
+        (own.visit.has_run, own.visit.opens_early, own.visit.opened) = (false, false, None);
         own.boot_id = node.map_or_else(Name::default, |node| node.boot_id.clone());
     }
 }
@@ -185,9 +226,16 @@ pub fn open(
     let is_new = roll.nodes.iter().all(|node| matches!(node.stage, Stage::Queued | Stage::LeftOut));
     (roll.has_command, roll.user) = (terms.flags.has_command, terms.caller.user.clone());
     (roll.failure, roll.waiting, terms.consent) = (None, None, roll.consent.clone());
-    for own in &mut roll.nodes {
-        resume(world, roll.finish, own, roll.has_command, choices.rerun_step);
+    (roll.is_paused, roll.failed_in) = (false, None);
+    let rest = terms.home.hide(world.snapshot);
+    let (world, mut nodes) = (World { snapshot: &rest, ..world }, std::mem::take(&mut roll.nodes));
+    // The nodes beside one whose step has no known result are well, and must not reboot twice.
+    let has_unknown = nodes.iter().any(|own| own.stage == Stage::Running);
+    for own in &mut nodes {
+        let rerun = wish.rerun_step && (own.stage == Stage::Running || !has_unknown);
+        resume(world, &roll, own, rerun);
     }
+    roll.nodes = nodes;
     for (_, attempt) in &mut roll.handovers {
         attempt.failed |=
             attempt.action.kind() == Handover::Surge && !attempt.is_running(world.now);
@@ -236,7 +284,7 @@ pub fn open(
         roll.consent = terms.consent.clone();
     }
     let own = BTreeSet::from_iter(shared(world, &roll, &wish.selected(world)));
-    let joined = wish.selected(world).into_iter().filter(|it| !own.contains(it)).collect();
+    let joined = wish.due(world, &roll.due).into_iter().filter(|it| !own.contains(it)).collect();
     put_in_order(&mut roll, &schedule);
     Opened { roll, terms, schedule, max_parallel, is_refused, joined }
 }
@@ -272,7 +320,8 @@ pub fn to_abort<'a>(
     wish: &Wish,
 ) -> Result<Option<&'a Roll>, Unopened> {
     let selected = wish.selected(world);
-    if let Some(same) = rolls.iter().find(|roll| wish.names_nodes_of(world, roll, &selected)) {
+    let same = rolls.iter().filter(|roll| wish.names_nodes_of(world, roll, &selected));
+    if let Some(same) = same.min_by_key(|roll| !roll.due.is_like(&wish.due)) {
         return Ok(Some(same));
     }
     let mut overlapping = rolls.iter().filter(|roll| !shared(world, roll, &selected).is_empty());

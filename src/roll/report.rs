@@ -50,8 +50,10 @@ impl Run {
                 ended: since.is_none(),
             }
         };
+        let is_well = self.is_over && self.failures.is_empty();
         Report {
-            succeeded: self.is_over && self.failures.is_empty(),
+            succeeded: is_well && !self.roll.is_paused,
+            paused: is_well && self.roll.is_paused,
             seconds: seconds(self.now.duration_since(self.began)),
             nodes: nodes.collect(),
             downtime: self.roll.outages.iter().map(outage).collect(),

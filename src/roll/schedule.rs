@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 
 use super::sight::Sight;
-use super::waits::{CONFIRM_FOR, Hold, Limit};
+use super::waits::{CONFIRM_FOR, Hold, Limit, Waits};
 use super::{Event, Run};
 use crate::api::{Finish, Harm, Resident, Stage, Visit};
 use crate::groups::{Away, Spare, serving};
@@ -73,6 +73,16 @@ impl Run {
             };
             concern.map(|concern| concerns.push(concern)).is_none()
         });
+        let untried =
+            Vec::from_iter(starting.iter().filter_map(|it| self.try_images(sight, it).err()));
+        if let Some(hold) = untried.into_iter().next() {
+            return Some(hold);
+        }
+        if !starting.is_empty()
+            && let Err(hold) = self.pass_gates()
+        {
+            return Some(hold);
+        }
         starting.iter().for_each(|name| self.start(sight, name));
         if !starting.is_empty() || !out.is_empty() {
             return None;
@@ -104,7 +114,8 @@ impl Run {
         (self.roll.nodes[at].stage, self.roll.nodes[at].boot_id) =
             (Stage::Closing, node.boot_id.clone());
         self.roll.nodes[at].visit = self.first_look(sight, node);
-        self.roll.waiting = None;
+        // A limit is on one wait, not on the sum of those before each node.
+        (self.roll.waiting, self.waits) = (None, Waits::default());
         self.begin_task(name);
     }
 

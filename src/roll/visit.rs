@@ -73,7 +73,12 @@ impl Run {
             }
             (Stage::Running, _) if self.call(Subject::Step(name.clone())).is_pending => {
                 _ = self.await_boot(sight, at);
-                return Err(Hold::new(Limit::Other, "the command to end"));
+                return Err(Hold::new(Limit::Other, "its step to end"));
+            }
+            (Stage::Running, _)
+                if self.options.has_job && self.roll.nodes[at].visit.job.is_some() =>
+            {
+                self.run_step(at)
             }
             (Stage::Running, _) => self.fail_step(&name, UNKNOWN_STEP),
             (Stage::Stepped, _) if finish == Finish::Reboot => self.await_boot(sight, at)?,
@@ -81,6 +86,7 @@ impl Run {
             (Stage::Booted, _) => self.await_residents(sight, at)?,
             (Stage::Opening, _) => {
                 marked?;
+                self.conclude(sight, at)?;
                 self.finish(at);
             }
             _ => return Err(Hold::new(Limit::Reboot, "it to register again")),
@@ -99,6 +105,7 @@ impl Run {
         own.marks.retain(|mark| *mark != Mark::Queued);
         (own.stage, own.visit) = (Stage::Done, Visit::default());
         let (name, now) = (own.name.clone(), self.now);
+        self.gates.node_done = now;
         self.task(&name).end(now);
         self.events.push(Event::Done { node: name });
     }

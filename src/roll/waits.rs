@@ -25,7 +25,10 @@ pub enum Limit {
     Detach,
     Reboot,
     ApiServer,
+    Gate,
     Other,
+    /// It ends by itself at this time.
+    Until(Timestamp),
     /// A Job that has asked to be left running.
     Never,
 }
@@ -51,10 +54,10 @@ impl Limit {
     fn duration(self, has_timeout: bool) -> Option<SignedDuration> {
         let minutes = match self {
             Self::Refusal => 2,
-            Self::Never => return None,
+            Self::Never | Self::Until(_) => return None,
             _ if has_timeout => return None,
             Self::Start | Self::Detach => 10,
-            Self::Reboot | Self::ApiServer => 30,
+            Self::Reboot | Self::ApiServer | Self::Gate => 30,
             Self::Recovery | Self::Other => 120,
         };
         Some(SignedDuration::from_mins(minutes))
@@ -128,9 +131,15 @@ impl Run {
         if left.is_some_and(|left| !left.is_positive()) {
             return Some(format!("gave up after {} of waiting for {message}", duration(waited)));
         }
+        // Each gate fails for reasons of its own, under one limit.
+        let own = if limit == Limit::Gate { message.clone() } else { own };
         if waits.all[at].seconds >= TOLD_AFTER && waits.told != own {
             waits.told = own;
-            let left = if limit == Limit::Recovery { Some(time_to_recover) } else { left };
+            let left = match limit {
+                Limit::Recovery => Some(time_to_recover),
+                Limit::Until(end) => Some(end.duration_since(now)),
+                _ => left,
+            };
             let ends = [left, confirmed_in, deadline.map(|it| it.duration_since(now))];
             let limit_seconds = ends.into_iter().flatten().min().map(|it| it.as_secs().max(0));
             *self.stored_wait(node) = Some(crate::text::clipped(&message, 300).into());

@@ -22,6 +22,7 @@ pub const KUBERNETES_SERVER: Package = Package("kubernetes-server", "1.34.3");
 pub const KUBERNETES_CLIENT: Package = Package("kubernetes-client", "1.34.3");
 pub const HELM: Package = Package("kubernetes-helm", "4.2.0");
 pub const POSTGRESQL: Package = Package("postgresql", "18.6");
+pub const PROMETHEUS: Package = Package("prometheus", "2.34.0");
 pub const MONGODB: Package = Package("mongodb", "8.0.23");
 pub const RABBITMQ: Package = Package("rabbitmq-server", "4.2.5");
 pub const REDIS: Package = Package("redis-server", "8.8.0");

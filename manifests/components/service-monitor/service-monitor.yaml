@@ -13,6 +13,8 @@ spec:
     - port: ops
       path: /metrics
       interval: 30s
+      # So that `namespace` stays that of the workload that a series is about.
+      honorLabels: true
       relabelings:
         # A replica that is not ready gets no reviews, so it must not count as up.
         - sourceLabels: [__meta_kubernetes_pod_ready]

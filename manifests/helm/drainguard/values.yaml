@@ -70,3 +70,28 @@ dashboard:
 handover:
   # The write access that hand-over needs. The DrainPolicy switches it on.
   enabled: false
+
+# Scheduled reboots, each a CronJob in the namespace <this one>-rolls (docs/unattended.md).
+rolls: {}
+  # weekly:
+  #   schedule: "0 2 * * 1-4"     # The only one that is required.
+  #   timeZone: Etc/UTC
+  #   suspend: false
+  #   selector: kubernetes.io/os=linux
+  #   job: reboot                 # Or upgrade, or a whole Job.
+  #   jobImage: ""                # In place of the image of the Job's first container.
+  #   revision: weekly-%G-%V      # <name>-%G-%V, unless there is a condition.
+  #   condition: ""
+  #   window: 4h                  # None if empty, like soak and timeout.
+  #   soak: 5m
+  #   timeout: ""
+  #   maxParallel: 1              # A tenth of the nodes if not set.
+  #   gateQueries: ['ALERTS{alertstate="firing",severity="critical"}']
+  #   prometheus:
+  #     url: http://prometheus-operated.monitoring:9090
+  #     ca: ""                    # PEM. Needed for https, as the image has no certificates.
+  #     tokenSecret: ""           # A Secret with the key token, in the roll's namespace.
+  #   acceptDowntime: false
+  #   deleteEmptyDirData: false
+  #   skipBlocked: false
+  #   args: []                    # Further flags of drainguard drain.

@@ -63,7 +63,7 @@ pub async fn claim(
             false => {
                 let shares =
                     |it: &RollNode| roll.node(&it.name).is_some_and(|own| own.uid == it.uid);
-                stored.nodes.iter().any(shares)
+                !stored.is_idle() && stored.nodes.iter().any(shares)
             }
         };
         if let Some(rival) = rolls.all.iter().find(is_rival) {
@@ -71,6 +71,19 @@ pub async fn claim(
         }
         if let Some(rolls) = store.write(&rolls, &roll.id, Some(roll)).await.map_err(failed)? {
             return Ok(Ok(rolls));
+        }
+    }
+}
+
+/// Stores a roll that has not run, unless someone else has written it since it was `seen`.
+pub async fn leave(store: &Store, seen: &[Roll], roll: Roll) -> anyhow::Result<()> {
+    let (roll, failed) = (Roll { holder: None, ..roll }, |error| explain("store the roll", error));
+    loop {
+        let rolls = store.read().await.map_err(failed)?;
+        if rolls.get(&roll.id).is_some_and(|stored| !seen.contains(stored))
+            || store.write(&rolls, &roll.id, Some(&roll)).await.map_err(failed)?.is_some()
+        {
+            return Ok(());
         }
     }
 }

@@ -19,6 +19,8 @@ fn about(roll: &Roll, connection: &Connection, flags: Option<&str>) -> String {
         Some(selector) => words.extend(["-l".into(), word(selector)]),
         None => words.extend(roll.nodes.iter().map(|node| word(&node.name))),
     }
+    words.extend(roll.due.revision_format.as_ref().map(|it| format!("--revision={}", word(it))));
+    words.extend(roll.due.condition.as_ref().map(|it| format!("--condition={}", word(it))));
     let kubeconfig = connection.kubeconfig.as_ref().map(|path| path.to_string_lossy());
     words.extend(kubeconfig.map(|path| format!("--kubeconfig {}", word(&path))));
     words.extend(connection.context.as_ref().map(|name| format!("--context {}", word(name))));
@@ -32,7 +34,7 @@ pub fn abort(roll: &Roll, connection: &Connection) -> String {
 
 /// For someone who may not have the command that began it.
 pub fn both_ways(roll: &Roll, connection: &Connection) -> String {
-    let with = if roll.has_command { ", adding its --exec" } else { "" };
+    let with = if roll.has_command { ", adding its --exec or --job" } else { "" };
     let (go_on, abort) = (about(roll, connection, roll.finish.flag()), abort(roll, connection));
     format!("To go on with it{with}, run: {go_on} # to give it up: {abort}")
 }

@@ -1,155 +1,55 @@
 //! `drainguard drain`: plans a roll, asks, and carries it out.
 
+mod args;
 mod claim;
 pub mod commands;
 mod plan;
 mod progress;
 mod rights;
+mod unattended;
 
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::args::{Args, EXAMPLES};
 use self::plan::Proposal;
 use self::progress::Progress;
 use super::output::{self, Format};
-use super::{Connection, dump, load, values};
-use crate::api::{Finish, Roll, Stage};
+use super::{Connection, dump, load};
+use crate::api::{Roll, Stage};
 use crate::cluster::{Cache, Reader, watch};
 use crate::drain::{Driver, Performer, RollLedgers, Store, webhook_namespace};
-use crate::groups::{Caller, World};
-use crate::model::Selector;
+use crate::groups::World;
+use crate::model::Name;
 use crate::operators;
-use crate::plan::roll::{Flags, Terms};
+use crate::plan::roll::Terms;
 use crate::policy::Policy;
-use crate::roll::opening::{self, Choices, Opened, Unopened, Wish};
-use crate::roll::{Event, Options, Run};
+use crate::roll::opening::{self, Choices, Opened, Unopened};
+use crate::roll::{Event, Options, Report, Run};
 use crate::store::Kind;
 use crate::text::{abridged, plain};
 
 const FIRST_READ: Duration = Duration::from_secs(10 * 60);
 
-pub const EXAMPLES: &str = "\
-Exits with 1 if the plan is refused or the roll stops early, and 2 on an error.
-After a failure, a crash or Ctrl-C, the same command goes on.
-
-Examples:
-  drainguard drain -l pool=old --dry-run
-  drainguard drain -l pool=workers --reboot --exec 'ssh \"$NODE\" sudo shutdown -r +1'
-  drainguard drain -l pool=old --delete --exec 'destroy-the-machine \"$NODE\"' --yes
-  drainguard drain -l pool=workers --abort";
-
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("which").required(true))]
-pub struct Args {
-    /// The nodes
-    #[arg(group = "which", value_name = "NODE")]
-    nodes: Vec<String>,
-    /// The nodes with these labels
-    #[arg(group = "which", short = 'l', long)]
-    selector: Option<Selector>,
-    /// Wait for each empty node to come back with a new boot ID, and uncordon it
-    #[arg(long, conflicts_with = "delete")]
-    reboot: bool,
-    /// Cordon all the nodes first, and delete each Node once it is empty
-    #[arg(long)]
-    delete: bool,
-    /// A shell command to run for each empty node, with its name in $NODE
-    #[arg(long, value_name = "COMMAND")]
-    exec: Option<String>,
-    /// How many nodes may be out at once [default: a tenth of them, and at least 1]
-    #[arg(long, value_name = "N")]
-    max_parallel: Option<NonZeroUsize>,
-    /// Go ahead with the downtime that the plan names
-    #[arg(long)]
-    accept_downtime: bool,
-    /// Go ahead although the plan names pods that no node can take
-    #[arg(long)]
-    accept_stranded: bool,
-    /// Leave out the nodes that are blocked, or whose downtime is not accepted
-    #[arg(long)]
-    skip_blocked: bool,
-    /// Evict pods that have no owner
-    #[arg(long)]
-    force: bool,
-    /// Evict pods that have an emptyDir
-    #[arg(long)]
-    delete_emptydir_data: bool,
-    /// Restart no Deployment to bring a pod's successor up first
-    #[arg(long)]
-    no_surge: bool,
-    /// Count on an autoscaler to add a node like each that goes [default: for Karpenter's nodes]
-    #[arg(long)]
-    autoscaled: bool,
-    /// How long load balancers get to stop sending to a node
-    #[arg(long, value_parser = values::duration, value_name = "DURATION", default_value = "60s")]
-    deregister_for: SignedDuration,
-    /// Take the step again on a node whose step has an unknown result, or that has not come back
-    #[arg(long)]
-    rerun_step: bool,
-    /// Give up the unfinished roll of these nodes, and take back all that it has set
-    #[arg(long, conflicts_with = "dry_run")]
-    abort: bool,
-    /// Print the plan, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Plan from a kubectl dump instead of the cluster. Repeatable; - is standard input
-    #[arg(long, requires = "dry_run", value_name = "FILE")]
-    from: Vec<PathBuf>,
-    /// Do not ask. Required unless this is a terminal
-    #[arg(short, long)]
-    yes: bool,
-    /// Stop after this long, such as 2h
-    #[arg(long, value_parser = values::duration, value_name = "DURATION")]
-    timeout: Option<SignedDuration>,
-    /// Output format. JSON has one event a line
-    #[arg(short, long, default_value = "text", value_name = "FORMAT")]
-    output: Format,
-}
-
 impl Args {
-    fn wish(&self) -> Wish {
-        let names = self.nodes.iter().map(|name| name.strip_prefix("node/").unwrap_or(name).into());
-        let finish = match (self.reboot, self.delete) {
-            (true, _) => Finish::Reboot,
-            (_, true) => Finish::Delete,
-            _ => Finish::Cordon,
-        };
-        Wish { names: names.collect(), selector: self.selector.clone(), finish }
-    }
-
-    fn terms(&self, caller: Caller) -> Terms {
-        let flags = Flags {
-            downtime: self.accept_downtime,
-            stranded: self.accept_stranded,
-            ownerless_pods: self.force,
-            empty_dirs: self.delete_emptydir_data,
-            no_surge: self.no_surge,
-            autoscaled: self.autoscaled,
-            has_command: self.exec.is_some(),
-        };
-        Terms::new(self.wish().finish, flags, caller)
-    }
-
     /// Plans what is left of the roll, and prints that.
-    fn propose(&self, world: World, roll: Roll, caller: Caller) -> anyhow::Result<Opened> {
+    fn propose(&self, world: World, roll: Roll, terms: Terms) -> anyhow::Result<Opened> {
         let choices = Choices {
             max_parallel: self.max_parallel.map(NonZeroUsize::get),
             skip_refused: self.skip_blocked,
-            rerun_step: self.rerun_step,
         };
-        let opened = opening::open(world, roll, &self.wish(), self.terms(caller), choices);
+        let opened = opening::open(world, roll, &self.wish(), terms, choices);
         Proposal::new(&opened).print(self.output)?;
         Ok(opened)
     }
@@ -167,16 +67,23 @@ fn refuse(cause: impl std::fmt::Display) -> anyhow::Result<ExitCode> {
     Ok(super::exit_code(false))
 }
 
-fn not_opened(cause: Unopened, connection: &Connection) -> anyhow::Result<ExitCode> {
+fn not_opened(cause: Unopened, args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     match &cause {
         Unopened::Overlaps(roll, _) => {
             refuse(format!("{cause}. {}", commands::both_ways(roll, connection)))
+        }
+        Unopened::StillDue(..) => refuse(cause),
+        Unopened::NoneDue => {
+            Progress::new(args.output, 0)
+                .tell(Event::Report(Report { succeeded: true, ..Report::default() }));
+            Ok(ExitCode::SUCCESS)
         }
         _ => Err(cause.into()),
     }
 }
 
 async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    args.unattended.template("default")?;
     let client = if args.from.is_empty() { Some(connection.client().await?) } else { None };
     let loaded = match &client {
         Some(client) => load::cluster(client).await?,
@@ -193,8 +100,8 @@ async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         None => Default::default(),
     };
     let opened = match opening::find(world, &rolls, &wish) {
-        Ok(roll) => args.propose(world, roll, caller)?,
-        Err(cause) => return not_opened(cause, connection),
+        Ok(roll) => args.propose(world, roll, args.terms(caller))?,
+        Err(cause) => return not_opened(cause, args, connection),
     };
     loaded.caveats().iter().for_each(|caveat| eprintln!("{}", plain(caveat)));
     Ok(super::exit_code(!opened.is_refused))
@@ -254,12 +161,17 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
             "there is no terminal to ask on. Add --yes to go ahead, or --dry-run to see the plan"
         );
     }
+    let (began, gates) = (Timestamp::now(), args.unattended.gates()?);
     let (client, wish) = (connection.client().await?, args.wish());
     let (store, caller) = (Store(client.clone()), rights::who_am_i(&client).await?);
     rights::require(&client, &rights::to_roll(wish.finish)).await?;
+    let jobs = args.unattended.jobs(&client).await?;
     let (cache, _watches) = follow_cluster(&client).await?;
 
     let view = cache.view();
+    let home = unattended::home(&view.snapshot, &caller, jobs.as_ref());
+    let own_job = unattended::own_job(&client, &view.snapshot, &home).await?;
+    let job_uid = own_job.as_ref().map(|job| job.uid.clone());
     let seen = claim::survey(&store, view.world(Timestamp::now()), &wish).await?;
     let found = match args.abort {
         true => opening::to_abort(view.world(Timestamp::now()), &seen, &wish).map(|it| it.cloned()),
@@ -268,19 +180,30 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     let mut roll = match found {
         Ok(Some(roll)) => roll,
         Ok(None) => return refuse("these nodes are in no unfinished roll. Nothing was changed"),
-        Err(cause) => return not_opened(cause, connection),
+        Err(cause) => return not_opened(cause, args, connection),
     };
+    if let Some(cause) =
+        roll.failure.as_ref().filter(|_| job_uid.is_some() && roll.failed_in == job_uid)
+    {
+        return refuse(format!("the roll has stopped until the next Job: {cause}"));
+    }
     if let Some(rival) = claim::rival(&store, view.world(Timestamp::now()), &wish, &roll).await? {
         return refuse(rival);
     }
     let namespace = webhook_namespace(&client).await.context("cannot look for the webhook")?;
-    let (mut terms, mut max_parallel) = (args.terms(caller.clone()), 1);
+    let (mut terms, mut max_parallel) = (Terms { home, ..args.terms(caller) }, 1);
     if !args.abort {
         let view = cache.view();
         let policy = view.policy.for_a_roll();
         let opened =
-            args.propose(World { policy: &policy, ..view.world(Timestamp::now()) }, roll, caller)?;
+            args.propose(World { policy: &policy, ..view.world(Timestamp::now()) }, roll, terms)?;
         if opened.is_refused {
+            // Nobody reads a Job's log, so `status` and the metrics must show this.
+            if job_uid.is_some() {
+                let failure = Some(plan::refusal(&opened));
+                claim::leave(&store, &seen, Roll { failure, failed_in: job_uid, ..opened.roll })
+                    .await?;
+            }
             return Ok(super::exit_code(false));
         }
         rights::require(&client, &rights::for_plan(&opened.schedule, namespace.as_deref())).await?;
@@ -295,33 +218,65 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         Ok(rolls) => rolls,
         Err(rival) => return refuse(rival),
     };
+    let now = Timestamp::now();
+    // A pod that takes another's place has only what is left of its Job's window.
+    let opens = own_job.map_or(began, |job| job.created);
+    let options = Options {
+        max_parallel,
+        deadline: args.timeout.and_then(|timeout| now.checked_add(timeout).ok()),
+        window_ends: args.unattended.window.and_then(|window| opens.checked_add(window).ok()),
+        deregister_for: args.deregister_for,
+        soak: args.unattended.soak.unwrap_or_default(),
+        has_gates: !gates.is_empty(),
+        has_job: jobs.is_some(),
+    };
     let ledgers = RollLedgers::new(client.clone(), namespace.as_deref());
-    let performer =
-        Performer { client, cache, ledgers, terms: terms.clone(), command: args.exec.clone() };
+    let performer = Performer {
+        client,
+        cache,
+        ledgers,
+        terms: terms.clone(),
+        command: args.exec.clone(),
+        jobs,
+        gates,
+    };
     let mut driver = Driver::new(performer, rolls);
     if args.abort {
         return abort(driver, &roll, args.output).await;
     }
-    let now = Timestamp::now();
-    let deadline = args.timeout.and_then(|timeout| now.checked_add(timeout).ok());
-    let options = Options { max_parallel, deadline, deregister_for: args.deregister_for };
     let progress = Progress::new(args.output, roll.names(|stage| !stage.is_finished()).len());
     let run = Run::new(roll, terms, options, now);
     let run = driver.drive(run, &mut signals, |event| progress.tell(event)).await;
+    end(driver, run, job_uid, &progress, connection).await
+}
 
+async fn end(
+    mut driver: Driver,
+    mut run: Run,
+    job: Option<Name>,
+    progress: &Progress,
+    connection: &Connection,
+) -> anyhow::Result<ExitCode> {
     let mut report = run.report();
-    let succeeded = report.succeeded;
-    if !succeeded {
+    let is_well = report.succeeded || report.paused;
+    if !report.succeeded {
         report.resume = Some(commands::own());
         report.give_up = Some(commands::abort(&run.roll, connection));
     }
+    // The nodes that a schedule leaves out stay in sight, as they are still due.
+    let has_left_out = job.is_some() && run.roll.nodes.iter().any(|it| it.stage == Stage::LeftOut);
+    let is_over = report.succeeded && !has_left_out;
+    run.roll.is_paused = is_well;
+    run.roll.failed_in = job.filter(|_| !is_well && !run.is_interrupted);
+    let report = Event::Report(report);
+    driver.announce(&run.roll, &report);
     // Told first: once the roll is removed, the same command would begin a new one.
-    progress.tell(Event::Report(report));
-    match driver.release(&run.roll, succeeded).await {
-        Err(cause) if succeeded => {
+    progress.tell(report);
+    match driver.release(&run.roll, is_over).await {
+        Err(cause) if is_over => {
             bail!("the roll is over, but is still stored: {cause}. Run it again to remove it")
         }
         // The next run only waits a little longer.
-        _ => Ok(super::exit_code(succeeded)),
+        _ => Ok(super::exit_code(is_well)),
     }
 }

@@ -166,3 +166,14 @@ fn section(title: &str, nodes: &[NodePlan], impact: Impact) -> String {
     }
     if lines.is_empty() { lines } else { format!("\n{title}:\n{lines}") }
 }
+
+/// Why the plan is refused, in one line.
+pub fn refusal(opened: &Opened) -> String {
+    let Schedule { nodes, skipped, .. } = &opened.schedule;
+    let concerns = nodes.iter().chain(skipped).flat_map(|node| &node.concerns);
+    let mut unaccepted = concerns.filter(|it| {
+        it.impact == Impact::Blocked || (it.impact == Impact::Downtime && !opened.terms.accepts(it))
+    });
+    let first = unaccepted.next().map(|concern| concern.message.as_str()).unwrap_or_default();
+    format!("its plan is refused: {}", crate::text::clipped(first, 1000))
+}

@@ -100,6 +100,9 @@ impl Progress {
 }
 
 fn summary(report: &Report) -> String {
+    if report.succeeded && report.nodes.is_empty() && report.seconds == 0.0 {
+        return "No node is due.\n".into();
+    }
     let rows = report.nodes.iter().map(|node| {
         let longest = node.waits.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let longest =
@@ -132,7 +135,9 @@ fn summary(report: &Report) -> String {
     text += &format!("{done} of {} nodes done in {}.\n", report.nodes.len(), time(report.seconds));
     report.failures.iter().for_each(|cause| text += &format!("Stopped: {}\n", plain(cause)));
     if let Some(command) = &report.resume {
-        text += &format!("Its cordons stay. To go on, run: {}\n", plain(command));
+        let state =
+            if report.paused { "Paused, as its window has closed" } else { "Its cordons stay" };
+        text += &format!("{state}. To go on, run: {}\n", plain(command));
     }
     if let Some(command) = &report.give_up {
         text += &format!("To give the roll up instead, run: {command}\n");

@@ -25,6 +25,11 @@ pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments
 /// In bytes, not counting white space. The API server takes no request over 3 MiB.
 const LARGEST_OBJECT: usize = 4 << 20;
 
+/// A file of YAML or JSON, as JSON documents.
+pub fn as_json(path: &Path) -> anyhow::Result<String> {
+    Ok(text::to_json(&text::decode(&text::read(path)?))?.into_owned())
+}
+
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
     let _progress = super::output::spinner("Reading the dump")?;
     let mut dump = Dump::new();

@@ -17,6 +17,9 @@ pub struct RollStatus {
     user: Name,
     began: Timestamp,
     running: bool,
+    paused: bool,
+    revision: Option<Name>,
+    left_out: Vec<Name>,
     done: usize,
     /// Without those that are left out.
     nodes: usize,
@@ -57,6 +60,9 @@ impl RollStatus {
             user: roll.user.clone(),
             began: roll.began,
             running: roll.may_be_running(now),
+            paused: roll.is_paused,
+            revision: roll.due.revision.clone(),
+            left_out: roll.names(|stage| stage == Stage::LeftOut),
             done: roll.names(|stage| stage == Stage::Done).len(),
             nodes: nodes.len(),
             out: out.collect(),
@@ -70,14 +76,22 @@ impl RollStatus {
 
     /// A roll that has stopped keeps its cordons until someone acts.
     pub fn problem(&self) -> Option<String> {
-        (!self.running).then(|| format!("the {} has stopped. {}", self.title, self.ways_on))
+        (!self.running && !self.paused)
+            .then(|| format!("the {} has stopped. {}", self.title, self.ways_on))
     }
 
     fn text(&self) -> String {
         let Self { title, done, nodes, .. } = self;
-        let state = if self.running { "running" } else { "stopped" };
+        let state = match (self.running, self.paused) {
+            (true, _) => "running",
+            (_, true) => "paused",
+            _ => "stopped",
+        };
         let mut lines = vec![format!("  {title}: {state}, {done} of {nodes} nodes done")];
         lines.extend(self.failure.iter().map(|cause| format!("    failed: {cause}")));
+        if !self.left_out.is_empty() {
+            lines.push(format!("    left out: {}", abridged(&self.left_out, ", ")));
+        }
         lines.extend(self.waiting.iter().map(|awaited| format!("    waiting for {awaited}")));
         for OutNode { name, stage, waiting } in &self.out {
             let awaited =

@@ -8,8 +8,10 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::groups::{About, Case, Group, Operator, OperatorBudget, Remedy, StoredVolume, World};
-use crate::model::{Budget, Key, Meta, Name, Node, Pod};
+use crate::groups::{
+    About, Case, Group, Operator, OperatorBudget, Peers, Remedy, StoredVolume, World,
+};
+use crate::model::{Budget, Key, Meta, Name, Node, Pod, Requirement};
 use crate::store::{Kind, KindSpec, Query, Row, Tag};
 
 const REPLICAS: Kind = Kind(
@@ -17,6 +19,9 @@ const REPLICAS: Kind = Kind(
         .custom()
         .optional(),
 );
+
+const COMPONENT: &str = "longhorn.io/component";
+const INSTANCE_MANAGER: &str = "instance-manager";
 
 /// Longhorn tries to reuse a failed replica for so long, by default, before it makes another.
 const REUSED_WITHIN: SignedDuration = SignedDuration::from_mins(10);
@@ -86,7 +91,7 @@ impl Replica {
 }
 
 fn is_instance_manager(pod: &Pod) -> bool {
-    pod.labels.has("longhorn.io/component", "instance-manager")
+    pod.labels.has(COMPONENT, INSTANCE_MANAGER)
 }
 
 impl Row for Replica {
@@ -156,6 +161,15 @@ impl Operator for Longhorn {
             }
         };
         volumes.into_iter().map(with_copies).collect()
+    }
+
+    /// Each node has its own, under an owner of its own.
+    fn peers(&self, pod: &Pod) -> Option<Peers> {
+        is_instance_manager(pod).then(|| Peers {
+            name: INSTANCE_MANAGER.into(),
+            selector: [Requirement::equal(COMPONENT, INSTANCE_MANAGER)].into_iter().collect(),
+            hold_data: false,
+        })
     }
 
     fn serves_volumes(&self, pod: &Pod) -> Option<&'static str> {

@@ -38,3 +38,31 @@ fn a_node_with_the_last_healthy_copy_of_a_volume_is_not_deleted() {
         ),
     ]);
 }
+
+fn manager(node: &str) -> Value {
+    let metadata = json!({
+        "ownerReferences": [{"apiVersion": "longhorn.io/v1beta2", "kind": "InstanceManager", "name": node, "controller": true}],
+    });
+    let labels = json!({"longhorn.io/component": "instance-manager"});
+    with(pod(&format!("longhorn/manager-{node}"), node, labels), json!({"metadata": metadata}))
+}
+
+fn with_a_user(scene: &mut Scene) -> &mut Scene {
+    let driver = json!({"spec": {"csi": {"driver": "driver.longhorn.io"}}});
+    scene.claim("app/data", "pvc-1", None).patch("pvc-1", driver).deployment(
+        "wiki",
+        &["n1"],
+        json!({}),
+        mounting(),
+    )
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_instance_manager_is_one_of_many_and_goes_after_the_pods_that_use_its_volumes() {
+    let start = || two_copies().built(|s| s.add(manager("n1")).add(manager("n2")).patch("n1", json!({"spec": {"unschedulable": true}})));
+    check(start, |s| s.evict("longhorn/manager-n1"), &[
+        ("with no user", |s| s, &["warn NowhereToGo"], ""),
+        ("with one", with_a_user, &["wait StorageInUse"], "in use by app/wiki"),
+    ]);
+}

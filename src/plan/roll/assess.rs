@@ -92,6 +92,8 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
                 concern.message.extend(end_of(world, set));
                 concern
             }));
+            // The next node's pods must not wait for this one to come back.
+            plan.draft.change_node(node.name(), |node| node.deleting = true);
         }
         concerns.sort_by_key(|concern| Reverse(concern.impact));
         NodePlan { name: node.name().clone(), pods: pods.len(), concerns }

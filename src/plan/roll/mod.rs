@@ -19,7 +19,7 @@ pub use assess::{NodePlan, before_deletion, before_start, while_terminating};
 pub use concern::{Concern, Impact};
 pub use demands::Expectation;
 use serde::Serialize;
-pub use terms::{Flags, Terms, flag_for};
+pub use terms::{Flags, Home, Terms, flag_for};
 pub use wave::{Pace, Waves};
 
 use crate::api::{Finish, Harm, WorkloadId};
@@ -136,7 +136,10 @@ impl Schedule {
         });
         let mut zones = HashMap::new();
         nodes.iter().zip(0..).for_each(|(node, at)| _ = zones.entry(zone_of(node)).or_insert(at));
-        nodes.sort_by_key(|node| (!request.under_way.contains(&node.name), zones[&zone_of(node)]));
+        nodes.sort_by_key(|node| {
+            let is_own = terms.home.node.as_ref() == Some(&node.name);
+            (!request.under_way.contains(&node.name), is_own, zones[&zone_of(node)])
+        });
 
         let mut queue: Vec<Name> = nodes.iter().map(|node| node.name.clone()).collect();
         while !queue.is_empty() {

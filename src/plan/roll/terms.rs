@@ -1,9 +1,9 @@
 //! What the person who runs a roll has agreed to, and what each finding means by that.
 
 use super::{Concern, Impact};
-use crate::api::{Consent, Effect, Finding, Finish, Harm, Outlook, Reason, Trait, command};
+use crate::api::{Consent, Effect, Finding, Finish, Harm, Outlook, Reason, Roll, Trait, command};
 use crate::groups::{Abilities, Caller, Case, Eviction, World, serving, workload_of};
-use crate::model::{Node, Override, Pod};
+use crate::model::{Key, Name, Node, Override, Pod};
 use crate::plan::kubectl::Flag;
 use crate::plan::{Fate, PodPlan};
 use crate::rules::availability::{comes_back, work_lost};
@@ -30,6 +30,31 @@ pub struct Terms {
     pub flags: Flags,
     pub caller: Caller,
     pub consent: Consent,
+    pub home: Home,
+}
+
+/// Where a run has pods of its own.
+#[derive(Clone, Debug, Default)]
+pub struct Home {
+    /// The pod that it runs in.
+    pub pod: Option<Key>,
+    /// That pod's node, which goes last and alone.
+    pub node: Option<Name>,
+    /// Those of that pod and of the host Jobs.
+    pub namespaces: Vec<Name>,
+}
+
+impl Home {
+    /// The cluster without the pods that belong to rolls.
+    pub fn hide(&self, snapshot: &Snapshot) -> Snapshot {
+        let mut rest = snapshot.clone();
+        for pod in self.namespaces.iter().flat_map(|it| snapshot.pods.in_namespace(it)) {
+            if pod.labels.get(Roll::POD_LABEL).is_some() || self.pod.as_ref() == Some(&pod.key) {
+                rest.remove_pod(&pod.key);
+            }
+        }
+        rest
+    }
 }
 
 /// The flag that accepts a harm.
@@ -48,7 +73,7 @@ impl Terms {
     pub fn new(finish: Finish, flags: Flags, caller: Caller) -> Self {
         let caller =
             Caller { can: Abilities { surge: !flags.no_surge, ..Abilities::ALL }, ..caller };
-        Self { finish, flags, caller, consent: Consent::default() }
+        Self { finish, flags, caller, consent: Consent::default(), home: Home::default() }
     }
 
     /// Whether the step may bring a bad change, which the first node then has to prove.

@@ -399,3 +399,11 @@ fn the_plan_says_why() {
         );
     }
 }
+
+#[test]
+fn the_plan_names_the_majority_that_is_lost_with_the_second_deleted_node() {
+    let scene = Scene::new(4).built(|s| s.stateful("db", &["n1", "n2", "n3"], true));
+    let schedule = schedule(&scene, Finish::Delete, "n1 n2", false);
+    let lost = schedule.concerns().find(|it| it.reason == Some(Reason::MajorityAtRisk));
+    assert_eq!(lost.map(|it| it.impact), Some(Impact::Downtime));
+}

@@ -213,7 +213,8 @@ impl<'a> Waves<'a> {
             if all_out.len() == out.len() + slots || failures == FAILED_TRIES {
                 break;
             }
-            if self.hindrance(node, &taken).is_some() {
+            let is_own = self.terms.home.node.as_ref() == Some(node);
+            if (is_own && queue.len() + out.len() > 1) || self.hindrance(node, &taken).is_some() {
                 continue;
             }
             let mut tried =

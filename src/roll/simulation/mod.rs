@@ -90,13 +90,13 @@ fn mend(session: &mut Session, who: usize) -> bool {
     let failures = session.people[who].report.iter().flat_map(|report| &report.failures);
     let reruns =
         failures.clone().any(|it| it.contains("--rerun-step") || it.contains("new boot ID"));
-    session.people[who].command.choices.rerun_step = reruns;
+    session.people[who].command.rerun_step = reruns;
     reruns
 }
 
 /// Runs the command, with the flags that a refused first plan asks for.
 fn begin(session: &mut Session, who: usize) -> bool {
-    if session.people[who].command.choices.rerun_step {
+    if session.people[who].command.rerun_step {
         for node in
             session.stored.iter().flat_map(|it| &it.nodes).filter(|it| it.stage >= Stage::Running)
         {
@@ -112,7 +112,7 @@ fn begin(session: &mut Session, who: usize) -> bool {
         command.flags.stranded |= attempt >= 3;
         session.begin(who).unwrap_or(false)
     });
-    session.people[who].command.choices.rerun_step = false;
+    session.people[who].command.rerun_step = false;
     has_begun
 }
 

@@ -158,9 +158,7 @@ impl Session {
                     _ => Turn::Unchanged,
                 })
             }
-            Action::RunCommand { .. } | Action::Reserve { .. } | Action::Withdraw { .. } => {
-                Answer::Done
-            }
+            _ => Answer::Done,
         })
     }
 

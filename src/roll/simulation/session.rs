@@ -25,7 +25,9 @@ pub struct Command {
     pub finish: Finish,
     pub flags: Flags,
     pub choices: Choices,
+    pub rerun_step: bool,
     pub timeout: Option<i64>,
+    pub window: Option<i64>,
 }
 
 #[derive(Default)]
@@ -79,7 +81,7 @@ impl Command {
             finish,
             flags: Flags { has_command: true, ..Flags::default() },
             choices: Choices { max_parallel: Some(max_parallel), ..Choices::default() },
-            timeout: None,
+            ..Self::default()
         }
     }
 
@@ -87,6 +89,7 @@ impl Command {
         Wish {
             selector: Some(self.selector.parse().unwrap()),
             finish: self.finish,
+            rerun_step: self.rerun_step,
             ..Wish::default()
         }
     }
@@ -133,7 +136,7 @@ impl Session {
         let (now, person) = (time(self.cluster.now), &mut self.people[who]);
         let (world, wish) =
             (operators::world(&self.caches[0], &self.policy, now), person.command.wish());
-        let Command { finish, flags, choices, timeout, .. } = person.command.clone();
+        let Command { finish, flags, choices, timeout, window, .. } = person.command.clone();
         let (roll, terms) = (
             opening::find(world, &self.stored, &wish)?,
             Terms::new(finish, flags, Caller::new("sre", None)),
@@ -163,7 +166,9 @@ impl Session {
         let options = Options {
             max_parallel: opened.max_parallel,
             deadline: timeout.map(|it| now + SignedDuration::from_secs(it)),
+            window_ends: window.map(|it| now + SignedDuration::from_secs(it)),
             deregister_for: DEREGISTER_FOR,
+            ..Options::default()
         };
         opened.roll.holder = Some("a process".into());
         person.run = Some(Run::new(opened.roll.clone(), opened.terms, options, now));

@@ -284,7 +284,7 @@ fn going_on_leaves_the_replacements_alone() {
     roll.pass(10);
     roll.cluster.delete_node(0);
     roll.pass(100);
-    roll.typed().choices.rerun_step = true;
+    roll.typed().rerun_step = true;
     roll.start().succeeds();
     assert!(roll.cluster.machines[2].node.is_some() && roll.steps() == 1);
 }
@@ -342,7 +342,7 @@ fn a_command_whose_end_is_not_known_stops_the_roll_until_a_person_says() {
     roll.kill(0);
     roll.start().stops("--rerun-step");
     roll.pass(10);
-    roll.typed().choices.rerun_step = true;
+    roll.typed().rerun_step = true;
     roll.oracle.reruns.insert(0, 1);
     roll.start().succeeds();
     assert_eq!(roll.steps(), 3);

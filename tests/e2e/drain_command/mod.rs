@@ -3,11 +3,13 @@
 mod charts;
 mod connection;
 mod failures;
+mod gates;
 mod handovers;
 mod marks;
 mod plans;
 mod special_pods;
 mod storage;
+mod unattended;
 mod whole_cluster;
 
 use std::time::Duration;
@@ -72,6 +74,7 @@ pub fn traces(cluster: &Cluster) -> Vec<String> {
         let keys = keys.chain(items(&node["spec"]["taints"]).iter().map(|it| text(&it["key"])));
         let owners = ["drainguard", "autoscaler", "karpenter", "load-balancers"];
         let keys = keys.filter(|key| owners.iter().any(|owner| key.contains(owner)));
+        let keys = keys.filter(|key| !key.ends_with("/revisions") && !key.ends_with("/done-at"));
         let cordon = (node["spec"]["unschedulable"] == true).then_some("cordoned");
         cordon.into_iter().chain(keys).map(|trace| format!("{name} {trace}")).collect::<Vec<_>>()
     };

@@ -122,8 +122,10 @@ fn beside_the_webhook_and_a_kubectl_drain() {
         // By then the roll has moved pods to this node, and goes on with their siblings.
         roll.wait_for_line(r#""event":"drained""#);
         let node = NEW_POOL[0];
-        // Nothing would switch a primary over for kubectl.
-        let drain = format!("drain {node} --ignore-daemonsets --pod-selector application!=spilo");
+        // For kubectl, nothing would switch a primary over, or surge past a frozen budget.
+        let drain = format!(
+            "drain {node} --ignore-daemonsets --pod-selector application!=spilo,app.kubernetes.io/name!=invoices"
+        );
         finish(cluster.kubectl.spawn(&drain));
         cluster.uncordon(node);
         Roll { output: finish(roll), drained_beside: Some(node.into()) }

@@ -6,6 +6,7 @@ mod machines;
 mod outage;
 mod release;
 mod roll;
+mod schedule;
 mod site;
 mod traffic;
 mod two_nodes;

@@ -35,6 +35,7 @@ pub static RELEASED: LazyLock<Release> = LazyLock::new(|| {
 pub struct Release {
     pub image: PathBuf,
     pub manifests: PathBuf,
+    pub chart: PathBuf,
     _files: Sandbox,
 }
 
@@ -74,6 +75,7 @@ impl Release {
         Release {
             image: dist.join(format!("drainguard-{version}-image.tar")),
             manifests: dist.join("install.yaml"),
+            chart: dist.join(format!("drainguard-{version}.tgz")),
             _files: files,
         }
     }

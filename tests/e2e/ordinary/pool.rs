@@ -130,7 +130,7 @@ pub fn message_of<'a>(findings: &'a [Value], reason: &str) -> &'a str {
 /// Waits until a counter of this `rule/Reason` has this value, summed over the replicas.
 #[track_caller]
 pub fn expect_count(scene: &Scene, counter: &str, reason: &str, expected: u32) {
-    let series = format!(r#"{counter}{{reason="{}"}}"#, split_id(reason).1);
+    let series = format!(r#"{counter}{{reason="{}""#, split_id(reason).1);
     eventually(&format!("{series} to be {expected}"), || {
         let count: f64 = scene.guard.replicas.iter().map(|it| metric(it, &series)).sum();
         (count == f64::from(expected)).then_some(()).ok_or_else(|| format!("it is {count}"))

@@ -90,6 +90,40 @@ tests:
               summary: An eviction took a workload down or lost its work, with the reason Downtime.
       - {eval_time: 35m, alertname: DrainguardDowntime}
 
+  - name: a namespace has its first downtime
+    interval: 1m
+    input_series:
+      - {series: 'drainguard_downtime_total{pod="a",reason="Downtime",namespace="shop"}', values: _x20 1x40}
+    alert_rule_test:
+      - eval_time: 22m
+        alertname: DrainguardDowntime
+        exp_alerts:
+          - exp_labels: {severity: info, reason: Downtime, namespace: shop}
+            exp_annotations:
+              summary: An eviction took a workload down or lost its work, with the reason Downtime.
+      - {eval_time: 35m, alertname: DrainguardDowntime}
+
+  - name: a roll fails, and another only loses its pod for a while
+    interval: 1m
+    input_series:
+      - {series: 'drainguard_roll_failed{pod="a",roll="bad"}', values: 1x40}
+      - {series: 'drainguard_roll_failed{pod="a",roll="good"}', values: 0x15 1x5 0x20}
+      - {series: 'drainguard_roll_due_seconds{pod="a",roll="bad"}', values: 604000+60x40}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: DrainguardNodesOverdue}
+      - eval_time: 20m
+        alertname: DrainguardRollFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, roll: bad}
+            exp_annotations:
+              summary: A roll has stopped, and may have left nodes cordoned. `drainguard status` says why.
+      - eval_time: 20m
+        alertname: DrainguardNodesOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, roll: bad}
+            exp_annotations:
+              summary: A roll has had nodes to do for over a week. `drainguard status` says what they wait for.
+
   - name: trouble that lasts
     interval: 1m
     input_series:

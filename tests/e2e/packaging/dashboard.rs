@@ -52,7 +52,7 @@ fn a_replica_and_the_api_server_have_its_metrics() {
     let mut guard = Drainguard::start(&cluster);
     let replica = &guard.replicas[0];
     let expect_gauges = |wanted: f64| {
-        let holds = r#"drainguard_holds{rule="primary",reason="SolePrimary"}"#;
+        let holds = r#"drainguard_holds{rule="primary",reason="SolePrimary",namespace="db"}"#;
         for series in ["drainguard_draining_nodes", holds] {
             wait_until(&format!("{series} to be {wanted}"), || metric(replica, series) == wanted);
         }

@@ -5,6 +5,11 @@ series:
   - {series: 'drainguard_holds{pod="a",rule="primary",reason="SolePrimary"}', values: 3x20}
   - {series: 'drainguard_holds{pod="b",rule="primary",reason="SolePrimary"}', values: 3x20}
   - {series: 'drainguard_holds{pod="a",rule="budget",reason="BudgetExhausted"}', values: 0+0x20}
+  - {series: 'drainguard_roll_nodes{pod="a",roll="r",state="due"}', values: 4x20}
+  - {series: 'drainguard_roll_nodes{pod="b",roll="r",state="due"}', values: 4x20}
+  - {series: 'drainguard_roll_due_seconds{pod="a",roll="r"}', values: 0+60x20}
+  # A namespace's first downtime creates its series.
+  - {series: 'drainguard_downtime_total{pod="a",reason="Downtime",namespace="shop"}', values: _x15 1x5}
   - {series: 'drainguard_oldest_blocked_drain_seconds{pod="a"}', values: 0+60x20}
   - {series: 'drainguard_cache_stale{pod="a"}', values: 0+0x20}
   - {series: 'drainguard_cache_stale{pod="b"}', values: 1x20}
@@ -30,14 +35,16 @@ panels:
   Draining nodes: [{labels: "{}", value: 2}]
   Holds: [{labels: "{}", value: 3}]
   Oldest hold: [{labels: "{}", value: 1200}]
-  Downtime: [{labels: "{}", value: 30}]
+  Downtime: [{labels: "{}", value: 31}]
   Fail-opens: [{labels: "{}", value: 11}]
   Replicas: [{labels: "{}", value: 1}]
   Drains under way: [{labels: "{}", value: 2}]
   What holds them: [{labels: '{rule="primary",reason="SolePrimary"}', value: 3}]
-  Downtime by reason: [{labels: '{reason="Downtime"}', value: 30}]
+  Downtime by reason: [{labels: '{reason="Downtime"}', value: 31}]
   Fail-opens by webhook:
     - {labels: '{name="eviction.drainguard.dev"}', value: 1}
     - {labels: '{name="node.drainguard.dev"}', value: 10}
   Would-be denials: [{labels: '{rule="primary",reason="SolePrimary"}', value: 10}]
   Time to answer, 99th percentile: [{labels: '{kind="eviction"}', value: 0.99}]
+  Nodes of unfinished rolls: [{labels: '{state="due"}', value: 4}]
+  How long nodes have been due: [{labels: '{roll="r"}', value: 1200}]

@@ -11,3 +11,4 @@ mod outside;
 mod platforms;
 mod release;
 mod render;
+mod rolls;

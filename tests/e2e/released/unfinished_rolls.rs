@@ -38,7 +38,9 @@ fn each_node_is_taken_on_from_its_stage() {
         cluster.api.patch(&format!("{}/status", node_path(node)), &booted);
         cluster.set_node_ready(node, true);
     }
-    roll.wait_for_success();
+    assert_eq!(roll.wait().code(), Some(1));
+    assert!(roll.output().contains("executing: its step was begun"), "{}", roll.output());
+    go_on(&cluster, "reboot", "--reboot --rerun-step", &machines.command()).wait_for_success();
     assert_eq!(commands_run(&cluster, "reboot"), ["executing", "moving", "queued"]);
 
     go_on(&cluster, "delete", "--delete", "true").wait_for_success();

@@ -18,9 +18,10 @@ pub(super) fn write_archive(sandbox: &Sandbox, programs: &Programs) -> PathBuf {
         shell.args(["-ec", script]).arg(&programs.busybox).current_dir(&folder);
         sandbox.run(&mut shell).expect_success().stdout
     };
-    let digest =
-        run(r#"mkdir -m 755 bin; cp "$0" bin; ln -s busybox bin/sh; ln -s busybox bin/sleep
-        tar -cf layer.tar bin; sha256sum layer.tar"#);
+    let digest = run(
+        r#"mkdir -m 755 bin; cp "$0" bin; ln -s busybox bin/sh; for name in sleep cat; do ln -s busybox bin/$name; done
+        tar -cf layer.tar bin; sha256sum layer.tar"#,
+    );
     let config = json!({
         "os": "linux",
         "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },

@@ -18,6 +18,7 @@ use serde_json::Value;
 
 pub use self::busybox::IMAGE as BUSYBOX;
 use self::control_plane::ControlPlane;
+pub use self::network::CONTROL_PLANE;
 use self::network::Network;
 pub use self::node::Node;
 use self::programs::Programs;

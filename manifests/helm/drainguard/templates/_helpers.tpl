@@ -32,3 +32,8 @@ changes what the values ask for.
 {{ toYaml . }}
   {{- end -}}
 {{- end -}}
+
+{{- define "drainguard.image" -}}
+  {{- $repository := required "set image.repository to the image that you pushed (docs/install.md)" .Values.image.repository -}}
+  {{- printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) -}}
+{{- end -}}

@@ -2,8 +2,7 @@
 {{- $pod := $deployment.spec.template.spec -}}
 {{- $container := first $pod.containers -}}
 
-{{- $repository := required "set image.repository to the image that you pushed (docs/install.md)" .Values.image.repository -}}
-{{- $_ := set $container "image" (printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion)) -}}
+{{- $_ := set $container "image" (include "drainguard.image" .) -}}
 {{- range .Values.image.pullSecrets -}}
   {{- $_ := set $pod "imagePullSecrets" (append ($pod.imagePullSecrets | default list) (dict "name" .)) -}}
 {{- end -}}

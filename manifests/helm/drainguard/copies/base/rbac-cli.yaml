@@ -39,6 +39,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [selfsubjectaccessreviews], verbs: [create]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
   # Reservations.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update, delete]}
   # Surge.

@@ -66,11 +66,29 @@ spec:
             summary: A denial, a budget or a terminating pod has held a drain for over 30 minutes.
         # Every single replica goes down in every roll, so this is for a ticket, not for a pager.
         - alert: DrainguardDowntime
-          expr: sum by (reason) (increase(drainguard_downtime_total[10m])) > 0
+          # A namespace's series first appears with its first downtime.
+          expr: |
+            count by (namespace, reason) (
+              increase(drainguard_downtime_total[10m]) > 0
+              or (drainguard_downtime_total > 0 unless drainguard_downtime_total offset 10m)
+            )
           labels:
             severity: info
           annotations:
             summary: An eviction took a workload down or lost its work, with the reason {{ $labels.reason }}.
+        - alert: DrainguardRollFailed
+          expr: max by (roll) (drainguard_roll_failed) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: A roll has stopped, and may have left nodes cordoned. `drainguard status` says why.
+        - alert: DrainguardNodesOverdue
+          expr: max by (roll) (drainguard_roll_due_seconds) > 7 * 86400
+          labels:
+            severity: warning
+          annotations:
+            summary: A roll has had nodes to do for over a week. `drainguard status` says what they wait for.
         - alert: DrainguardCertificateExpiring
           expr: min(drainguard_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
           for: 10m
