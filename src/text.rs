@@ -23,6 +23,19 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect::<String>().into()
 }
 
+/// The same JSON, with the characters escaped that serde leaves as they are.
+pub fn plain_json(json: &str) -> String {
+    let spell = |c: char| match is_active(c) && c != '\n' {
+        true => format!("\\u{:04x}", u32::from(c)),
+        false => c.to_string(),
+    };
+    if json.is_ascii() && !json.contains('\x7f') {
+        json.into()
+    } else {
+        json.chars().map(spell).collect()
+    }
+}
+
 /// At most `bytes` long, ending in `...` if it was cut.
 pub fn clipped(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
@@ -106,6 +119,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn json_means_the_same_with_its_control_characters_escaped() {
+        let text = "é\u{9b}31m\u{202e}\x7f\n";
+        let json = plain_json(&serde_json::to_string_pretty(&[text]).unwrap());
+        assert!(json.contains(r"é\u009b31m\u202e\u007f\n"), "{json}");
+        assert_eq!(serde_json::from_str::<[String; 1]>(&json).unwrap(), [text]);
+    }
 
     #[test]
     #[rustfmt::skip]

@@ -416,6 +416,10 @@ spec:
                             type: string
                           type: object
                       type: object
+                    remedy:
+                      description: What a person must do for a member that has lacked those labels for a minute.
+                      nullable: true
+                      type: string
                     requireStatus:
                       description: Match only pods with a Patroni status, where labels alone would catch strangers.
                       type: boolean

@@ -1,6 +1,6 @@
 //! Commands that a message suggests. Each runs as printed.
 
-use crate::model::{ACCEPTED, ALLOW, ALLOW_UNTIL, DOWNTIME, Key, Node, Override, Pod};
+use crate::model::{ACCEPTED, DOWNTIME, Key, Node, Pod};
 use crate::text::word;
 
 /// `-n namespace name`.
@@ -13,14 +13,9 @@ pub fn patch(resource: &str, key: &Key, patch_type: &str, patch: &str) -> String
     format!("kubectl patch {resource} {} --type={patch_type} -p '{patch}'", target(key))
 }
 
-fn annotate(object: &str, present: Option<&Override>) -> String {
-    let replace =
-        if present.is_some() { format!(" --overwrite {ALLOW_UNTIL}-") } else { String::new() };
-    format!("kubectl annotate {object}{replace} {ALLOW}=\"<why>\"")
-}
-
+/// It asks for the reason, and ends after an hour.
 pub fn allow_pod(pod: &Pod) -> String {
-    annotate(&format!("pod {}", target(&pod.key)), pod.override_annotation.as_deref())
+    format!("drainguard allow pod {}", target(&pod.key))
 }
 
 /// `object` is such as `statefulset -n db pg`.
@@ -29,5 +24,25 @@ pub fn accept_downtime(object: &str) -> String {
 }
 
 pub fn allow_node(node: &Node) -> String {
-    annotate(&format!("node {}", word(node.name())), node.override_annotation.as_deref())
+    format!("drainguard allow node {}", word(node.name()))
+}
+
+/// The message up to the bare command that ends it, and that command.
+pub fn split_off(message: &str) -> (&str, Option<&str>) {
+    let starts = [": kubectl ", ": drainguard "].map(|start| message.rfind(start));
+    match starts.into_iter().flatten().max() {
+        Some(at) => (&message[..=at], Some(&message[at + 2..])),
+        None => (message, None),
+    }
+}
+
+/// Joins messages into one line. A bare command is copied to the end of its line, so only the last
+/// message keeps one, and the others' go in backticks.
+pub fn join<'a>(mut messages: impl DoubleEndedIterator<Item = &'a str>) -> String {
+    let set_off = |message: &str| match split_off(message) {
+        (prose, Some(command)) => format!("{prose} `{command}`"),
+        (prose, None) => prose.to_owned(),
+    };
+    let last = messages.next_back().map(String::from);
+    Vec::from_iter(messages.map(set_off).chain(last)).join(" Also: ")
 }

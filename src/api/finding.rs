@@ -17,6 +17,10 @@ pub struct Finding {
     pub risk: String,
     /// What clears it. A command comes last, so that it can be copied to the end of the finding.
     pub exit: String,
+    /// How to accept the risk instead. It goes on from `exit`.
+    pub offer: String,
+    /// The API server will refuse for a budget, whatever becomes of this finding.
+    pub is_behind_a_budget: bool,
     /// What the person wrote who overrode it.
     pub override_reason: Option<String>,
     /// Whether it leaves a DrainRecord and an Event.
@@ -34,6 +38,8 @@ impl Finding {
             harm: reason.harm(),
             risk,
             exit: exit.into(),
+            offer: String::new(),
+            is_behind_a_budget: false,
             override_reason: None,
             is_recorded: true,
             waiting_since: None,
@@ -59,6 +65,21 @@ impl Finding {
         Self { exit: exit.into(), ..self }
     }
 
+    pub fn offering(self, offer: String) -> Self {
+        Self { offer, ..self }
+    }
+
+    /// No override lifts a budget, so none is offered behind one.
+    fn ways_out(&self) -> String {
+        let offer = if self.is_behind_a_budget { "" } else { &self.offer };
+        format!("{}{}{offer}", self.lead(), self.exit)
+    }
+
+    /// Whether only `Warn` mode stands between it and a refusal.
+    fn passes_by_mode(&self) -> bool {
+        self.effect == Effect::WouldDeny && !self.is_behind_a_budget
+    }
+
     pub fn blocks(&self) -> bool {
         matches!(self.effect, Effect::Denied | Effect::Skipped)
     }
@@ -75,7 +96,10 @@ impl Finding {
 
     /// The pod may go, and something is then down or lost that its workload has not accepted.
     pub fn means_downtime(&self) -> bool {
-        !self.blocks() && self.effect != Effect::Accepted && self.reason.means_downtime()
+        !self.blocks()
+            && self.effect != Effect::Accepted
+            && self.reason.means_downtime()
+            && self.harm.is_some()
     }
 
     /// If a delay cannot be verified, the pod goes with this warning.
@@ -92,11 +116,17 @@ impl Finding {
 
     /// The same finding as a warning about a drain that has not reached it yet.
     pub fn into_forecast(self) -> Self {
-        let exit = match self.effect {
-            Effect::WouldDeny => "Warn mode will let it go".into(),
-            _ => format!("{}{}", self.lead(), self.exit),
-        };
-        Self { effect: Effect::Warned, exit, is_recorded: false, waiting_since: None, ..self }
+        let exit =
+            if self.passes_by_mode() { "Warn mode will let it go".into() } else { self.ways_out() };
+        let offer = String::new();
+        Self {
+            effect: Effect::Warned,
+            exit,
+            offer,
+            is_recorded: false,
+            waiting_since: None,
+            ..self
+        }
     }
 
     /// The same finding, where something other than drainguard does the refusing.
@@ -119,10 +149,10 @@ impl fmt::Display for Finding {
         write!(f, "{}: {}.", self.reason, plain(&self.risk))?;
         match (self.effect, &self.override_reason) {
             (_, Some(why)) => write!(f, " Overridden: {}", quoted(why)),
-            (Effect::WouldDeny, _) => f.write_str(" Allowed only because of Warn mode"),
+            _ if self.passes_by_mode() => f.write_str(" Allowed only because of Warn mode"),
             (Effect::Accepted, _) => f.write_str(" Its workload accepts that"),
             _ if self.exit.is_empty() => Ok(()),
-            _ => write!(f, " {}{}", self.lead(), plain(&self.exit)),
+            _ => write!(f, " {}", plain(&self.ways_out())),
         }
     }
 }

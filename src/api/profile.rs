@@ -77,6 +77,9 @@ pub struct ProfileSpec {
     /// The labels that a member must have to count as up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub up_when: Option<SelectorSpec>,
+    /// What a person must do for a member that has lacked those labels for a minute.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
     /// How long a member must have been Ready to count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 0, max = 3600))]

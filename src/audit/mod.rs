@@ -17,13 +17,13 @@ pub use writer::Writer;
 use self::departures::{Departure, Departures};
 use self::queue::{Pushed, Queue};
 use self::update::{RecordKey, RecordUpdate};
-use crate::api::{Attempt, Outcome, Reason, SubjectKind};
+use crate::api::{Attempt, Outcome, Reason, SubjectKind, command};
 use crate::cluster::NAME;
 use crate::groups::World;
 use crate::model::{Key, Name};
 use crate::rules::termination::stuck_pods;
 use crate::rules::{Decision, Settles, Verdict};
-use crate::text::clipped;
+use crate::text::{clipped, plain};
 
 /// A request that has been answered.
 pub struct Report<'a> {
@@ -66,9 +66,9 @@ impl Audit {
                 node = report.node.as_str(),
                 caller = report.caller,
                 dry_run = report.dry_run,
-                r#override = report.decision.override_reason().map(|why| clipped(why, 1024)).as_deref(),
+                r#override = report.decision.override_reason().map(|why| plain(&clipped(why, 1024)).into_owned()),
                 "{}",
-                messages.join(Decision::SEPARATOR)
+                command::join(messages.iter().map(AsRef::as_ref))
             );
         }
         if report.dry_run {
@@ -78,6 +78,13 @@ impl Audit {
         // The API server enforces the budget even if drainguard approves, so record a denial.
         let held = ruled.iter().any(|(finding, _)| finding.reason == Reason::BudgetExhausted);
         let verdict = if held && verdict == Verdict::Allow { Verdict::Deny } else { verdict };
+        let is_unverified = ruled.iter().any(|(finding, _)| finding.reason == Reason::Unverified);
+        if verdict == Verdict::Deny && report.kind == SubjectKind::Pod && !is_unverified {
+            let key = |reason| {
+                RecordKey::new(report.kind, report.object, &report.uid, report.caller, reason)
+            };
+            self.queue.denied(report.object, ruled.iter().map(|it| key(it.0.reason)).collect());
+        }
         let mut if_it_goes = Vec::new();
         for (finding, message) in ruled.into_iter().filter(|(finding, _)| finding.is_recorded) {
             let Report { kind, object, uid, caller, node, draining, .. } = report;

@@ -91,6 +91,8 @@ pub type Passed = (Key, Name, Settles);
 pub struct Queue {
     slots: Mutex<HashMap<Arc<RecordKey>, Slot>>,
     passed: Mutex<Vec<Passed>>,
+    /// The reasons of each pod's last denial.
+    denied: Mutex<HashMap<Key, Vec<RecordKey>>>,
 }
 
 impl Queue {
@@ -119,6 +121,17 @@ impl Queue {
         if passed.len() < CAPACITY {
             passed.push((object.clone(), uid.clone(), settles));
         }
+    }
+
+    pub fn denied(&self, pod: &Key, keys: Vec<RecordKey>) {
+        let mut denied = self.denied.lock();
+        if denied.len() < CAPACITY {
+            denied.insert(pod.clone(), keys);
+        }
+    }
+
+    pub fn take_denied(&self) -> HashMap<Key, Vec<RecordKey>> {
+        std::mem::take(&mut self.denied.lock())
     }
 
     pub fn take_passed(&self) -> Vec<Passed> {

@@ -42,6 +42,10 @@ impl RecordKey {
         )
     }
 
+    pub fn is_of_same_request(&self, other: &Self) -> bool {
+        (&self.object, &self.uid, &self.caller) == (&other.object, &other.uid, &other.caller)
+    }
+
     /// Replicas of every release must agree on this name.
     pub fn name(&self) -> String {
         let hash = digest(&[

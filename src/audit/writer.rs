@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::queue::{CORDON_LAG, LONGEST_WAIT, Write};
 use super::update::{self, RecordKey, RecordUpdate};
 use super::{Audit, Sink};
-use crate::api::Subject;
 use crate::api::{DrainRecord, DrainRecordSpec, Outcome, Reason, Record, SubjectKind};
+use crate::api::{Subject, Trait};
 use crate::cluster::events::{self, Notice};
 use crate::cluster::{ApiError, Cache, bounded};
 use crate::groups::World;
@@ -98,6 +98,7 @@ impl Writer {
                 break;
             }
             self.close_passed();
+            self.close_superseded();
             // A stale cache would make objects look gone.
             let trusted = self.cache.stale().is_none();
             if trusted {
@@ -153,6 +154,23 @@ impl Writer {
             for key in stored.chain(own).filter(|key| key.uid == uid && settles.covers(key.reason))
             {
                 queue.close(key, Outcome::Allowed);
+            }
+        }
+    }
+
+    /// Ends the records of a pod that is now held for other reasons.
+    fn close_superseded(&self) {
+        let (queue, view) = (&self.audit.queue, self.cache.view());
+        for (pod, current) in queue.take_denied() {
+            for Record { spec, .. } in view.snapshot.records_about(&pod) {
+                let key = RecordKey::of(spec);
+                // A delay's clock and a hand-over go on behind another denial.
+                let goes_on = spec.waiting_since.is_some() || spec.reason.is(Trait::Handover);
+                let is_superseded =
+                    current.iter().any(|it| it.is_of_same_request(&key)) && !current.contains(&key);
+                if spec.outcome == Outcome::Blocked && is_superseded && !goes_on {
+                    queue.close(key, Outcome::Cleared);
+                }
             }
         }
     }

@@ -1,5 +1,6 @@
 //! `drainguard allow`: sets or removes the override annotations.
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
@@ -33,8 +34,8 @@ pub struct Args {
     /// The namespace of the pod or the workload. Without it, that of the kubeconfig context
     #[arg(short, long, value_parser = values::name)]
     namespace: Option<String>,
-    /// Why the risk is accepted. It goes in the audit trail
-    #[arg(long, required_unless_present = "remove", value_name = "TEXT")]
+    /// Why the risk is accepted. It goes in the audit trail. On a terminal it is asked for
+    #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// How long the override lasts
     #[arg(long = "for", default_value = "1h", value_parser = values::duration, value_name = "DURATION")]
@@ -75,6 +76,18 @@ impl Args {
         ))
     }
 
+    fn reason(&self) -> anyhow::Result<String> {
+        let reason = match &self.reason {
+            Some(reason) => reason.clone(),
+            None if std::io::stdin().is_terminal() => output::ask("Why is the risk accepted?")?,
+            None => bail!(
+                "there is no terminal to ask on. Add --reason, to say why the risk is accepted"
+            ),
+        };
+        ensure!(!reason.trim().is_empty(), "--reason is empty. Say why the risk is accepted");
+        Ok(reason)
+    }
+
     fn end(&self) -> anyhow::Result<Timestamp> {
         let now = Timestamp::now();
         let end = self
@@ -88,17 +101,13 @@ impl Args {
 
 pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let (kind, name) = args.target()?;
-    ensure!(
-        args.reason.as_ref().is_none_or(|reason| !reason.trim().is_empty()),
-        "--reason is empty. Say why the risk is accepted"
-    );
+    let reason = if args.remove { None } else { Some(args.reason()?) };
     let until = if args.remove { None } else { Some(format!("{:.0}", args.end()?)) };
 
     let client = connection.client().await?;
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace()).to_owned();
-    let patch = Patch::Merge(
-        json!({"metadata": {"annotations": {ALLOW: args.reason, ALLOW_UNTIL: until}}}),
-    );
+    let patch =
+        Patch::Merge(json!({"metadata": {"annotations": {ALLOW: reason, ALLOW_UNTIL: until}}}));
     let params = PatchParams::default();
     let (key, api): (_, Api<DynamicObject>) = match kind.kind.as_str() {
         "Node" => (Key::global(&name), Api::all_with(client, &kind)),
@@ -110,7 +119,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
 
     output::print(&match (args.output, &until) {
         (Format::Json, _) => output::json(
-            &json!({"kind": kind.kind, "namespace": key.namespace, "name": name, "reason": args.reason, "until": until}),
+            &json!({"kind": kind.kind, "namespace": key.namespace, "name": name, "reason": reason, "until": until}),
         )?,
         (Format::Text, Some(until)) => {
             format!("Denials for {object} are only warnings until {until}.\n")

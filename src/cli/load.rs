@@ -21,6 +21,8 @@ pub struct Loaded {
     pub ledgers: Ledgers,
     /// The kinds of which a dump has no object.
     pub lacking: Vec<Kind>,
+    /// Signs that a dump is not of the whole cluster.
+    pub doubts: Vec<String>,
     /// What was left out because it could not be read.
     pub unreadable: Vec<String>,
     /// The kinds that the caller may not list, and that the rules can do without.
@@ -41,8 +43,13 @@ impl Loaded {
 
     /// What an answer had to do without.
     pub fn caveats(&self) -> Vec<String> {
-        let (lacking, forbidden) =
-            (names(&self.lacking).join(", "), names(&self.forbidden).join(", "));
+        let mut lacking = Vec::from_iter(
+            self.lacking
+                .iter()
+                .map(|kind| if kind.is_custom { kind.to_string() } else { kind.plural.into() }),
+        );
+        lacking.dedup();
+        let (lacking, forbidden) = (lacking.join(", "), names(&self.forbidden).join(", "));
         let lacking = (!lacking.is_empty()).then(|| {
             format!("The dump has no {lacking}. If the cluster has any, the answer may differ.")
         });
@@ -51,7 +58,7 @@ impl Loaded {
         });
         let unreadable = self.unreadable.iter();
         let unreadable = unreadable.map(|what| format!("Left out, as it cannot be read: {what}"));
-        lacking.into_iter().chain(forbidden).chain(unreadable).collect()
+        self.doubts.iter().cloned().chain(lacking).chain(forbidden).chain(unreadable).collect()
     }
 
     pub fn world<'a>(&'a self, policy: &'a Policy) -> World<'a> {

@@ -3,6 +3,7 @@
 mod allow;
 mod audit;
 mod check;
+mod digest;
 mod drain;
 mod dump;
 mod load;

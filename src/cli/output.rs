@@ -1,4 +1,4 @@
-//! Printing. Colour and wrapping are for terminals only.
+//! Printing. Colour is for terminals only.
 
 use std::io::Write;
 
@@ -6,12 +6,28 @@ use comfy_table::{ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::text::plain;
+use crate::api::command;
+use crate::text::{plain, plain_json};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+}
+
+/// For a command whose text is a summary.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Detail {
+    Text,
+    /// Text, with nothing left out
+    Wide,
+    Json,
+}
+
+impl Detail {
+    pub fn format(self) -> Format {
+        if self == Self::Json { Format::Json } else { Format::Text }
+    }
 }
 
 /// A reader that stops early, such as `head`, is no error.
@@ -33,7 +49,49 @@ pub fn spinner(template: &str) -> anyhow::Result<ProgressBar> {
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    Ok(plain_json(&serde_json::to_string_pretty(value)?) + "\n")
+}
+
+pub fn json_line(value: &impl Serialize) -> anyhow::Result<String> {
+    Ok(plain_json(&serde_json::to_string(value)?) + "\n")
+}
+
+/// Gives the answer, trimmed.
+pub fn ask(question: &str) -> anyhow::Result<String> {
+    print(&format!("{question} "))?;
+    std::io::stdout().flush()?;
+    Ok(std::io::stdin().lines().next().transpose()?.unwrap_or_default().trim().into())
+}
+
+/// Indents the text, and breaks it between words. A command at its end gets a line of its own, and
+/// none is ever broken, so that each can be copied whole.
+pub fn paragraph(indent: usize, text: &str) -> String {
+    const WIDTH: usize = 100;
+    let text = plain(text);
+    let (prose, command) = command::split_off(&text);
+    let (mut lines, mut line, mut is_in_command) = (Vec::new(), " ".repeat(indent), false);
+    let words = prose.split(|it| {
+        is_in_command ^= it == '`';
+        it == ' ' && !is_in_command
+    });
+    for word in words.filter(|word| !word.is_empty()) {
+        if line.trim().is_empty() {
+            line += word;
+        } else if console::measure_text_width(&line) + 1 + console::measure_text_width(word)
+            <= WIDTH
+        {
+            line = line + " " + word;
+        } else {
+            lines.push(std::mem::replace(&mut line, " ".repeat(indent + 2) + word));
+        }
+    }
+    lines.push(line);
+    lines.extend(command.map(|command| " ".repeat(indent + 4) + command));
+    lines.join("\n") + "\n"
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Columns as kubectl prints them.
@@ -50,9 +108,6 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     }
     table.trim_fmt() + "\n"
 }
-
-/// Of the workloads that block or go down. A reader looks for their own among them.
-pub const WORKLOADS_NAMED: usize = 50;
 
 /// So many names, and how many more there are.
 pub fn first_of<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {

@@ -1,5 +1,6 @@
 //! The user's own checks between nodes: commands, and queries of Prometheus.
 
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -20,8 +21,14 @@ const LARGEST_ANSWER: usize = 4 << 20;
 #[derive(Default)]
 pub struct Gates {
     pub commands: Vec<String>,
-    /// Each with the client for its Prometheus.
-    pub queries: Vec<(String, Client)>,
+    pub prometheus: Option<Prometheus>,
+}
+
+pub struct Prometheus {
+    pub client: Client,
+    /// It is read for each query, as a token may be renewed.
+    pub token_file: Option<PathBuf>,
+    pub queries: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +47,7 @@ struct Data {
 
 impl Gates {
     pub fn is_empty(&self) -> bool {
-        self.commands.is_empty() && self.queries.is_empty()
+        self.commands.is_empty() && self.prometheus.is_none()
     }
 
     /// Names the first that fails, and why. A command may hold a secret, so it goes by its number.
@@ -51,8 +58,9 @@ impl Gates {
                 .context("it did not end in five minutes");
             ended.flatten().map_err(|why| format!("--gate {number}: {why:#}"))?;
         }
-        for (query, client) in &self.queries {
-            let answered = timeout(QUERY_WITHIN, ask(client, query)).await.ok();
+        let Some(prometheus) = &self.prometheus else { return Ok(()) };
+        for query in &prometheus.queries {
+            let answered = timeout(QUERY_WITHIN, ask(prometheus, query)).await.ok();
             let answered = answered.context("Prometheus did not answer in 15 s").flatten();
             answered.map_err(|why| format!("{}: {why:#}", clipped(query, 120)))?;
         }
@@ -70,11 +78,15 @@ async fn run(command: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn ask(client: &Client, query: &str) -> anyhow::Result<()> {
+async fn ask(prometheus: &Prometheus, query: &str) -> anyhow::Result<()> {
     let query =
         form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish();
-    let request = hyper::Request::get(format!("/api/v1/query?{query}")).body(Vec::new().into())?;
-    let response = match client.send(request).await {
+    let mut request = hyper::Request::get(format!("/api/v1/query?{query}"));
+    if let Some(path) = &prometheus.token_file {
+        let token = tokio::fs::read_to_string(path).await.context("cannot read the token")?;
+        request = request.header("authorization", format!("Bearer {}", token.trim()));
+    }
+    let response = match prometheus.client.send(request.body(Vec::new().into())?).await {
         Ok(response) => response,
         Err(error) => bail!("cannot reach Prometheus: {}", root_cause(&error)),
     };

@@ -12,7 +12,7 @@ mod template;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use gates::Gates;
+pub use gates::{Gates, Prometheus};
 use jiff::Timestamp;
 pub use jobs::Jobs;
 pub use ledgers::{RollLedgers, webhook_namespace};

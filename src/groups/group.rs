@@ -41,6 +41,15 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
+    /// Every member serves, and some have only just begun to.
+    pub fn is_only_settling(&self) -> bool {
+        let mut short = self.others.iter().filter_map(|other| other.up.as_ref().err()).peekable();
+        short.peek().is_some()
+            && short.all(|it| matches!(it, super::Shortfall::Unsettled(_)))
+            && self.pods.len() + self.unlisted >= self.size
+            && self.ill_health.is_none()
+    }
+
     /// Of a large workload, it lists only as many members as the rules need.
     pub fn observe(case: &Case<'a>, reference: GroupRef<'a>) -> Self {
         let cover = sample::cover(case, &reference);

@@ -6,6 +6,10 @@ use super::health::{self, up};
 use super::{Case, Health, Shortfall};
 use crate::model::Pod;
 use crate::policy::{Profile, Role};
+use crate::text::clipped;
+
+/// Such as a Vault that a key service unseals.
+const MENDS_ITSELF_WITHIN: jiff::SignedDuration = jiff::SignedDuration::from_mins(1);
 
 #[derive(Clone, Debug)]
 pub struct Member<'a> {
@@ -63,7 +67,19 @@ impl<'a> Member<'a> {
             ..Self::without_pod(pod.key.name.as_str())
         };
         if let Some(unmet) = profile.and_then(|profile| profile.unmet_label(pod)) {
-            member.set_health(Err(Shortfall::transient(unmet)));
+            let remedy = profile.and_then(|profile| profile.spec.remedy.as_deref());
+            let lasted =
+                pod.ready_for(case.world.now).unwrap_or_else(|| health::down_for(case.world, pod));
+            let shortfall = match remedy.map(|remedy| format!("{unmet}: {}", clipped(remedy, 200)))
+            {
+                Some(text) if lasted >= MENDS_ITSELF_WITHIN => Shortfall::lasting(text),
+                _ => Shortfall::transient(unmet),
+            };
+            // It is also why the pod is not Ready.
+            if remedy.is_some() && member.up == Err(Shortfall::NotReady) {
+                member.up = Ok(());
+            }
+            member.set_health(Err(shortfall));
         }
         member
     }

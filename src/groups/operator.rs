@@ -69,6 +69,8 @@ pub struct Peers {
     pub selector: Selector,
     /// A roll takes them from one node at a time.
     pub hold_data: bool,
+    /// Each belongs to its node, and has no successor anywhere else.
+    pub are_per_node: bool,
 }
 
 /// What never changes about an operator.

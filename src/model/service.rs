@@ -10,8 +10,16 @@ pub struct Service {
     pub key: Key,
     pub selector: Selector,
     pub serves_dns: bool,
+    /// It takes traffic from outside the cluster.
+    pub exposure: Option<Exposure>,
     /// Set if a load balancer has an address for it.
     pub balanced_to: Option<TrafficPolicy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+pub enum Exposure {
+    LoadBalancer,
+    NodePort,
 }
 
 /// The nodes to which a load balancer sends a Service's traffic.
@@ -49,6 +57,7 @@ struct LoadBalancer {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct ServiceSpec {
+    r#type: Name,
     external_traffic_policy: TrafficPolicy,
     #[serde(deserialize_with = "or_default")]
     selector: Labels,
@@ -71,7 +80,13 @@ impl Service {
         let serves_dns = spec.ports.iter().any(|port| port.port == 53);
         let has_address = !status.load_balancer.ingress.is_empty();
         let balanced_to = has_address.then_some(spec.external_traffic_policy);
-        let service = Self { key: metadata.key(), selector, serves_dns, balanced_to };
+        let service = Self {
+            key: metadata.key(),
+            selector,
+            serves_dns,
+            exposure: spec.r#type.parse().ok(),
+            balanced_to,
+        };
         Ok(Some(service).filter(|service| !service.selector.requirements().is_empty()))
     }
 }

@@ -30,7 +30,7 @@ pub fn cordon_warnings(world: World, request: &NodeRequest) -> Vec<Finding> {
         return vec![Finding::warn(Reason::Unverified, risk).with_exit(exit)];
     };
     // The API server cuts a long list of warnings short.
-    pods.sort_by_key(|pod| std::cmp::Reverse(pod.forecast()));
+    pods.sort_by_cached_key(|pod| pod.rank(world));
     let is_news = |pod: &PodPlan, finding: &Finding| match finding.effect {
         Effect::Denied | Effect::Skipped => pod.is_held,
         Effect::WouldDeny => true,

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod agreement;
+mod consequence;
 mod cordon;
 mod deletion;
 mod drain;
@@ -13,6 +14,7 @@ mod strain_tests;
 #[cfg(test)]
 mod tests;
 
+pub use consequence::Consequence;
 pub use cordon::cordon_warnings;
 pub use deletion::Deletions;
 pub use drain::Plan;

@@ -1,8 +1,12 @@
 //! What a drain does to one pod.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
+use super::Consequence;
 use crate::api::Finding;
+use crate::groups::World;
 use crate::model::{Key, Name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -46,6 +50,11 @@ pub struct PodPlan {
 }
 
 impl PodPlan {
+    /// To sort by, so that the worst come first.
+    pub fn rank(&self, world: World) -> impl Ord + use<> {
+        (Reverse(self.forecast()), Consequence::worst(world, &self.pod, &self.findings))
+    }
+
     pub fn forecast(&self) -> Forecast {
         match self.fate {
             Fate::Blocked => Forecast::Blocked,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::Run;
 use super::sight::Sight;
 use super::waits::{Hold, Limit};
-use crate::api::{Followed, Harm, Outage, Stage, WorkloadId};
+use crate::api::{Finish, Followed, Harm, Outage, Stage, WorkloadId};
 use crate::groups::{Floor, GroupRef, Roster, World, explain, groups_of, serving};
 use crate::model::{Name, Owner, OwnerKind, Pod};
 use crate::text::duration;
@@ -104,7 +104,11 @@ impl Run {
         }
         let serves = || !pod.spec.host_ports.is_empty() || !snapshot.services_of(pod).is_empty();
         let is_daemon = pod.is_owned_by(OwnerKind::DaemonSet) && serves();
-        let is_wanted = (pod.is_replica() || is_daemon) && serving(world, pod).is_ok();
+        let is_per_node =
+            || world.operators.iter().filter_map(|it| it.peers(pod)).any(|it| it.are_per_node);
+        let has_successor =
+            pod.is_replica() && (self.roll.finish == Finish::Reboot || !is_per_node());
+        let is_wanted = (has_successor || is_daemon) && serving(world, pod).is_ok();
         let Some(owner) = snapshot.top_owner(pod).filter(|_| is_wanted) else { return };
         let mut followed = Followed {
             workload,

@@ -142,7 +142,11 @@ impl Run {
             };
             let ends = [left, confirmed_in, deadline.map(|it| it.duration_since(now))];
             let limit_seconds = ends.into_iter().flatten().min().map(|it| it.as_secs().max(0));
-            *self.stored_wait(node) = Some(crate::text::clipped(&message, 300).into());
+            let end =
+                limit_seconds.and_then(|it| now.checked_add(SignedDuration::from_secs(it)).ok());
+            let end = end.map(|it| format!(" (until {} UTC at most)", it.strftime("%H:%M")));
+            *self.stored_wait(node) =
+                Some(format!("{}{}", crate::text::clipped(&message, 300), end.unwrap_or_default()));
             self.events.push(Event::Waiting { node: node.cloned(), message, limit_seconds });
         }
         None

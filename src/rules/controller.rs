@@ -5,7 +5,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use crate::api::{Effect, Finding, Harm, Outlook, Reason, Record, Rule, SubjectKind, command};
+use super::exits::wait_or_hurry;
+use crate::api::{Effect, Finding, Harm, Reason, Record, Rule, SubjectKind};
 use crate::groups::{
     Caller, Case, Group, Memory, Roster, Via, World, down_for, groups_of, serving,
 };
@@ -88,13 +89,7 @@ pub fn goes_last(case: &Case, group: &Group) -> Option<Finding> {
         case.pod.key,
         group.title()
     );
-    let deny = |risk, until: &str| {
-        let exit = format!(
-            "it may go once {until}; to let it go now, run: {}",
-            command::allow_pod(case.pod)
-        );
-        Finding::deny(Reason::ControllerGoesLast, Outlook::Wait, risk, exit)
-    };
+    let deny = |risk, until: &str| wait_or_hurry(case, Reason::ControllerGoesLast, risk, until);
 
     if group.size > 1 && sibling_can_come_up(case, group) {
         return Some(deny(format!("{last}: {}", absences.text), "another is up"));

@@ -72,10 +72,6 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Between findings in one line. A shell takes the rest as a comment, so a command that is
-    /// copied to the end of the line still runs.
-    pub const SEPARATOR: &str = " # also: ";
-
     pub fn verdict(&self) -> Verdict {
         let has = |effect: Effect| self.findings.iter().any(|finding| finding.effect == effect);
         if has(Effect::Skipped) {

@@ -3,7 +3,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Finding, Outlook, Reason, command};
+use super::exits::wait_or_hurry;
+use crate::api::{Finding, Reason};
 use crate::groups::{Case, Floor, World, serving};
 use crate::model::Pod;
 use crate::text::duration;
@@ -40,15 +41,8 @@ impl Delay {
     }
 
     pub fn finding(self, case: &Case, reason: Reason, risk: String, until: &str) -> Finding {
-        let exit = format!(
-            "it may go once {until}, and in {} at the latest; to let it go now, run: {}",
-            duration(self.left),
-            command::allow_pod(case.pod)
-        );
-        Finding {
-            waiting_since: Some(self.since),
-            ..Finding::deny(reason, Outlook::Wait, risk, exit)
-        }
+        let until = format!("{until}, and in {} at the latest", duration(self.left));
+        Finding { waiting_since: Some(self.since), ..wait_or_hurry(case, reason, risk, &until) }
     }
 }
 

@@ -7,7 +7,7 @@ use super::deletion::judge_deletion;
 use super::modes::Modes;
 use super::reconcile::{is_held, reconcile};
 use super::{Check, Decision, Exemption, RULES, Settles, Verdict, availability, budget, handover};
-use crate::api::{Effect, Finding, GroupId, Mode, Reason, Reservation, Rule, Trait};
+use crate::api::{Effect, Finding, GroupId, Harm, Mode, Outlook, Reason, Reservation, Rule, Trait};
 use crate::groups::{
     Case, Eviction, Group, GroupRef, Via, World, before_blip, groups_of, spare_replicas,
 };
@@ -52,7 +52,19 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
     decision.assumes_no_drain =
         !case.is_part_of_a_drain() && groups.iter().any(|group| group.has(Rule::Replacement));
     decision.refusal = budget::refusal(&case, &groups);
+    if groups.iter().any(Group::is_only_settling) {
+        let is_for_siblings =
+            |it: &&mut Finding| it.outlook == Outlook::Wait && it.harm == Some(Harm::Restart);
+        // To skip a settle time is a risk, but takes nothing down.
+        decision
+            .findings
+            .iter_mut()
+            .filter(|it| !it.blocks())
+            .filter(is_for_siblings)
+            .for_each(|it| it.harm = None);
+    }
     if decision.refusal.is_some() {
+        decision.findings.iter_mut().for_each(|finding| finding.is_behind_a_budget = true);
         // Reserving a pod that the API server then refuses, on every retry, would keep the other
         // members from ever moving.
         decision.reservations.clear();

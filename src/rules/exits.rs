@@ -5,8 +5,8 @@ use crate::groups::{Case, Group};
 
 /// A denial that someone must act on, with `remedy` or else with an override.
 pub fn needs_action(case: &Case, reason: Reason, risk: String, remedy: &str) -> Finding {
-    let exit = format!("{remedy}, or accept the downtime with: {}", command::allow_pod(case.pod));
-    Finding::deny(reason, Outlook::Action, risk, exit)
+    let offer = format!(", or accept the downtime with: {}", command::allow_pod(case.pod));
+    Finding::deny(reason, Outlook::Action, risk, remedy).offering(offer)
 }
 
 /// A denial of an eviction that would destroy data. Only `remedy` or an override ends it.
@@ -17,17 +17,20 @@ pub fn loses_data(
     risk: String,
     remedy: &str,
 ) -> Finding {
-    let exit = format!("{remedy}, or give that data up with: {}", command::allow_pod(case.pod));
-    Finding { harm: Some(Harm::LostData), ..Finding::deny(reason, outlook, risk, exit) }
+    let offer = format!(", or give that data up with: {}", command::allow_pod(case.pod));
+    Finding { harm: Some(Harm::LostData), offer, ..Finding::deny(reason, outlook, risk, remedy) }
 }
 
 /// A denial that should clear by itself, with the way out in case it does not.
 pub fn wait_or_override(case: &Case, reason: Reason, risk: String, until: &str) -> Finding {
-    let exit = format!(
-        "it may go once {until}; if it does not, accept the risk with: {}",
-        command::allow_pod(case.pod)
-    );
-    Finding::deny(reason, Outlook::Wait, risk, exit)
+    let offer = format!("; if it does not, accept the risk with: {}", command::allow_pod(case.pod));
+    Finding::deny(reason, Outlook::Wait, risk, format!("it may go once {until}")).offering(offer)
+}
+
+/// A denial that is sure to clear, with the way out for someone who cannot wait.
+pub fn wait_or_hurry(case: &Case, reason: Reason, risk: String, until: &str) -> Finding {
+    let offer = format!("; to let it go now, run: {}", command::allow_pod(case.pod));
+    Finding::deny(reason, Outlook::Wait, risk, format!("it may go once {until}")).offering(offer)
 }
 
 /// Holds a Ready member while the operator's own object says that the group can spare none.

@@ -68,13 +68,11 @@ fn sole_primary(case: &Case, group: &Group) -> Finding {
         let risk = format!("{risk}. Its data is in an emptyDir, and would go with it");
         loses_data(case, Reason::SolePrimary, Outlook::Action, risk, advice.remedy)
     } else {
-        let exit =
-            format!("{}, or {}", advice.remedy, ways_to_accept(case, advice.command.is_some()));
-        Finding::deny(Reason::SolePrimary, Outlook::Action, risk, exit)
+        let offer = ways_to_accept(case, advice.command.is_some());
+        Finding::deny(Reason::SolePrimary, Outlook::Action, risk, advice.remedy).offering(offer)
     };
-    // As a comment, so that any of the commands can be copied to the end of the line.
     if let Some(command) = advice.command {
-        finding.exit += &format!(" # to {}: {command}", advice.remedy);
+        finding.exit += &format!(" with `{command}`");
     }
     finding
 }
@@ -88,13 +86,15 @@ fn ways_to_accept(case: &Case, has_operator: bool) -> String {
     let Some((owner, workload)) = snapshot.top_owner(pod).zip(workload) else {
         let for_good = command::accept_downtime(&format!("namespace {}", word(&pod.key.namespace)));
         return format!(
-            "accept the downtime with: {once} # to accept the namespace's restarts for good: {for_good}"
+            ", or accept the namespace's restarts for good with `{for_good}`, or this one with: {once}"
         );
     };
     let object =
         format!("{} {}", owner.kind.to_string().to_lowercase(), command::target(&workload.key));
     let for_good = command::accept_downtime(&object);
-    format!("accept its restarts for good with: {for_good} # to let it go this once: {once}")
+    format!(
+        ", or let it go this once with `{once}`, or accept its restarts for good with: {for_good}"
+    )
 }
 
 fn no_ready_standby(case: &Case, group: &Group) -> Option<Finding> {

@@ -10,7 +10,7 @@ use kube::core::response::{StatusCause, StatusDetails};
 use super::review::Envelope;
 use super::{Call, Route};
 use crate::api::Finding;
-use crate::api::{Effect, Reason};
+use crate::api::{Effect, Reason, command};
 use crate::rules::{Decision, Verdict};
 use crate::text::{clipped, plain};
 
@@ -65,8 +65,7 @@ pub fn judged(
         let shown = findings().filter(|(finding, _)| {
             finding.effect == deciding || finding.reason == Reason::HandoverUnavailable
         });
-        let message =
-            shown.map(|(_, message)| message).collect::<Vec<_>>().join(Decision::SEPARATOR);
+        let message = command::join(shown.map(|(_, message)| message));
         let causes = findings().filter(|(finding, _)| finding.effect == deciding);
         let causes = causes.map(|(finding, message)| StatusCause {
             reason: finding.reason.to_string(),

@@ -62,7 +62,13 @@ impl Kubectl {
     /// Runs a line as if it were pasted into a shell.
     #[track_caller]
     pub fn paste(&self, line: &str) -> Output {
-        self.sandbox.run(self.command("sh").args(["-c", line]))
+        // On a terminal, the person would be asked for the reason.
+        let reason = match line.starts_with("drainguard allow ") && !line.contains("--re") {
+            true => " --reason '<why>'",
+            false => "",
+        };
+        let script = format!(r#"drainguard() {{ "$0" "$@"; }}; {line}{reason}"#);
+        self.sandbox.run(self.command("sh").args(["-c", &script]).arg(tools::drainguard()))
     }
 
     fn kubectl(&self, arguments: &str) -> Command {

@@ -115,15 +115,12 @@ pub fn eviction(pod: &str) -> Value {
     })
 }
 
-/// The commands that a message suggests, each as a user would copy it: to the end of the line.
+/// The last command of each finding in a message, as a user would copy it.
 pub fn suggested_commands(message: &str) -> Vec<&str> {
-    let mut commands = Vec::new();
-    let mut offset = 0;
-    for finding in message.split_inclusive(" # also: ") {
-        if let Some(start) = finding.find("kubectl ") {
-            commands.push(&message[offset + start..]);
-        }
-        offset += finding.len();
-    }
-    commands
+    let last = |finding| {
+        let starts = [": kubectl ", ": drainguard ", "`kubectl ", "`drainguard "];
+        let at = starts.iter().filter_map(|start| str::rfind(finding, start)).max()?;
+        finding[at + 1..].trim_start().split('`').next()
+    };
+    message.split(" Also: ").filter_map(last).collect()
 }

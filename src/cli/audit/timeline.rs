@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::{Entry, Format, spreadsheet};
-use crate::api::{Effect, Outcome, Reason};
+use crate::api::{Effect, Outcome, Outlook, Reason};
 use crate::cli::output;
 use crate::text::{duration, plain};
 
@@ -64,7 +64,7 @@ fn events(Entry { record, blocked_seconds }: &Entry) -> Vec<Event> {
             Outcome::Gone => "it went",
             Outcome::Uncordoned => "the drain was called off",
             Outcome::Abandoned => "nobody asked again",
-            Outcome::Cleared => "its workload recovered",
+            Outcome::Cleared => "its cause ended",
             Outcome::HandedOver => "its work was handed over",
             Outcome::HandoverFailed => "its hand-over failed",
         };
@@ -72,11 +72,15 @@ fn events(Entry { record, blocked_seconds }: &Entry) -> Vec<Event> {
         let message = format!("{}: {object} was held for {held}, until {how}", record.reason);
         events.push(event(record.lasted_until(record.last_time), Happening::Released, &message));
     }
+    let only_skipped_a_wait = record.harm.is_none() && record.outlook == Outlook::Wait;
     let happening = match record.decision {
         _ if record.went_unjudged() => Some(Happening::Down),
         Effect::Denied => None,
         Effect::Skipped => Some(Happening::Skipped),
-        _ if record.outcome == Outcome::Allowed && record.reason.means_downtime() => {
+        _ if record.outcome == Outcome::Allowed
+            && record.reason.means_downtime()
+            && !only_skipped_a_wait =>
+        {
             Some(Happening::Down)
         }
         _ => Some(Happening::Warned).filter(|_| events.is_empty()),

@@ -1,6 +1,8 @@
 //! `drainguard check`: what a drain or a delete would meet, by the webhook's own engine and policy.
 
+mod rendered;
 mod report;
+mod stand_ins;
 mod text;
 
 use std::path::PathBuf;
@@ -13,7 +15,7 @@ use tokio::time::Instant;
 
 use self::report::Report;
 use super::load::{self, Failed, Loaded};
-use super::output;
+use super::output::{self, Detail};
 use super::{Connection, dump, values};
 use crate::api::Mode;
 use crate::groups::{Caller, World};
@@ -38,15 +40,8 @@ Examples:
   drainguard check --all --replace             # before machines are swapped for new ones
   drainguard check --all -o json               # each node on its own
   drainguard check --all --from cluster.json   # from a dump, with no cluster at hand
+  helm template db ./chart | drainguard check --all --with - --nodes 3
   drainguard check node-1 --delete --wait --timeout 10m && destroy-the-machine";
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    /// Text, with every pod and finding
-    Wide,
-    Json,
-}
 
 /// The mildest verdict that fails.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -70,6 +65,15 @@ pub struct Args {
     /// Read a kubectl dump in YAML or JSON instead of the cluster. Repeatable; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "wait")]
     from: Vec<PathBuf>,
+    /// Add these rendered manifests as if they were deployed, and report only what they change
+    #[arg(long, value_name = "FILE", conflicts_with = "wait")]
+    with: Vec<PathBuf>,
+    /// The namespace for the manifests that name none
+    #[arg(short, long, requires = "with", default_value = "default", value_parser = values::name)]
+    namespace: String,
+    /// In place of a cluster, so many empty nodes in three zones
+    #[arg(long = "nodes", value_name = "N", requires = "with", conflicts_with = "from", value_parser = clap::value_parser!(u16).range(1..=5000))]
+    empty_nodes: Option<u16>,
     /// Judge deleting the node instead of draining it
     #[arg(long)]
     delete: bool,
@@ -93,7 +97,7 @@ pub struct Args {
     fail_on: FailOn,
     /// Output format
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
-    output: Format,
+    output: Detail,
 }
 
 impl Args {
@@ -152,6 +156,18 @@ impl Args {
         report.verdict < fails && !(self.wait && report.pods().any(|pod| pod.is_held))
     }
 
+    async fn judge_manifests(&self, connection: &Connection) -> anyhow::Result<Report> {
+        let objects = rendered::read(&self.with, &self.namespace)?;
+        let mut loaded = match self.empty_nodes {
+            Some(nodes) => rendered::empty_cluster(nodes.into())?,
+            None if self.from.is_empty() => load::cluster(&connection.client().await?).await?,
+            None => dump::read(&self.from)?,
+        };
+        let before = self.judge(&loaded, false)?;
+        let added = rendered::deploy(&mut loaded, &objects)?;
+        Ok(self.judge(&loaded, false)?.since(&before, added))
+    }
+
     async fn judge_live(&self, connection: &Connection) -> anyhow::Result<Report> {
         let client = connection.client().await?;
         let deadline =
@@ -192,15 +208,17 @@ impl Args {
 }
 
 pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let report = if args.from.is_empty() {
+    let report = if !args.with.is_empty() {
+        args.judge_manifests(connection).await?
+    } else if args.from.is_empty() {
         args.judge_live(connection).await?
     } else {
         args.judge(&dump::read(&args.from)?, false)?
     };
     output::print(&match args.output {
-        Format::Text => text::summary(&report),
-        Format::Wide => text::every_pod(&report),
-        Format::Json => output::json(&report)?,
+        Detail::Text => text::summary(&report),
+        Detail::Wide => text::every_pod(&report),
+        Detail::Json => output::json(&report)?,
     })?;
     Ok(super::exit_code(args.is_met(&report)))
 }

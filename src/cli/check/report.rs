@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::api::Finding;
-use crate::api::{Effect, Harm, Mode, Outlook, Reason};
+use super::rendered::Added;
+use crate::api::{Effect, Finding, Harm, Mode, Outlook, Reason};
 use crate::cli::load::Loaded;
-use crate::groups::{Caller, Eviction, World, groups_of};
+use crate::groups::{Caller, Eviction, World};
 use crate::model::{Key, Name, Node, Owner};
 use crate::plan::kubectl::Flag;
-use crate::plan::{Deletions, Fate, Forecast, Plan, PodPlan};
+use crate::plan::{Consequence, Deletions, Fate, Forecast, Plan, PodPlan};
 use crate::policy::Policy;
 use crate::rules::{Verdict, judge_eviction};
 use crate::text::abridged;
@@ -28,6 +28,9 @@ pub struct Report {
     pub unreadable: Vec<String>,
     pub resources_without_access: Vec<String>,
     pub policy_errors: Vec<String>,
+    /// Only with `--with`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added: Option<Added>,
 }
 
 #[derive(Serialize)]
@@ -62,9 +65,6 @@ pub struct PodReport {
     pub workload: Option<Owner>,
     #[serde(skip)]
     pub flags: Vec<Flag>,
-    /// A profile or the protect label has it, or the cluster depends on it.
-    #[serde(skip)]
-    pub is_guarded: bool,
 }
 
 #[derive(Serialize)]
@@ -84,17 +84,28 @@ pub struct FindingReport {
     /// What this finding alone makes of the drain.
     #[serde(skip)]
     pub verdict: Forecast,
+    #[serde(skip)]
+    pub consequence: Consequence,
+}
+
+impl PodReport {
+    /// Its workload, or else itself.
+    pub fn subject(&self) -> String {
+        let name = self.workload.as_ref().map_or(&self.key.name, |owner| &owner.name);
+        format!("{}/{name}", self.key.namespace)
+    }
 }
 
 impl FindingReport {
     /// `is_blocked` says that its pod or node never goes.
-    fn new(finding: &Finding, is_blocked: bool) -> Self {
+    fn new(world: World, pod: Option<&Key>, finding: &Finding, is_blocked: bool) -> Self {
         let denies = finding.effect == Effect::Denied;
         Self {
             reason: finding.reason,
             effect: finding.effect.label(),
             outlook: denies.then_some(finding.outlook),
             harm: finding.harm,
+            consequence: Consequence::of(world, pod, finding.harm),
             message: finding.to_string(),
             verdict: match denies {
                 true if is_blocked => Forecast::Blocked,
@@ -107,8 +118,15 @@ impl FindingReport {
 }
 
 impl NodeReport {
+    pub fn all_findings(&self) -> impl Iterator<Item = (Option<&PodReport>, &FindingReport)> {
+        let of_pods =
+            self.pods.iter().flat_map(|pod| pod.findings.iter().map(move |it| (Some(pod), it)));
+        self.findings.iter().map(|it| (None, it)).chain(of_pods)
+    }
+
     fn new(world: World, node: &Node, pods: Vec<PodReport>, findings: Vec<Finding>) -> Self {
-        let findings = Vec::from_iter(findings.iter().map(|it| FindingReport::new(it, true)));
+        let findings =
+            Vec::from_iter(findings.iter().map(|it| FindingReport::new(world, None, it, true)));
         let verdicts = pods.iter().map(|pod| pod.verdict);
         let verdict =
             verdicts.chain(findings.iter().map(|it| it.verdict)).max().unwrap_or_default();
@@ -135,7 +153,38 @@ impl Report {
             resources_without_access: loaded.forbidden.iter().map(ToString::to_string).collect(),
             caveats: loaded.caveats(),
             policy_errors: policy.errors.clone(),
+            added: None,
         }
+    }
+
+    /// Keeps only the findings that the cluster did not have before.
+    pub fn since(mut self, before: &Self, added: Added) -> Self {
+        let of_pods = before
+            .pods()
+            .flat_map(|pod| pod.findings.iter().map(|it| (pod.subject(), it.reason, it.verdict)));
+        let known = BTreeSet::from_iter(of_pods);
+        for node in &mut self.nodes {
+            let earlier = before.nodes.iter().find(|it| it.name == node.name);
+            let had = |new: &FindingReport| {
+                earlier.is_some_and(|it| it.findings.iter().any(|old| old.message == new.message))
+            };
+            node.findings.retain(|finding| !had(finding));
+            for pod in &mut node.pods {
+                let subject = pod.subject();
+                // A chart that is deployed already is still told all that it does.
+                let is_own = added.workloads.contains(&subject);
+                pod.findings.retain(|it| {
+                    is_own || !known.contains(&(subject.clone(), it.reason, it.verdict))
+                });
+                pod.verdict = pod.findings.iter().map(|it| it.verdict).max().unwrap_or_default();
+            }
+            node.pods.retain(|pod| !pod.findings.is_empty());
+            node.verdict = node.all_findings().map(|(_, it)| it.verdict).max().unwrap_or_default();
+            node.kubectl_flags = node.pods.iter().flat_map(|pod| &pod.flags).copied().collect();
+        }
+        self.nodes.retain(|node| node.all_findings().next().is_some());
+        let verdict = self.nodes.iter().map(|node| node.verdict).max().unwrap_or_default();
+        Self { verdict, added: Some(added), ..self }
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &PodReport> {
@@ -185,13 +234,16 @@ pub fn drains(
 
 fn pod_report(world: World, caller: &Caller, node: &Node, plan: PodPlan) -> PodReport {
     let pod = world.snapshot.pods.get(&plan.pod);
-    let is_guarded = pod.is_some_and(|pod| !groups_of(world, pod).is_empty());
     let now = judge_eviction(world, &Eviction::dry_run(&plan.pod, caller));
     let is_blocked = plan.fate == Fate::Blocked;
     PodReport {
         verdict: plan.forecast(),
         fate: plan.fate,
-        findings: plan.findings.iter().map(|it| FindingReport::new(it, is_blocked)).collect(),
+        findings: plan
+            .findings
+            .iter()
+            .map(|it| FindingReport::new(world, Some(&plan.pod), it, is_blocked))
+            .collect(),
         now: Answer {
             decision: now.verdict(),
             reasons: now.deciding().map(|finding| finding.reason).collect(),
@@ -199,7 +251,6 @@ fn pod_report(world: World, caller: &Caller, node: &Node, plan: PodPlan) -> PodR
         is_held: plan.is_held && plan.fate == Fate::GoesLater,
         workload: pod.and_then(|pod| world.snapshot.top_owner(pod)),
         flags: pod.map(|pod| Flag::needed_for(pod, node)).unwrap_or_default(),
-        is_guarded,
         room_on: plan.room_on,
         key: plan.pod,
     }

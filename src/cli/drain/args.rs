@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::unattended::Unattended;
 use crate::api::Finish;
-use crate::cli::output::Format;
+use crate::cli::output::Detail;
 use crate::cli::values;
 use crate::groups::Caller;
 use crate::model::Selector;
@@ -90,7 +90,7 @@ pub struct Args {
     pub(super) timeout: Option<SignedDuration>,
     /// Output format. JSON has one event a line
     #[arg(short, long, default_value = "text", value_name = "FORMAT")]
-    pub(super) output: Format,
+    pub(super) output: Detail,
     #[command(flatten)]
     pub(super) unattended: Unattended,
 }

@@ -36,5 +36,5 @@ pub fn abort(roll: &Roll, connection: &Connection) -> String {
 pub fn both_ways(roll: &Roll, connection: &Connection) -> String {
     let with = if roll.has_command { ", adding its --exec or --job" } else { "" };
     let (go_on, abort) = (about(roll, connection, roll.finish.flag()), abort(roll, connection));
-    format!("To go on with it{with}, run: {go_on} # to give it up: {abort}")
+    format!("To give it up, run `{abort}`. To go on with it{with}, run: {go_on}")
 }

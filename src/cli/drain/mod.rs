@@ -25,7 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::args::{Args, EXAMPLES};
 use self::plan::Proposal;
 use self::progress::Progress;
-use super::output::{self, Format};
+use super::output::{self, Detail, Format};
 use super::{Connection, dump, load};
 use crate::api::{Roll, Stage};
 use crate::cluster::{Cache, Reader, watch};
@@ -50,16 +50,13 @@ impl Args {
             skip_refused: self.skip_blocked,
         };
         let opened = opening::open(world, roll, &self.wish(), terms, choices);
-        Proposal::new(&opened).print(self.output)?;
+        Proposal::new(&opened).print(self.output.format(), self.output == Detail::Wide)?;
         Ok(opened)
     }
 }
 
 fn is_confirmed() -> anyhow::Result<bool> {
-    output::print("Go ahead? [y/N] ")?;
-    std::io::Write::flush(&mut std::io::stdout())?;
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(matches!(output::ask("Go ahead? [y/N]")?.to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn refuse(cause: impl std::fmt::Display) -> anyhow::Result<ExitCode> {
@@ -74,7 +71,7 @@ fn not_opened(cause: Unopened, args: &Args, connection: &Connection) -> anyhow::
         }
         Unopened::StillDue(..) => refuse(cause),
         Unopened::NoneDue => {
-            Progress::new(args.output, 0)
+            Progress::new(args.output.format(), 0)
                 .tell(Event::Report(Report { succeeded: true, ..Report::default() }));
             Ok(ExitCode::SUCCESS)
         }
@@ -156,7 +153,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         return dry_run(args, connection).await;
     }
     let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    if !args.yes && !args.abort && (!is_terminal || args.output == Format::Json) {
+    if !args.yes && !args.abort && (!is_terminal || args.output.format() == Format::Json) {
         bail!(
             "there is no terminal to ask on. Add --yes to go ahead, or --dry-run to see the plan"
         );
@@ -242,9 +239,10 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     };
     let mut driver = Driver::new(performer, rolls);
     if args.abort {
-        return abort(driver, &roll, args.output).await;
+        return abort(driver, &roll, args.output.format()).await;
     }
-    let progress = Progress::new(args.output, roll.names(|stage| !stage.is_finished()).len());
+    let progress =
+        Progress::new(args.output.format(), roll.names(|stage| !stage.is_finished()).len());
     let run = Run::new(roll, terms, options, now);
     let run = driver.drive(run, &mut signals, |event| progress.tell(event)).await;
     end(driver, run, job_uid, &progress, connection).await

@@ -1,15 +1,19 @@
 //! The plan as it is shown. This is also its JSON output, so a field is never removed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::api::{Finish, Stage};
-use crate::cli::output::{self, Format, WORKLOADS_NAMED, first_of};
+use crate::api::{Finish, Stage, WorkloadId};
+use crate::cli::digest::{self, Depth, Entry};
+use crate::cli::output::{self, Format, counted, first_of, paragraph};
 use crate::model::{Key, Name};
+use crate::plan::Consequence;
 use crate::plan::roll::{Concern, Impact, NodePlan, Schedule, Terms, flag_for};
 use crate::roll::opening::Opened;
 use crate::text::{abridged, plain};
+
+const NODES_NAMED: usize = 12;
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "plan", rename_all = "camelCase")]
@@ -72,99 +76,138 @@ impl<'a> Proposal<'a> {
         text
     }
 
-    pub fn print(&self, format: Format) -> anyhow::Result<()> {
+    /// `is_wide` gives every concern in full.
+    pub fn print(&self, format: Format, is_wide: bool) -> anyhow::Result<()> {
         output::print(&match format {
-            Format::Json => serde_json::to_string(self)? + "\n",
-            Format::Text => self.text(),
+            Format::Json => output::json_line(self)?,
+            Format::Text => self.text(is_wide),
         })
     }
 
-    fn text(&self) -> String {
-        let Schedule { nodes, waves, skipped } = &self.schedule;
+    fn text(&self, is_wide: bool) -> String {
+        let Schedule { nodes, waves, skipped, gaps } = &self.schedule;
         let action = match self.finish {
             Finish::Cordon => "drain",
             Finish::Reboot => "drain and reboot",
             Finish::Delete => "drain and delete",
         };
-        let (count, parallel) = (nodes.len(), self.max_parallel);
-        let noun = if count == 1 { "node" } else { "nodes" };
-        let mut text = format!("Plan: {action} {count} {noun}, at most {parallel} at a time.\n");
-        for (index, wave) in waves.iter().enumerate() {
-            text += &format!("  {}. {}\n", index + 1, plain(&wave.join(", ")));
-        }
-        if !self.done.is_empty() {
-            text += &format!("Done by an earlier run: {}\n", plain(&self.done.join(", ")));
-        }
-        if !self.joined.is_empty() {
-            let joined = plain(&self.joined.join(", ")).into_owned();
-            text += &format!("Left out, as they joined after this roll began: {joined}\n");
+        let (count, parallel) = (counted(nodes.len(), "node"), self.max_parallel);
+        let mut text = format!("Plan: {action} {count}, at most {parallel} at a time.\n");
+        let most = if is_wide { usize::MAX } else { NODES_NAMED };
+        let order = Vec::from_iter(waves.iter().map(|wave| wave.join(" + ")));
+        let lists = [
+            (
+                "In this order, unless one must wait",
+                Vec::from_iter(order.iter().map(String::as_str)),
+            ),
+            ("Done by an earlier run", self.done.iter().map(Name::as_str).collect()),
+            (
+                "Left out, as they joined after this roll began",
+                self.joined.iter().map(Name::as_str).collect(),
+            ),
+        ];
+        for (title, names) in lists.into_iter().filter(|list| !list.1.is_empty()) {
+            text += &paragraph(0, &format!("{title}: {}", first_of(names.into_iter(), most)));
         }
         let sections = [
-            ("Blocked until someone acts", nodes, Impact::Blocked),
-            ("Goes down, or is lost", nodes, Impact::Downtime),
-            ("Left out, as they are blocked", skipped, Impact::Blocked),
-            ("Left out, for their downtime", skipped, Impact::Downtime),
-            ("Waits", nodes, Impact::Wait),
-            ("Handed over first", nodes, Impact::Handover),
-            ("Also", nodes, Impact::Notice),
+            (
+                "Blocked until someone acts:",
+                nodes,
+                Impact::Blocked..=Impact::Blocked,
+                Depth::Blocks,
+            ),
+            ("Goes down, or is lost:", nodes, Impact::Downtime..=Impact::Downtime, Depth::Harms),
+            (
+                "Left out, as they are blocked:",
+                skipped,
+                Impact::Blocked..=Impact::Blocked,
+                Depth::Blocks,
+            ),
+            (
+                "Left out, for their downtime:",
+                skipped,
+                Impact::Downtime..=Impact::Downtime,
+                Depth::Harms,
+            ),
+            (
+                "Waits, or is handed over first:",
+                nodes,
+                Impact::Handover..=Impact::Wait,
+                Depth::Notes,
+            ),
+            ("Also:", nodes, Impact::Notice..=Impact::Notice, Depth::Notes),
         ];
-        text.extend(sections.map(|(title, nodes, impact)| section(title, nodes, impact)));
-        if self.refused {
-            text += &format!("\nNothing was changed.{}", self.ways_on());
+        for (title, nodes, impacts, depth) in sections {
+            let concerns =
+                nodes.iter().flat_map(|node| node.concerns.iter().map(move |it| (node, it)));
+            let entries = concerns.filter(|(_, it)| impacts.contains(&it.impact)).map(entry);
+            text +=
+                &digest::section(title, entries, if is_wide { Depth::Everything } else { depth });
         }
-        text + "\n"
-    }
-}
-
-/// One kind of concern about one workload, or about one node.
-struct Fold<'a> {
-    first: &'a Concern,
-    nodes: BTreeSet<&'a str>,
-}
-
-/// Of each kind the first few workloads are given in full, and the rest by name.
-fn section(title: &str, nodes: &[NodePlan], impact: Impact) -> String {
-    let mut kinds: BTreeMap<_, BTreeMap<String, Fold>> = BTreeMap::new();
-    for node in nodes {
-        for concern in node.concerns.iter().filter(|concern| concern.impact == impact) {
-            let workload = concern.workload.as_ref();
-            let subject = workload.map_or(node.name.to_string(), |it| {
-                Key::new(it.namespace.clone(), it.name.clone()).to_string()
-            });
-            let folds =
-                kinds.entry((concern.flag, concern.reason, workload.is_some())).or_default();
-            let fold =
-                folds.entry(subject).or_insert(Fold { first: concern, nodes: BTreeSet::new() });
-            fold.nodes.insert(&node.name);
-        }
-    }
-    let is_grave = impact >= Impact::Downtime;
-    let mut lines = String::new();
-    for ((flag, ..), folds) in kinds {
-        let in_full = match (flag, is_grave) {
-            (Some(_), _) => 1,
-            (_, true) => 10,
-            (_, false) => 3,
-        };
-        for Fold { first, nodes } in folds.values().take(in_full) {
-            let place = first_of(nodes.iter().copied(), 1);
-            let times =
-                first.times.filter(|times| *times > 1).map(|it| format!(", up to {it} times"));
-            lines +=
-                &format!("  [{place}{}] {}\n", times.unwrap_or_default(), plain(&first.message));
-        }
-        if folds.len() > in_full {
-            let name = |(subject, fold): (&String, &Fold)| match fold.first.times {
-                Some(times @ 2..) => format!("{subject} (up to {times} times)"),
-                _ => subject.clone(),
+        text += "\n";
+        let gaps = [
+            ("surged with no readiness probe", &gaps.without_readiness_probe),
+            ("behind a Service with no preStop delay", &gaps.without_pre_stop),
+        ];
+        for (what, workloads) in gaps.into_iter().filter(|gap| !gap.1.is_empty()) {
+            let names = Vec::from_iter(workloads.iter().map(name));
+            let which = match is_wide || names.len() == 1 {
+                true => names.join(", "),
+                false => counted(names.len(), "workload"),
             };
-            let rest = Vec::from_iter(folds.iter().skip(in_full).map(name));
-            let rest = rest.iter().map(String::as_str);
-            let names = first_of(rest, if is_grave { WORKLOADS_NAMED } else { 5 });
-            lines += &format!("  The same for {names} (see -o json)\n");
+            text += &paragraph(0, &format!("May drop a few requests, being {what}: {which}."));
         }
+        text += &paragraph(0, &self.totals());
+        if self.refused {
+            text += &paragraph(0, &format!("Nothing was changed.{}", self.ways_on()));
+        }
+        text
     }
-    if lines.is_empty() { lines } else { format!("\n{title}:\n{lines}") }
+
+    fn totals(&self) -> String {
+        let Schedule { nodes, .. } = self.schedule;
+        let workloads = |is_counted: fn(&Concern) -> bool| {
+            let own = self.schedule.concerns().filter(|it| is_counted(it));
+            BTreeSet::from_iter(own.filter_map(|it| it.workload.as_ref())).len()
+        };
+        let pods = counted(nodes.iter().map(|node| node.pods).sum(), "pod");
+        let handed_over = workloads(|it| it.impact == Impact::Handover);
+        let down = workloads(|it| it.impact == Impact::Downtime);
+        let stranded = workloads(|it| {
+            it.impact == Impact::Downtime && it.consequence == Consequence::Stranded
+        });
+        let losses = self
+            .schedule
+            .concerns()
+            .filter(|it| it.impact == Impact::Downtime && it.consequence == Consequence::LostData);
+        let mut clauses =
+            vec![format!("{pods} to move"), format!("{} down", counted(down, "workload"))];
+        let more = [
+            (stranded, "with no node to go to"),
+            (losses.count(), "losing data"),
+            (handed_over, "handed over"),
+        ];
+        clauses.extend(
+            more.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")),
+        );
+        format!("In all: {}, {}.", counted(nodes.len(), "node"), clauses.join(", "))
+    }
+}
+
+fn name(workload: &WorkloadId) -> String {
+    Key::new(workload.namespace.clone(), workload.name.clone()).to_string()
+}
+
+fn entry<'a>((node, concern): (&'a NodePlan, &'a Concern)) -> Entry<'a> {
+    Entry {
+        consequence: concern.consequence,
+        reason: concern.reason,
+        flag: concern.flag,
+        subject: concern.workload.as_ref().map_or(node.name.to_string(), name),
+        node: &node.name,
+        message: &concern.message,
+        times: concern.times,
+    }
 }
 
 /// Why the plan is refused, in one line.

@@ -61,7 +61,7 @@ impl Progress {
         if self.format == Format::Json {
             let mut line = json!(event);
             line["time"] = json!(Timestamp::now());
-            return self.print(&format!("{line}\n"));
+            return self.print(&output::json_line(&line).unwrap_or_default());
         }
         let is_lasting =
             matches!(event, Event::Done { .. } | Event::Failed { .. } | Event::Handover { .. });
@@ -151,7 +151,7 @@ pub fn aborted(roll: &Roll, stepped: &[Name], format: Format) -> String {
     let nodes = Vec::from_iter(marked.map(|node| node.name.as_str()));
     if format == Format::Json {
         let event = json!({"event": "aborted", "time": Timestamp::now(), "nodes": nodes, "stepped": stepped});
-        return format!("{event}\n");
+        return output::json_line(&event).unwrap_or_default();
     }
     let mut text = String::from("The roll is given up, and all that it had set is taken back.\n");
     if !stepped.is_empty() {

@@ -13,7 +13,7 @@ use rustls::pki_types::pem::PemObject;
 use crate::api::Due;
 use crate::cli::{dump, load, values};
 use crate::cluster::bounded;
-use crate::drain::{Gates, Jobs, Template};
+use crate::drain::{Gates, Jobs, Prometheus, Template};
 use crate::groups::Caller;
 use crate::model::{Name, OwnerKind};
 use crate::plan::roll::Home;
@@ -112,11 +112,9 @@ impl Unattended {
             matches!(url.scheme_str(), Some("http" | "https")),
             "--prometheus must begin with http:// or https://"
         );
-        // The cluster's client does for any HTTP API, and reads a token again as it is renewed.
+        // The cluster's client does for any HTTP API.
         let mut config = Config::new(url.clone());
         config.default_retry = false;
-        config.auth_info.token_file =
-            self.prometheus_token_file.as_ref().map(|it| it.display().to_string());
         if let Some(path) = &self.prometheus_ca_file {
             let read = || CertificateDer::pem_file_iter(path)?.map(|it| Ok(it?.to_vec())).collect();
             let roots: anyhow::Result<Vec<_>> = read();
@@ -125,9 +123,9 @@ impl Unattended {
             config.root_cert = Some(roots);
         }
         let client = Client::try_from(config)
-            .context("cannot use the token or the certificates for Prometheus")?;
-        gates.queries =
-            self.gate_query.iter().map(|query| (query.clone(), client.clone())).collect();
+            .context("cannot set up TLS for Prometheus. Give --prometheus-ca-file")?;
+        let (token_file, queries) = (self.prometheus_token_file.clone(), self.gate_query.clone());
+        gates.prometheus = Some(Prometheus { client, token_file, queries });
         Ok(gates)
     }
 }

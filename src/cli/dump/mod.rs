@@ -1,6 +1,7 @@
 //! Reads a cluster from what kubectl, a support bundle or must-gather saved of it.
 
 mod folder;
+mod gaps;
 mod objects;
 #[cfg(test)]
 mod tests;
@@ -11,14 +12,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use serde_json::Value;
 
+pub use self::objects::may_be_custom;
 use self::objects::{Found, NoObject, Type};
 use super::load::{self, Loaded};
 use crate::api::StoredPolicy;
 use crate::model::{Key, Pod};
 use crate::operators;
 use crate::policy::Policy;
-use crate::store::{Fetch, Kind};
+use crate::store::Kind;
 use crate::text::clipped;
 
 pub const HOW_TO_MAKE_ONE: &str = "kubectl get nodes,namespaces,pods,deployments,replicasets,statefulsets,pdb,pvc,pv,volumeattachments,configmaps,endpoints,jobs,services,resourcequotas,validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices -A -o json";
@@ -28,6 +31,27 @@ const LARGEST_OBJECT: usize = 4 << 20;
 /// A file of YAML or JSON, as JSON documents.
 pub fn as_json(path: &Path) -> anyhow::Result<String> {
     Ok(text::to_json(&text::decode(&text::read(path)?))?.into_owned())
+}
+
+/// The objects of a file of manifests, without the fields that are null.
+pub fn objects_in(path: &Path) -> anyhow::Result<Vec<Value>> {
+    fn tidy(value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.retain(|_, field| {
+                tidy(field);
+                !field.is_null()
+            }),
+            Value::Array(items) => items.iter_mut().for_each(tidy),
+            _ => {}
+        }
+    }
+    let mut all = Vec::new();
+    objects::find(&as_json(path)?, None, &mut |Found { json, .. }| {
+        all.extend(json.map(serde_json::from_str::<Value>).transpose()?);
+        Ok(())
+    })?;
+    all.iter_mut().for_each(tidy);
+    Ok(all)
 }
 
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Loaded> {
@@ -56,6 +80,7 @@ struct Dump {
     loaded: Loaded,
     built_in: Vec<Kind>,
     seen: BTreeSet<Kind>,
+    signs: gaps::Signs,
     /// Custom objects, and lists of them. The policy, which may come last, says which are read.
     custom: Vec<(Type, Option<Box<str>>)>,
 }
@@ -66,6 +91,7 @@ impl Dump {
             loaded: Loaded::default(),
             built_in: load::kinds(&Policy::built_in(operators::catalog())).collect(),
             seen: BTreeSet::new(),
+            signs: gaps::Signs::default(),
             custom: Vec::new(),
         }
     }
@@ -91,9 +117,17 @@ impl Dump {
         let text = text::without_logs(text)?;
         let built_in = self.built_in.clone();
         objects::find(&text::to_json(&text)?, assumed, &mut |Found { of, json }| {
+            json.into_iter().for_each(|json| self.signs.note(of, json));
+            if of.api_version == "policy/v1beta1" && of.kind == "PodDisruptionBudget" {
+                let (of, json) = (
+                    Type { api_version: "policy/v1".into(), ..of.clone() },
+                    json.map(gaps::budget_as_v1),
+                );
+                return self.decode(&built_in, &of, json.transpose()?.as_deref());
+            }
             let is_policy = Kind::POLICY.reads(&of.api_version, &of.kind);
             let reads = |kind: &Kind| kind.is_custom && kind.reads(&of.api_version, &of.kind);
-            if is_policy || !(of.may_be_custom() || built_in.iter().any(reads)) {
+            if is_policy || !(may_be_custom(&of.api_version) || built_in.iter().any(reads)) {
                 return self.decode(&built_in, of, json);
             }
             self.custom.push((of.clone(), json.map(Box::from)));
@@ -145,10 +179,9 @@ impl Dump {
             self.decode(&kinds, &of, json.as_deref())?;
         }
         self.add_missing_uids();
-        let lacking = kinds
-            .into_iter()
-            .filter(|kind| !self.seen.contains(kind) && !matches!(kind.fetch, Fetch::Named(_)));
-        Ok(Loaded { lacking: lacking.collect(), ..self.loaded })
+        let doubts = self.signs.doubts(&self.loaded.snapshot)?;
+        let lacking = gaps::lacking(&self.loaded, &kinds, &self.seen);
+        Ok(Loaded { lacking, doubts, ..self.loaded })
     }
 
     /// Tools that tidy or anonymise a dump remove UIDs, by which the engine tells pods apart.

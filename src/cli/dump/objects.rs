@@ -18,11 +18,9 @@ pub struct Type {
     pub kind: Name,
 }
 
-impl Type {
-    pub fn may_be_custom(&self) -> bool {
-        let group = self.api_version.split('/').next().unwrap_or_default();
-        group.contains('.') && !group.ends_with(".k8s.io")
-    }
+pub fn may_be_custom(api_version: &str) -> bool {
+    let group = api_version.split('/').next().unwrap_or_default();
+    group.contains('.') && !group.ends_with(".k8s.io")
 }
 
 pub struct Found<'a> {

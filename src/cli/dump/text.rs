@@ -23,8 +23,13 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     };
     source.take(LARGEST + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= LARGEST, too_large());
-    let is_archive = bytes.starts_with(b"\x1f\x8b") || bytes.starts_with(b"PK\x03\x04");
-    ensure!(!is_archive, "it is compressed, so unpack it and name the file or folder inside");
+    // gzip, zip, xz, zstd and bzip2.
+    let magic: [&[u8]; 5] = [b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh"];
+    let is_tar = bytes.get(257..262) == Some(b"ustar") && bytes.contains(&0);
+    ensure!(
+        !is_tar && !magic.iter().any(|it| bytes.starts_with(it)),
+        "it is compressed or an archive, so unpack it and name the file or folder inside"
+    );
     Ok(bytes)
 }
 

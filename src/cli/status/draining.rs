@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::api::{Harm, Reason};
+use crate::cli::output::paragraph;
 use crate::groups::{Caller, World};
 use crate::model::{Key, Name};
 use crate::plan::{Fate, Forecast, Plan, PodPlan};
@@ -33,7 +34,7 @@ pub fn nodes(world: World) -> Vec<Draining> {
     let look = |name: &Name| {
         let mut pods = Plan::new(world, &caller).drain(name);
         pods.retain(|plan| plan.fate != Fate::Stays);
-        pods.sort_by_key(|plan| std::cmp::Reverse(plan.forecast()));
+        pods.sort_by_cached_key(|plan| plan.rank(world));
         let holds = pods.iter().filter(|plan| plan.is_held).flat_map(|plan| {
             plan.findings.iter().filter(|finding| finding.blocks()).map(|finding| HeldPod {
                 pod: plan.pod.clone(),
@@ -62,7 +63,7 @@ pub fn text(nodes: &[Draining]) -> String {
             1 => format!("  {name}: {verdict}, with 1 pod left\n"),
             _ => format!("  {name}: {verdict}, with {pods} pods left\n"),
         };
-        holds.iter().take(SHOWN).for_each(|hold| text += &format!("    {}\n", hold.message));
+        holds.iter().take(SHOWN).for_each(|hold| text += &paragraph(4, &hold.message));
         if holds.len() > SHOWN {
             text += &format!("    and {} more: drainguard check {name}\n", holds.len() - SHOWN);
         }

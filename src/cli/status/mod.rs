@@ -2,6 +2,7 @@
 
 mod draining;
 mod outage;
+mod overrides;
 mod registration;
 mod rolls;
 mod unprofiled;
@@ -79,6 +80,7 @@ struct Status {
     groups: Vec<GroupStatus>,
     draining: Vec<Draining>,
     rolls: Vec<RollStatus>,
+    overrides: Vec<overrides::InForce>,
     unprofiled: Vec<Unprofiled>,
     advice: Vec<String>,
     #[serde(flatten)]
@@ -237,6 +239,7 @@ impl Status {
             handover_without_access: policy.handover_without_access.clone(),
             groups: groups(world, &outage),
             draining,
+            overrides: overrides::find(world),
             unprofiled: unprofiled::find(world),
             advice: advice(world, &outage),
             outage,
@@ -297,8 +300,8 @@ impl Status {
         };
         let (draining, unprofiled) =
             (draining::text(&self.draining), unprofiled::text(&self.unprofiled));
-        let rolls = rolls::text(&self.rolls);
-        format!("{}\n{rolls}{draining}\n{groups}{unprofiled}", lines.join("\n"))
+        let (rolls, overrides) = (rolls::text(&self.rolls), overrides::text(&self.overrides, now));
+        format!("{}\n{rolls}{draining}{overrides}\n{groups}{unprofiled}", lines.join("\n"))
     }
 }
 

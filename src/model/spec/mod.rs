@@ -28,6 +28,8 @@ pub struct Spec {
     pub runs_to_completion: bool,
     pub is_cluster_critical: bool,
     pub has_empty_dir: bool,
+    pub has_readiness_probe: bool,
+    pub has_pre_stop: bool,
     /// It has a volume that ends with the pod, and none but claims that could keep data for longer.
     pub has_only_scratch_volumes: bool,
     pub unmodelled: Option<Unmodelled>,

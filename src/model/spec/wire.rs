@@ -73,6 +73,18 @@ struct Container {
     resources: Needs,
     ports: Vec<Port>,
     restart_policy: Name,
+    readiness_probe: Option<Present>,
+    lifecycle: Option<Lifecycle>,
+}
+
+/// An object whose fields do not matter.
+#[derive(Hash, Deserialize)]
+struct Present {}
+
+#[derive(Hash, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Lifecycle {
+    pre_stop: Option<Present>,
 }
 
 #[derive(Default, Hash, Deserialize)]
@@ -273,6 +285,12 @@ impl PodSpec {
             is_cluster_critical: self.priority_class_name == "system-cluster-critical",
             has_only_scratch_volumes: self.volumes.iter().any(Volume::loses_data_with_pod)
                 && !self.volumes.iter().any(Volume::may_keep_data),
+            has_readiness_probe: self.containers.iter().any(|it| it.readiness_probe.is_some()),
+            has_pre_stop: self
+                .containers
+                .iter()
+                .flat_map(|it| &it.lifecycle)
+                .any(|it| it.pre_stop.is_some()),
             has_empty_dir: self.volumes.iter().any(|volume| volume.empty_dir.is_some()),
             ..placed
         }

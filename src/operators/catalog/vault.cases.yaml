@@ -21,7 +21,8 @@ cases:
   - name: the standby is sealed
     with: {pods: {b: {labels: {vault-sealed: "true"}}}}
     evict: a
-    denied: [wait NoReadyStandby]
+    denied: [action NoReadyStandby]
+    says: unseal it
   - name: the owner declares the size, though its template lacks the labels
     with: {pods: {b: null}, workloads: {StatefulSet/main: {replicas: 3}}}
     evict: a
@@ -46,7 +47,8 @@ cases:
   - name: a standby is sealed, though Ready
     with: {pods: {c: {labels: {vault-sealed: "true"}}}}
     evict: a
-    denied: [wait QuorumAtRisk]
+    denied: [action QuorumAtRisk]
+    says: unseal it
   - name: the sealed one may go
     with: {pods: {c: {labels: {vault-sealed: "true"}}}}
     evict: c
@@ -69,7 +71,8 @@ cases:
   - name: a standby is sealed, though Ready
     with: {pods: {c: {labels: {openbao-sealed: "true"}}}}
     evict: a
-    denied: [wait QuorumAtRisk]
+    denied: [action QuorumAtRisk]
+    says: unseal it
   - name: the sealed one may go
     with: {pods: {c: {labels: {openbao-sealed: "true"}}}}
     evict: c

@@ -14,6 +14,7 @@ profiles:
       matchExpressions:
         - {key: vault-sealed, operator: NotIn, values: ["true"]}
     upWhen: *vault-unsealed
+    remedy: unseal it
 
   - name: openbao
     rules: [primary, quorum]
@@ -29,6 +30,7 @@ profiles:
       matchExpressions:
         - {key: openbao-sealed, operator: NotIn, values: ["true"]}
     upWhen: *openbao-unsealed
+    remedy: unseal it
 
   # Without service registration, no label shows the roles. An agent declares no cluster port.
   - name: vault-raft

@@ -163,12 +163,12 @@ impl Operator for Longhorn {
         volumes.into_iter().map(with_copies).collect()
     }
 
-    /// Each node has its own, under an owner of its own.
     fn peers(&self, pod: &Pod) -> Option<Peers> {
         is_instance_manager(pod).then(|| Peers {
             name: INSTANCE_MANAGER.into(),
             selector: [Requirement::equal(COMPONENT, INSTANCE_MANAGER)].into_iter().collect(),
             hold_data: false,
+            are_per_node: true,
         })
     }
 

@@ -102,6 +102,7 @@ impl Operator for Rook {
             name: Vec::from_iter(labels.map(|(_, value)| value.as_str())).join("/"),
             selector: selector.collect(),
             hold_data: daemon == "osd",
+            are_per_node: matches!(daemon, "crashcollector" | "exporter"),
         })
     }
 }

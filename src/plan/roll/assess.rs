@@ -9,7 +9,7 @@ use super::{Concern, Impact, Terms, hosts};
 use crate::api::{Finding, Finish, Outlook, Reason};
 use crate::groups::{Away, NodeRequest, World};
 use crate::model::{Name, Node, Pod};
-use crate::plan::{Deletions, Fate, Plan};
+use crate::plan::{Consequence, Deletions, Fate, Plan};
 use crate::rules::{judge_node, termination};
 
 #[derive(Clone, Debug, Serialize)]
@@ -95,7 +95,10 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
             // The next node's pods must not wait for this one to come back.
             plan.draft.change_node(node.name(), |node| node.deleting = true);
         }
-        concerns.sort_by_key(|concern| Reverse(concern.impact));
+        for concern in &mut concerns {
+            concern.consequence = Consequence::of(world, concern.pod.as_ref(), concern.harm);
+        }
+        concerns.sort_by_key(|concern| (Reverse(concern.impact), concern.consequence));
         NodePlan { name: node.name().clone(), pods: pods.len(), concerns }
     };
     nodes.iter().map(drain).collect()

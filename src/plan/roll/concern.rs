@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::api::{Finding, Harm, Outlook, Reason, WorkloadId};
 use crate::model::{Key, Pod};
+use crate::plan::Consequence;
 use crate::plan::kubectl::Flag;
 use crate::store::Snapshot;
 
@@ -33,6 +34,8 @@ pub struct Concern {
     /// Someone has set an override for it.
     #[serde(skip)]
     pub is_overridden: bool,
+    #[serde(skip)]
+    pub consequence: Consequence,
 }
 
 impl Concern {
@@ -60,8 +63,19 @@ impl Concern {
     }
 
     pub(super) fn plain(impact: Impact, message: String) -> Self {
-        let (pod, workload, reason, harm, flag, times) = Default::default();
-        Self { impact, pod, workload, reason, harm, flag, times, message, is_overridden: false }
+        let (pod, workload, reason, harm, flag, times, consequence) = Default::default();
+        Self {
+            impact,
+            pod,
+            workload,
+            reason,
+            harm,
+            flag,
+            times,
+            message,
+            is_overridden: false,
+            consequence,
+        }
     }
 
     pub(super) fn about(self, snapshot: &Snapshot, pod: &Pod) -> Self {

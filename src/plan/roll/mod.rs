@@ -4,6 +4,7 @@
 mod assess;
 mod concern;
 mod demands;
+mod gaps;
 pub mod hosts;
 mod room;
 mod terms;
@@ -18,6 +19,7 @@ use assess::assess;
 pub use assess::{NodePlan, before_deletion, before_start, while_terminating};
 pub use concern::{Concern, Impact};
 pub use demands::Expectation;
+pub use gaps::Gaps;
 use serde::Serialize;
 pub use terms::{Flags, Home, Terms, flag_for};
 pub use wave::{Pace, Waves};
@@ -37,6 +39,8 @@ pub struct Schedule {
     pub waves: Vec<Vec<Name>>,
     /// Left out, as they are blocked or would cause downtime.
     pub skipped: Vec<NodePlan>,
+    #[serde(flatten)]
+    pub gaps: Gaps,
 }
 
 #[derive(Default)]
@@ -74,7 +78,8 @@ impl Schedule {
         let world = World { snapshot: &snapshot, ..world };
 
         let (nodes, skipped) = choose(world, terms, request);
-        let mut schedule = Self { nodes, waves: Vec::new(), skipped };
+        let mut schedule =
+            Self { gaps: Gaps::of(world, &nodes), nodes, waves: Vec::new(), skipped };
         let going_down = schedule.going_down();
         schedule.order(world, terms, request, &going_down);
         if terms.finish == Finish::Reboot && !going_down.is_empty() {

@@ -50,9 +50,15 @@ fn consequences(world: World, pod: &Pod) -> String {
     }));
     let apis = backends(snapshot, &snapshot.api_services, pod).filter(|it| is_lost(it.1));
     clauses.extend(apis.map(|(backend, _)| format!("the API {} is unavailable", backend.name)));
+    let mut services = snapshot.services_of(pod);
+    services.retain(|service| is_lost(service));
+    clauses.extend(
+        services.iter().filter_map(|it| {
+            Some(format!("the {} Service {} has no endpoint", it.exposure?, it.key))
+        }),
+    );
     if clauses.is_empty() {
-        let services = snapshot.services_of(pod).into_iter().filter(|service| is_lost(service));
-        clauses.extend(services.map(|service| format!("Service {} has no endpoint", service.key)));
+        clauses.extend(services.iter().map(|it| format!("Service {} has no endpoint", it.key)));
     }
     clauses.sort();
     clauses.dedup();

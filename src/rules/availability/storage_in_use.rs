@@ -1,10 +1,11 @@
 //! `StorageInUse`: a pod that serves volumes goes after the pods on its node that use them, or
 //! those volumes may never unmount.
 
-use crate::api::{Finding, Outlook, Reason, command};
+use crate::api::{Finding, Reason};
 use crate::groups::{Case, Group};
 use crate::model::{Pod, Taint, Volume};
 use crate::rules::delay::Delay;
+use crate::rules::exits::wait_or_hurry;
 use crate::text::abridged;
 
 pub fn judge(case: &Case, _: &[Group]) -> Option<Finding> {
@@ -32,11 +33,7 @@ pub fn judge(case: &Case, _: &[Group]) -> Option<Finding> {
     // A user that tolerates the cordon may come back for ever.
     let will_leave = |pod: &&Pod| !pod.spec.tolerates(&Taint::CORDON);
     if case.caller().can.wait_without_limit && users.iter().any(will_leave) {
-        let exit = format!(
-            "it may go once {until}; to let it go now, run: {}",
-            command::allow_pod(case.pod)
-        );
-        return Some(Finding::deny(Reason::StorageInUse, Outlook::Wait, risk, exit));
+        return Some(wait_or_hurry(case, Reason::StorageInUse, risk, until));
     }
     Some(Delay::for_patience(case)?.finding(case, Reason::StorageInUse, risk, until))
 }

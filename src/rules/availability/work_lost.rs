@@ -1,9 +1,10 @@
 //! `WorkLost`: the pod's work is lost with it.
 
-use crate::api::{Finding, Outlook, Reason, command};
+use crate::api::{Finding, Reason};
 use crate::groups::{Case, Group};
 use crate::model::{OwnerKind, Phase};
 use crate::rules::delay::Delay;
+use crate::rules::exits::wait_or_hurry;
 
 /// Why nothing would run the pod again.
 fn why_not_again(case: &Case) -> Option<String> {
@@ -29,11 +30,7 @@ pub fn judge(case: &Case, _: &[Group]) -> Option<Finding> {
     if pod.is_owned_by(OwnerKind::Job) && (is_waited_for || pod.protection().is_some()) {
         let how = if is_waited_for { "marked" } else { "protected" };
         let risk = format!("{key} is a {how} Job's pod, and it is still running");
-        let exit = format!(
-            "it may go once it has finished; to let it go now, run: {}",
-            command::allow_pod(pod)
-        );
-        return Some(Finding::deny(Reason::WorkLost, Outlook::Wait, risk, exit));
+        return Some(wait_or_hurry(case, Reason::WorkLost, risk, "it has finished"));
     }
     let draining =
         pod.opt_outs(case.world.now).find(|autoscaler| case.node.is_drained_by(*autoscaler));

@@ -79,7 +79,13 @@ fn nowhere(case: &Case, placement: &Placement) -> Option<String> {
     if !local.is_empty() {
         risk += &format!(". Its data stays behind on {}, in {local}", case.node.name());
     } else if !zones.is_empty() && causes.iter().any(|(cause, _)| *cause == Cause::Volume) {
-        risk += &format!(". Its volume needs a node in zone {zones}");
+        let is_closed = |cause: &Cause| {
+            matches!(cause, Cause::Drained | Cause::Cordoned | Cause::NotReady | Cause::Volume)
+        };
+        risk = match causes.iter().all(|(cause, _)| is_closed(cause)) {
+            true => format!("no remaining node is in zone {zones}, where the volume of {pod} is"),
+            false => format!("{risk}. Its volume needs a node in zone {zones}"),
+        };
     }
     Some(risk)
 }

@@ -43,6 +43,10 @@ fn no_workload_is_down_more_often_than_the_plan_says() {
         (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
     let flags = "-l pool=old --max-parallel 3 --delete-emptydir-data --accept-downtime --yes";
 
+    let refused = run(&cluster, &sre, &format!("{flags} --reboot")).stdout;
+    let accept = refused.lines().map(str::trim).find(|line| line.starts_with("kubectl annotate"));
+    cluster.kubectl.paste(accept.expect(&refused)).expect_success();
+
     let outages = Outages::watch(&cluster, &charts.apps);
     let reboot = format!("{flags} --reboot -o json --exec '{}'", machines.command());
     let output = finish(spawn(&cluster, &sre, &reboot));

@@ -30,6 +30,7 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--service-account-issuer=https://kubernetes.default.svc",
     "--service-account-key-file=service-accounts.pub",
     "--service-account-signing-key-file=service-accounts.key",
+    "--allow-privileged",
     // Both wait for controllers that do not run here.
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
     "--enable-priority-and-fairness=false",
