@@ -117,7 +117,8 @@ fn by_kind(folds: Vec<Fold>, depth: Depth) -> String {
             _ if room == 0 => paragraph(2, &format!("{kind}: {}", names(&folds, 2))),
             _ => {
                 room -= 1;
-                let also = (folds.len() > 1).then(|| format!("{kind} also for {}", names(&folds[1..], NAMED)));
+                let also = (folds.len() > 1)
+                    .then(|| format!("{kind} also for {}", names(&folds[1..], NAMED)));
                 first.in_full() + &also.map(|it| paragraph(2, &it)).unwrap_or_default()
             }
         };

@@ -241,7 +241,7 @@ fn a_size_that_nothing_declares_is_remembered() {
     assert_eq!(evict_in_turn(&mut scene, 5, |scene, pod| _ = scene.remove(pod)), 2);
     let denial = scene.evict("db/etcd-2").messages().concat();
     assert!(
-        denial.contains("It had 5 members") && denial.contains("kubectl annotate pod"),
+        denial.contains("It had 5 members") && denial.contains("drainguard allow pod"),
         "{denial}"
     );
 }

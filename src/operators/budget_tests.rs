@@ -92,7 +92,13 @@ fn eck_is_waited_for_until_the_cluster_is_green() {
         "db/main",
         health("yellow"),
     ));
-    expect(&scene, Outlook::Wait, "the cluster is green");
+    expect(&scene, Outlook::Action, "has stayed otherwise");
+    let just_back = json!([{"type": "Ready", "status": "True", "lastTransitionTime": NOW}]);
+    expect(
+        scene.patch("a", json!({"status": {"conditions": just_back}})),
+        Outlook::Wait,
+        "the cluster is green",
+    );
     expect(scene.patch("main", health("green")), Outlook::Action, "a single master");
 }
 

@@ -25,6 +25,7 @@ pub const POSTGRESQL: Package = Package("postgresql", "18.6");
 pub const PROMETHEUS: Package = Package("prometheus", "2.34.0");
 pub const MONGODB: Package = Package("mongodb", "8.0.23");
 pub const RABBITMQ: Package = Package("rabbitmq-server", "4.2.5");
+pub const ZSH: Package = Package("zsh", "5.9");
 pub const REDIS: Package = Package("redis-server", "8.8.0");
 
 const RATTLER_INSTALL: &str = r#"
@@ -207,11 +208,20 @@ fn conda_install(spec: &str, prefix: &Path) {
     }
 }
 
-/// Runs an installer with its progress on the terminal.
+/// Runs an installer, whose output is shown only if it fails.
 fn run(command: &mut Command) {
     let program = command.get_program().display().to_string();
-    match command.stdout(stderr()).status() {
-        Ok(status) => assert!(status.success(), "{program} failed ({status})"),
+    let progress =
+        indicatif::ProgressBar::new_spinner().with_message(format!("{program} is at work"));
+    progress.enable_steady_tick(std::time::Duration::from_millis(200));
+    let output = command.output();
+    progress.finish_and_clear();
+    match output {
+        Ok(output) => {
+            let said =
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            assert!(output.status.success(), "{program} failed ({}):\n{said}", output.status)
+        }
         Err(error) => panic!("cannot run {program}: {error}"),
     }
 }

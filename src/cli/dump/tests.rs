@@ -188,3 +188,30 @@ fn a_folder_is_read_whatever_else_it_holds() {
     let error = read(&[folder.path().into()]).err().unwrap().to_string();
     assert!(error.contains("pods/db.json: it is not valid JSON"), "{error}");
 }
+
+#[test]
+fn what_is_wrong_with_a_dump_is_named_and_nothing_else() {
+    let of = |kind: &str, version: &str, namespace: &str, name: &str| json!({"apiVersion": version, "kind": kind, "metadata": {"namespace": namespace, "name": name}});
+    let root = |namespace| of("ConfigMap", "v1", namespace, "kube-root-ca.crt");
+    let base = [of("Node", "v1", "", "n1"), of("Pod", "v1", "shop", "web")];
+    let with = |more: &[Value]| load(json!([&base[..], more].concat()).to_string().as_bytes());
+
+    assert!(with(&[]).unwrap().caveats()[0].contains("without -A"));
+    assert!(with(&[root("shop")]).err().unwrap().to_string().contains("only one namespace"));
+    let documented =
+        [root("shop"), root("default"), of("APIService", "apiregistration.k8s.io/v1", "", "v1.")];
+    assert_eq!(with(&documented).unwrap().caveats(), [""; 0]);
+
+    let mut old = of("PodDisruptionBudget", "policy/v1beta1", "shop", "all");
+    old["spec"] = json!({"selector": {}});
+    let Loaded { snapshot, lacking, .. } = with(&[old]).unwrap();
+    assert!(
+        !lacking.contains(&Kind::BUDGET) && snapshot.budgets.iter().all(|it| it.selector.is_none())
+    );
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("dump.tar.xz"), b"\xfd7zXZ\0\0").unwrap();
+    assert!(
+        read(&[folder.path().join("dump.tar.xz")]).err().unwrap().to_string().contains("unpack it")
+    );
+}

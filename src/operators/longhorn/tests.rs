@@ -62,7 +62,7 @@ fn with_a_user(scene: &mut Scene) -> &mut Scene {
 fn an_instance_manager_is_one_of_many_and_goes_after_the_pods_that_use_its_volumes() {
     let start = || two_copies().built(|s| s.add(manager("n1")).add(manager("n2")).patch("n1", json!({"spec": {"unschedulable": true}})));
     check(start, |s| s.evict("longhorn/manager-n1"), &[
-        ("with no user", |s| s, &["warn NowhereToGo"], ""),
+        ("with no user", |s| s, &[], ""),
         ("with one", with_a_user, &["wait StorageInUse"], "in use by app/wiki"),
     ]);
 }

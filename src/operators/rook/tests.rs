@@ -236,7 +236,7 @@ fn the_other_mons_must_be_a_majority() {
             "two mons",
             |s| list(s, json!({"data": "a=1,b=1"})),
             &["action QuorumAtRisk"],
-            "kubectl annotate",
+            "drainguard allow",
         ),
         (
             "no list",

@@ -375,7 +375,7 @@ fn the_plan_says_why() {
                     .patch("n1", zone("c"));
                 ["n2", "n3", "n4", "n5"].into_iter().fold(s, |s, node| s.patch(node, zone("a")))
             },
-            "needs a node in zone c",
+            "no remaining node is in zone c",
         ),
         (
             "Karpenter adds a node",
@@ -406,4 +406,16 @@ fn the_plan_names_the_majority_that_is_lost_with_the_second_deleted_node() {
     let schedule = schedule(&scene, Finish::Delete, "n1 n2", false);
     let lost = schedule.concerns().find(|it| it.reason == Some(Reason::MajorityAtRisk));
     assert_eq!(lost.map(|it| it.impact), Some(Impact::Downtime));
+}
+
+#[test]
+fn the_plan_names_a_surge_that_has_no_readiness_probe() {
+    let probed = json!({"containers": [{"readinessProbe": {"tcpSocket": {"port": 1}}}]});
+    let scene =
+        Scene::new(2).built(|s| s.web(&["n1"]).deployment("probed", &["n1"], json!({}), probed));
+    let gaps = schedule(&scene, Finish::Reboot, "n1", false).gaps;
+    assert_eq!(
+        Vec::from_iter(gaps.without_readiness_probe.iter().map(|it| it.name.as_str())),
+        ["web"]
+    );
 }

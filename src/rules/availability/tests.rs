@@ -47,7 +47,7 @@ fn allow<'a>(scene: &'a mut Scene, pod: &str) -> &'a mut Scene {
 fn the_last_replica_waits_only_for_a_sibling_that_is_on_its_way() {
     check(pair, |s| s.evict("app/web-0"), &[
         ("the other is up", |s| s, &[], ""),
-        ("it is starting", starting, LAST, "in 5m0s at the latest; to let it go now, run: kubectl"),
+        ("it is starting", starting, LAST, "in 5m0s at the latest; to let it go now, run: drainguard"),
         ("it is reserved", |s| s.reserve("web-1"), LAST, "web-1 is reserved"),
         ("it is terminating", |s| s.patch("web-1", terminating()), LAST, ""),
         ("it is Pending", |s| s.patch("web-1", pending()), LAST, ""),
@@ -233,7 +233,7 @@ fn advice_denies_only_where_it_is_asked_to_by_name() {
             "the reason is named",
             |s| except(s, "availability/Downtime", "Enforce"),
             DENIED,
-            "kubectl annotate",
+            "drainguard allow",
         ),
         (
             "named, and overridden",
@@ -340,7 +340,7 @@ fn work_that_would_be_lost_is_named_or_waited_for() {
             |s| delayed_since(job(s, json!({})), "web-0", AN_HOUR_AGO)
                 .patch("web-0", labels(json!({"drainguard.dev/protect": "true"}))),
             WAIT,
-            "kubectl annotate",
+            "drainguard allow",
         ),
         (
             "it has finished",
@@ -404,7 +404,7 @@ fn only_the_last_replica_of_a_critical_service_is_denied() {
             "its sibling is broken",
             |s| critical(s).patch("web-1", crash_loop()),
             &["action ReplacementNotReady"],
-            "kubectl annotate",
+            "drainguard allow",
         ),
         (
             "not the last",

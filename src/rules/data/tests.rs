@@ -41,7 +41,7 @@ fn volumes(volumes: Value) -> Value {
 fn the_last_copy_in_an_empty_dir_goes_only_by_an_override() {
     const GIVEN_UP: &[&str] = &["overridden LastCopy"];
     check(last_of_three, |s| s.evict("db/kv-0"), &[
-        ("the quorum is lost", |s| s, HELD, "give that data up with: kubectl annotate pod -n db kv-0"),
+        ("the quorum is lost", |s| s, HELD, "give that data up with: drainguard allow pod -n db kv-0"),
         ("it is not Ready itself", |s| s.patch("kv-0", ready(false)), HELD, ""),
         ("its node will come back", |s| s.patch("n1", annotations(json!({"drainguard.dev/intent": "reboot"}))), HELD, ""),
         ("no patience", |s| s.policy(json!({"patience": "0s"})), HELD, ""),

@@ -70,7 +70,7 @@ fn overrides_and_modes_apply_after_the_rules() {
             "ended",
             |s| allow(s, "pg-0", "x", Some(NOW)),
             SOLE,
-            "pg-0 --overwrite drainguard.dev/allow-until- drainguard.dev/allow=",
+            "override is void: it ended at",
         ),
         (
             "an unreadable end",
@@ -166,11 +166,8 @@ fn hostile_text_stays_text() {
             "{message}"
         );
     }
-    let command = shlex::split(&renamed[renamed.find("kubectl").unwrap()..]).unwrap();
-    assert_eq!(
-        command,
-        ["kubectl", "annotate", "pod", "-n", "db", "a'b $(id);\\n", "drainguard.dev/allow=<why>"]
-    );
+    let command = shlex::split(&renamed[renamed.rfind("drainguard allow").unwrap()..]).unwrap();
+    assert_eq!(command, ["drainguard", "allow", "pod", "-n", "db", "a'b $(id);\\n"]);
 }
 
 #[test]
@@ -243,14 +240,31 @@ fn a_sole_primarys_restarts_can_be_accepted_but_not_the_loss_of_its_data() {
         s.stateful("pg", &["n1"], false).patch("pg-0", labels(own))
     });
     check(bundled, |s| s.evict("app/pg-0"), &[
-        ("the offer", |s| s, SOLE, "kubectl annotate statefulset -n app pg drainguard.dev/downtime=accepted #"),
+        ("the offer", |s| s, SOLE, "kubectl annotate statefulset -n app pg drainguard.dev/downtime=accepted"),
         ("accepted", |s| s.patch("pg", accepted()), &["accepted SolePrimary"], ""),
         ("on an emptyDir", |s| s.patch("pg", accepted()).patch("pg-0", empty_dir()), SOLE, "give that data up"),
     ]);
     check(sole, |s| s.evict("db/pg-0"), &[
-        ("an operator would undo it", |s| s, SOLE, "kubectl annotate namespace db drainguard.dev/downtime=accepted #"),
+        ("an operator would undo it", |s| s, SOLE, "kubectl annotate namespace db drainguard.dev/downtime=accepted"),
     ]);
     check(|| Scene::new(3).built(|s| s.postgres(2).patch("pg-0", accepted())), |s| s.evict("db/pg-0"), &[
         ("it lifts no wait for a standby", |s| s.patch("pg-1", ready(false)), &["wait NoReadyStandby"], ""),
     ]);
+}
+
+#[test]
+fn a_settle_time_that_is_skipped_takes_nothing_down() {
+    let is_downtime = |sibling: serde_json::Value| {
+        let profile = json!({"name": "kv", "rule": "quorum", "selector": {"matchLabels": {"app": "kv"}}, "groupBy": ["app"], "settleSeconds": 60});
+        let scene = Scene::new(3).built(|s| {
+            s.stateful("kv", &["n1", "n2", "n3"], false)
+                .policy(json!({"mode": "Warn", "profiles": [profile]}))
+                .patch("kv-1", sibling)
+        });
+        let findings = scene.evict("app/kv-0").findings;
+        assert_eq!(summary(&findings)[0], "would QuorumAtRisk");
+        findings.iter().any(Finding::means_downtime)
+    };
+    let just_up = json!([{"type": "Ready", "status": "True", "lastTransitionTime": NOW}]);
+    assert!(!is_downtime(json!({"status": {"conditions": just_up}})) && is_downtime(ready(false)));
 }

@@ -31,7 +31,7 @@ fn in_progress(attempt: &Attempt, group: &Group, is_real: bool) -> Finding {
     let (asks, restarts) =
         if is_real { ("is asking", "is restarting") } else { ("would ask", "would restart") };
     let pod = &attempt.pod;
-    let what = if group.size > 1 { "held by the budget of" } else { "the only replica of" };
+    let what = if group.size > 1 { "a replica of" } else { "the only replica of" };
     let (risk, exit) = match &attempt.action {
         Action::Switchover { candidate, .. } => (
             format!(

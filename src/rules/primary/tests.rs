@@ -23,7 +23,7 @@ fn a_primary_needs_a_promotable_standby_on_another_node() {
             "group of one",
             |s| s.remove("pg-1").patch("pg", json!({"spec": {"replicas": 1}})),
             &["action SolePrimary"],
-            r#"kubectl annotate pod -n db pg-0 drainguard.dev/allow="<why>""#,
+            "drainguard allow pod -n db pg-0",
         ),
         ("standby not created yet", |s| s.remove("pg-1"), WAIT, "1 member does not exist yet"),
         (
@@ -171,7 +171,7 @@ fn the_last_standby_stays_until_a_primary_is_up() {
             "alone and without a role",
             |s| s.remove("pg-0").remove("pg-2").patch("pg", json!({"spec": {"replicas": 1}})),
             &["action LastStandby"],
-            "kubectl annotate",
+            "drainguard allow",
         ),
     ]);
 }

@@ -17,6 +17,13 @@ fn denial(reason: Reason) -> Finding {
 }
 
 #[test]
+fn only_the_command_that_ends_a_joined_message_is_bare() {
+    let messages = ["a. Run: kubectl get pods", "b", "c. Run: drainguard allow node n1"];
+    let joined = "a. Run: `kubectl get pods` Also: b Also: c. Run: drainguard allow node n1";
+    assert_eq!(command::join(messages.into_iter()), joined);
+}
+
+#[test]
 fn a_denial_joins_its_findings_and_asks_for_no_silent_retry() {
     let findings = vec![
         denial(Reason::NoReadyStandby),
@@ -31,7 +38,7 @@ fn a_denial_joins_its_findings_and_asks_for_no_silent_retry() {
         "uid": "1",
         "allowed": false,
         "status": {
-            "status": "Failure", "code": 429, "reason": "TooManyRequests", "message": format!("{first} # also: {second}"),
+            "status": "Failure", "code": 429, "reason": "TooManyRequests", "message": format!("{first} Also: {second}"),
             "details": {"causes": [
                 {"reason": "primary/NoReadyStandby", "message": first},
                 {"reason": "budget/BudgetExhausted", "message": second},

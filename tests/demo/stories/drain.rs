@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::terminal::{print_run, run, say};
+use super::terminal::{print_run, say};
 use crate::harness::fixtures::Platform;
 use crate::harness::{Cluster, ClusterOptions, Machines, Outages};
 
@@ -22,15 +22,7 @@ pub fn one_command_reboots_the_cluster() {
 
     say("The same cluster needs a new kernel. Nothing of drainguard's is installed in it.");
     assert_eq!(drain("--dry-run").code, Some(1));
-    say("The budget is mended, and the downtime that the plan names is accepted.");
-    let relax =
-        r#"kubectl patch pdb -n billing invoices --type merge -p '{"spec":{"maxUnavailable":1}}'"#;
-    run(&cluster.kubectl, relax).expect_success();
-    run(
-        &cluster.kubectl,
-        "kubectl wait pdb -n billing invoices --for jsonpath={.status.disruptionsAllowed}=1",
-    )
-    .expect_success();
+    say("The downtime that the plan names is accepted.");
     drain("--accept-downtime --yes").expect_success();
 
     let down = BTreeSet::from_iter(outages.so_far().into_iter().map(|outage| outage.app));

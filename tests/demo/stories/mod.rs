@@ -8,4 +8,5 @@ pub mod postgres;
 pub mod roll;
 pub mod routers;
 mod terminal;
+pub mod tour;
 pub mod volumes;

@@ -38,6 +38,7 @@ pub struct Drain {
     node: String,
     lines_seen: usize,
     is_brief: bool,
+    is_short: bool,
 }
 
 impl Drain {
@@ -49,12 +50,18 @@ impl Drain {
             node: node.to_owned(),
             lines_seen: 0,
             is_brief: false,
+            is_short: false,
         }
     }
 
     /// Leaves out the lines about pods that simply go, and those that a retry repeats.
     pub fn briefly(self) -> Drain {
         Drain { is_brief: true, ..self }
+    }
+
+    /// Also leaves out the warnings, and gives only the first sentence of a denial.
+    pub fn in_short(self) -> Drain {
+        Drain { is_short: true, ..self.briefly() }
     }
 
     /// Waits until an eviction is denied for `reason`, and returns drainguard's message.
@@ -97,9 +104,15 @@ impl Drain {
     pub fn show(&mut self) -> String {
         let mut output = self.process.output();
         output.truncate(output.rfind('\n').unwrap_or(0));
-        let lines: Vec<&str> = output.lines().collect();
+        let shorten = |line| match str::split_once(line, "denied the request: ") {
+            Some((_, denial)) if self.is_short => denial.split(". ").next().unwrap_or(denial),
+            _ => line,
+        };
+        let lines: Vec<&str> = output.lines().map(shorten).collect();
         for (index, line) in lines.iter().enumerate().skip(self.lines_seen) {
-            let is_routine = line.starts_with("evicting pod ") || line.ends_with(" evicted");
+            let is_routine = line.starts_with("evicting pod ")
+                || line.ends_with(" evicted")
+                || (self.is_short && line.starts_with("Warning: "));
             if !(self.is_brief && (is_routine || lines[..index].contains(line))) {
                 println!("  {} {line}", style(format!("{} |", self.node)).dim());
             }

@@ -72,7 +72,7 @@ fn preview_warn_teach_enforce_and_explain() {
         "Ask why the upgrade stalled",
         &["shop/ledger-0", "node-3", "Blocked", "is the only member of ledger group"],
     );
-    assert!(suggested_commands(&denial)[0].starts_with("kubectl annotate pod -n shop ledger-0"));
+    assert!(suggested_commands(&denial)[0].starts_with("drainguard allow pod -n shop ledger-0"));
 
     step(&cluster, "Let it go").expect_success();
     upgrade.wait_for_success();

@@ -2,8 +2,11 @@
 
 mod check;
 mod getting_started;
+mod one_screen;
+mod pasting;
 mod policy;
 mod records;
+mod rendered;
 
 use serde_json::{Value, json};
 

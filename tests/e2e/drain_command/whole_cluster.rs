@@ -112,6 +112,11 @@ fn as_the_demo_tells_it() {
 }
 
 #[test]
+fn as_the_demos_tour_tells_it() {
+    crate::stories::tour::tour();
+}
+
+#[test]
 fn beside_the_webhook_and_a_kubectl_drain() {
     let options = ClusterOptions::all_workloads();
     let cluster = Scene::start_with(options, DrainguardOptions::default(), &[]);
