@@ -1,7 +1,7 @@
 //! drainguard is a Kubernetes admission webhook that stops a node drain from causing an outage.
 //!
 //! The product is the `drainguard` binary, and the library offers only its entry point.
-//! docs/architecture.md has a map of the modules.
+//! docs/contributing.md has a map of the modules.
 
 mod api;
 mod audit;

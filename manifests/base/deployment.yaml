@@ -67,7 +67,7 @@ spec:
               port: ops
             periodSeconds: 2
             timeoutSeconds: 2
-          # For up to 150,000 pods: see docs/performance.md. No CPU limit, as a late answer is an approval.
+          # For up to 150,000 pods: see docs/install.md. No CPU limit, as a late answer is an approval.
           resources:
             requests:
               cpu: 100m

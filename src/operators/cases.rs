@@ -1,4 +1,4 @@
-//! Runs each `<system>.cases.yaml`, with no control plane. docs/add-a-system.md has the format.
+//! Runs each `<system>.cases.yaml`, with no control plane. docs/contributing.md has the format.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

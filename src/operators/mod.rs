@@ -1,4 +1,4 @@
-//! The systems that drainguard knows, each in one home. docs/add-a-system.md tells how to add one.
+//! The systems that drainguard knows, each in one home. docs/contributing.md tells how to add one.
 //!
 //! A system that a profile can describe is a YAML file in `catalog/`. One that needs code has a
 //! folder, and implements [`Operator`]. The modules below this one never import it: they are

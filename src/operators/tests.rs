@@ -72,7 +72,7 @@ fn only_an_operators_home_and_the_stored_formats_name_it() {
 
 #[test]
 fn a_module_imports_only_those_above_it_in_the_architecture_page() {
-    let page = std::fs::read_to_string(format!("{PROJECT}/docs/architecture.md")).unwrap();
+    let page = std::fs::read_to_string(format!("{PROJECT}/docs/contributing.md")).unwrap();
     let rows = page.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let modules: Vec<&str> = rows.map(|(module, _)| module).collect();
     for (name, code) in sources() {

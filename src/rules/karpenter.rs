@@ -1,4 +1,4 @@
-//! Where Karpenter differs from other drain clients. docs/clients.md describes it.
+//! Where Karpenter differs from other drain clients. docs/reasons.md describes it.
 
 #[cfg(test)]
 mod tests;

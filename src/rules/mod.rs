@@ -1,4 +1,4 @@
-//! The rules, and the judgement of a request by them. docs/add-a-rule.md shows how to add one.
+//! The rules, and the judgement of a request by them. docs/contributing.md shows how to add one.
 //!
 //! A rule reads the case and gives a finding, as if it were enforced and alone. It never sees another
 //! rule's findings: `reconcile` then ranks them, and applies modes and overrides.

@@ -1,4 +1,4 @@
-//! The benchmark of speed and memory at scale. docs/performance.md gives the method.
+//! The benchmark of speed and memory at scale. docs/evidence.md gives the method.
 
 #[path = "../harness/mod.rs"]
 mod harness;

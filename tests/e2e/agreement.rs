@@ -1,5 +1,5 @@
 //! On random clusters, `check`'s verdict for a node is what `kubectl drain` then does. The same
-//! scenarios run by the hundred in a simulation: see docs/testing.md.
+//! scenarios run by the hundred in a simulation: see docs/evidence.md.
 
 #[path = "../../src/plan/agreement/scenario/mod.rs"]
 mod scenario;

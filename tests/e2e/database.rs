@@ -79,7 +79,7 @@ fn drains_keep_a_member_up_and_every_acknowledged_row() {
 }
 
 #[test]
-#[ignore = "the control for docs/safety-tests.md, which runs none of drainguard"]
+#[ignore = "the control for docs/evidence.md, which runs none of drainguard"]
 fn the_same_drains_without_drainguard_cause_an_outage_and_lose_rows() {
     let cluster = Cluster::start();
     cluster.add_nodes(NODES);

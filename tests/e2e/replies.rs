@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::fixtures::{Cnpg, Patroni};
-use crate::harness::{
-    ClusterOptions, DrainguardOptions, Scene, Verdict, eviction, suggested_commands, text,
-};
+use crate::harness::{ClusterOptions, DrainguardOptions, Scene, Verdict, eviction, text};
 
 const SOLE_PRIMARY: Verdict = Verdict::Denied(&["primary/SolePrimary"]);
 
@@ -39,8 +37,7 @@ fn a_denial_joins_every_finding_in_one_line() {
     let message = reply.message();
     assert!(reasons.iter().all(|reason| message.contains(reason)), "{message}");
     assert_eq!(message.lines().count(), 1);
-    let command = suggested_commands(message)[0];
-    cluster.kubectl.paste(command).expect_success();
+    assert!(message.contains(" Also: ") && !message.contains(" #"), "{message}");
 }
 
 #[test]

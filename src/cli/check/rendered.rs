@@ -67,10 +67,10 @@ impl Added {
             _ if self.workloads.is_empty() && is_harmless => {
                 "The manifests have no workload that a drain would move.".into()
             }
-            true => format!(
+            true if self.unplaced.is_empty() => format!(
                 "The manifests add {what}, and these hold up no drain and stay up through one."
             ),
-            false => format!("The manifests add {what}. Only what they change is shown."),
+            _ => format!("The manifests add {what}. Only what they change is shown."),
         }];
         notes.extend(self.unplaced.first().map(|first| {
             format!(
@@ -107,6 +107,10 @@ pub fn read(paths: &[PathBuf], namespace: &str) -> anyhow::Result<Vec<Value>> {
     // A hook's pod has ended by the time that the chart is deployed.
     all.retain(|it| it["metadata"]["annotations"]["helm.sh/hook"].is_null() || it["kind"] != "Pod");
     for object in &mut all {
+        // With no cluster to ask, `helm template` has many charts fall back on these old versions.
+        if ["PodDisruptionBudget", "APIService"].contains(&text(object, "/kind")) {
+            object["apiVersion"] = json!(text(object, "/apiVersion").replace("/v1beta1", "/v1"));
+        }
         ensure!(
             !key(object).name.is_empty() || object["kind"] == "Job",
             "a {} has no name",
@@ -216,7 +220,6 @@ impl Deployer<'_> {
 
     fn budget(&mut self, object: &Value) -> anyhow::Result<()> {
         let mut object = object.clone();
-        object["apiVersion"] = json!("policy/v1");
         self.put(&object)?;
         let (own, snapshot) = (key(&object), &self.loaded.snapshot);
         let selector = snapshot.budgets.get(&own).and_then(|budget| budget.selector.as_ref());

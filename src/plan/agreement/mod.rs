@@ -1,5 +1,5 @@
 //! Holds `check`'s verdict for each node of many random clusters to what a simulated drain of that
-//! node then does. docs/testing.md gives the method.
+//! node then does. docs/evidence.md gives the method.
 
 mod cluster;
 mod drain;

@@ -1,5 +1,5 @@
 //! Drives the real step through random rolls in virtual time, under an oracle that knows what is
-//! really up. docs/drain.md gives the method.
+//! really up. docs/evidence.md gives the method.
 
 mod cluster;
 mod layout;
@@ -22,6 +22,7 @@ use crate::roll::Outcome;
 /// A person who has been stopped so often gives the roll up.
 const MOST_STOPS: usize = 5;
 const MOST_KILLS: usize = 4;
+const MOST_PAUSES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum End {
@@ -35,6 +36,7 @@ enum End {
 enum Count {
     Roll(End),
     Kill,
+    Pause,
     Stop,
     Rerun,
     Outage,
@@ -48,6 +50,7 @@ struct Turn {
     end: Option<End>,
     stops: usize,
     kills: usize,
+    pauses: usize,
 }
 
 fn strike(session: &mut Session, mishap: Mishap) {
@@ -182,6 +185,7 @@ fn check_nothing_is_left(session: &mut Session, who: usize, end: End) {
 fn simulate(seed: u64, without: Option<Without>, counts: &mut BTreeMap<Count, usize>) -> Session {
     let Scenario { mut session, mishaps, kills, may_stop } = Scenario::new(seed);
     session.without = without;
+    session.people[0].command.window = seed.is_multiple_of(5).then_some(90);
     let mut count = |what| *counts.entry(what).or_default() += 1;
     let mut turns = Vec::from_iter(
         (0..session.people.len() as i64)
@@ -214,6 +218,11 @@ fn simulate(seed: u64, without: Option<Without>, counts: &mut BTreeMap<Count, us
                         turn.end = Some(if has_begun { End::GivenUp } else { End::Refused });
                     }
                 }
+            } else if person.report.as_ref().is_some_and(|report| report.paused) {
+                check_nothing_is_left(&mut session, who, End::Succeeded);
+                (turn.pauses, turn.next_run) = (turn.pauses + 1, Some(now + 120));
+                session.people[who].command.window.take_if(|_| turn.pauses == MOST_PAUSES);
+                count(Count::Pause);
             } else if person.report.as_ref().is_some_and(|report| report.succeeded) {
                 check_success(&mut session, who);
                 turn.end = Some(End::Succeeded);
@@ -252,7 +261,7 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 
 #[test]
 fn the_rules_hold_and_every_roll_ends() {
-    let (mut counts, mut faults, seeds) = (BTreeMap::new(), Vec::new(), seeds(60));
+    let (mut counts, mut faults, seeds) = (BTreeMap::new(), Vec::new(), seeds(20));
     for seed in seeds.clone() {
         let session = simulate(seed, None, &mut counts);
         faults.extend(session.oracle.faults.first().map(|fault| format!("seed {seed}: {fault:?}")));

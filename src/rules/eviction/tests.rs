@@ -182,7 +182,7 @@ fn the_page_on_adding_a_rule_quotes_the_source() {
         "api/reason.rs",
     ];
     let (source, page) =
-        (files.map(|it| read(&format!("src/{it}"))).concat(), read("docs/add-a-rule.md"));
+        (files.map(|it| read(&format!("src/{it}"))).concat(), read("docs/contributing.md"));
     let quotes =
         Vec::from_iter(page.split("```rust\n").skip(1).filter_map(|it| it.split("```").next()));
     assert_eq!(quotes.len(), 5);
@@ -263,7 +263,7 @@ fn a_settle_time_that_is_skipped_takes_nothing_down() {
         });
         let findings = scene.evict("app/kv-0").findings;
         assert_eq!(summary(&findings)[0], "would QuorumAtRisk");
-        findings.iter().any(Finding::means_downtime)
+        findings.iter().any(|finding| finding.means_downtime())
     };
     let just_up = json!([{"type": "Ready", "status": "True", "lastTransitionTime": NOW}]);
     assert!(!is_downtime(json!({"status": {"conditions": just_up}})) && is_downtime(ready(false)));

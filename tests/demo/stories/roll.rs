@@ -1,6 +1,6 @@
 //! The story of a roll: every node of an ordinary cluster is drained and put back, one by one.
 //!
-//! docs/roll-test.md has the method.
+//! docs/evidence.md has the method.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};

@@ -66,7 +66,7 @@ fn check_previews_a_drain_with_read_access_or_from_a_dump() {
         cluster
             .drainguard("check node-1 --from dump")
             .stdout
-            .contains("The dump has no namespaces, deployments.apps")
+            .contains("The dump has no namespaces, deployments")
     );
 
     let status = cluster.drainguard("status -o json");

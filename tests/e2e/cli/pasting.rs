@@ -13,7 +13,7 @@ const ON_A_TERMINAL: &str =
 #[test]
 fn an_override_asks_for_its_reason_and_is_not_offered_behind_a_budget() {
     let cluster = Scene::start(&["node-1", "node-2"]);
-    Patroni::new("db/pg", 1).start(&cluster);
+    let _postgres = Patroni::new("db/pg", 1).start(&cluster);
     cluster.expect_eviction("db/pg-0", Verdict::Denied(&["primary/SolePrimary"]));
     let reply = cluster.api.evict_dry_run("db/pg-0");
     let once = reply.message().split('`').nth(1).expect("a command");
@@ -56,7 +56,7 @@ fn an_override_asks_for_its_reason_and_is_not_offered_behind_a_budget() {
 #[test]
 fn a_record_ends_when_another_cause_takes_over() {
     let cluster = Scene::start(&["node-1", "node-2"]);
-    Patroni::new("db/pg", 1).start(&cluster);
+    let _postgres = Patroni::new("db/pg", 1).start(&cluster);
     let held = budget("db/pg", &json!({"application": "spilo"}), 1);
     cluster.add_budget(&held);
     let outcome = |reason: &str| {

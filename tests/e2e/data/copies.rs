@@ -82,10 +82,10 @@ fn the_nodes_that_hold_a_volume_do_not_all_go() {
 fn the_runbooks_check_before_a_managed_upgrade_sees_local_volumes() {
     let cluster = Scene::start(&NODES[..3]);
     cluster.install_cli();
-    manual::follow(&cluster, "docs/runbooks.md", "Beside a managed node group", &[]);
+    manual::follow(&cluster, "docs/drain.md", "Beside a managed node group", &[]);
 
     App::stateful_set("data/store", 3).local_volumes(&NODES[..3]).start(&cluster);
-    let command = &manual::blocks("docs/runbooks.md", "Beside a managed node group")[0];
+    let command = &manual::blocks("docs/drain.md", "Beside a managed node group")[0];
     let refusal = cluster.drainguard(command.trim_start_matches("drainguard ")).expect_failure();
     assert!(refusal.stdout.contains("teardown/LocalData"), "{refusal:?}");
 }

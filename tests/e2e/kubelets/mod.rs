@@ -1,4 +1,4 @@
-//! The released image as pods on real kubelets, while drainguard itself fails: see docs/real-kubelets.md.
+//! The released image as pods on real kubelets, while drainguard itself fails: see docs/evidence.md.
 
 mod drain;
 mod hold;

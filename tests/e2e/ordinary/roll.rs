@@ -1,4 +1,4 @@
-//! A whole cluster is rolled with plain `kubectl drain`. docs/roll-test.md has the method.
+//! A whole cluster is rolled with plain `kubectl drain`. docs/evidence.md has the method.
 
 use crate::stories::roll;
 

@@ -262,10 +262,7 @@ fn four_budgets_among_many_warnings(cluster: &Cluster) {
     let cordon = pool.kubectl.run("cordon crowded-1").expect_success().stderr;
 
     assert!(report.lines().count() < 25, "like findings are not folded:\n{report}");
-    let lines = ["also for", "Down until a node can take them"].map(|start| {
-        report.lines().find(|line| line.contains(start)).unwrap_or_else(|| panic!("{report}"))
-    });
-    assert_eq!(lines.map(|line| line.matches("crowded/app").count()), [26, 31], "{report}");
+    assert_says(&report, &["No node can take, too: crowded/app01", "and 20 more"]);
     for output in [report, cordon] {
         let (worst, _) = output.split_once("crowded/app").expect("the lesser findings");
         assert_says(worst, &[BUDGET, "held0", "held1", "held2", "held3"]);

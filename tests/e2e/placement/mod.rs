@@ -1,4 +1,4 @@
-//! Puts random clusters and pods to placement and to the real scheduler. See docs/placement.md.
+//! Puts random clusters and pods to placement and to the real scheduler. See docs/evidence.md.
 
 mod cases;
 mod constraints;

@@ -1,4 +1,4 @@
-//! Races evictions at two replicas that are killed at random. See docs/safety-tests.md.
+//! Races evictions at two replicas that are killed at random. See docs/evidence.md.
 
 mod checker;
 mod data;

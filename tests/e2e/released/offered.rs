@@ -172,7 +172,7 @@ fn commands_answer_alike(cluster: &Scene) {
 #[test]
 fn every_pinned_json_field_is_in_the_manual() {
     let page = |name| std::fs::read_to_string(format!("{PROJECT}/docs/{name}.md")).expect(name);
-    let manual = ["cli", "drain", "audit"].map(page).concat();
+    let manual = ["cli", "drain"].map(page).concat();
     let invocations = offered::<Vec<Invocation>>("commands").into_iter();
     let mut values: Vec<Value> = invocations.flat_map(|it| [it.json, it.lines]).flatten().collect();
     while let Some(value) = values.pop() {

@@ -1,6 +1,6 @@
 //! The upgrade from the release, by the commands in docs/install.md, while evictions keep coming.
 //!
-//! It needs that release's checkout and binary, so it is run by hand: see docs/testing.md.
+//! It needs that release's checkout and binary, so it is run by hand: see docs/contributing.md.
 
 use std::fs;
 use std::os::unix::fs::symlink;

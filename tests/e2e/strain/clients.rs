@@ -1,4 +1,4 @@
-//! Drain clients that do not behave as kubectl does. docs/clients.md describes them.
+//! Drain clients that do not behave as kubectl does. docs/stuck.md describes them.
 
 use serde_json::{Value, json};
 
@@ -88,6 +88,8 @@ fn advice_for_karpenter(cluster: &Cluster) {
     add_pod(cluster, &instance("chosen/pg-1", "chosen", "primary"));
     let advises = |command: &str| {
         let output = cluster.drainguard(command).stdout;
+        // A long line goes on indented.
+        let output = output.replace("\n    ", " ");
         output.lines().any(|line| line.contains(DO_NOT_DISRUPT) && line.contains("chosen"))
     };
     assert_eq!(["check chosen", "status"].map(advises), [true; 2]);

@@ -124,8 +124,8 @@ fn the_commands_that_add_a_replica_run_as_printed() {
     let cluster = Scene::start(NODES);
     let add_replica = |primary: &str| {
         let denial = cluster.expect_eviction(primary, Verdict::Denied(&["primary/SolePrimary"]));
-        let command = denial.message().rfind("kubectl patch").expect("a command");
-        cluster.kubectl.paste(&denial.message()[command..]).expect_success();
+        let command = denial.message().split('`').find(|it| it.starts_with("kubectl patch"));
+        cluster.kubectl.paste(command.expect("a command")).expect_success();
     };
 
     Cnpg::start(&cluster, "db/pg", &NODES[..1]).declare_instances(&cluster, 1);

@@ -81,8 +81,8 @@ fn a_sole_primary_serves_through_a_cordon_and_moves_with_an_override_or_a_standb
     cluster.uncordon(&first_node);
 
     let refusal = expect_refusal();
-    let add_replica = refusal.message().rfind("kubectl patch").expect("the operator's command");
-    cluster.kubectl.paste(&refusal.message()[add_replica..]).expect_success();
+    let add_replica = refusal.message().split('`').find(|it| it.starts_with("kubectl patch"));
+    cluster.kubectl.paste(add_replica.expect("the operator's command")).expect_success();
     wait_until("a standby", || !postgres.standbys().is_empty());
     postgres.wait_until_whole();
     cluster.expect_eviction(PRIMARY, Verdict::Allowed);

@@ -28,7 +28,7 @@ exit 1"#;
 
 pub fn check_requirements() {
     let is_root = fs::metadata("/proc/self").is_ok_and(|it| it.uid() == 0);
-    assert!(is_root, "real kubelets need root on Linux: see docs/real-kubelets.md");
+    assert!(is_root, "real kubelets need root on Linux: see docs/contributing.md");
     for controller in CONTROLLERS {
         own_cgroup(controller);
     }
@@ -45,7 +45,7 @@ fn own_cgroup(controller: &str) -> (String, PathBuf) {
         is_it.then(|| (controllers.to_owned(), PathBuf::from(folder)))
     });
     found.unwrap_or_else(|| {
-        panic!("real kubelets need cgroup v1 with {controller}: see docs/real-kubelets.md")
+        panic!("real kubelets need cgroup v1 with {controller}: see docs/contributing.md")
     })
 }
 

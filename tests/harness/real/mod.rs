@@ -1,4 +1,4 @@
-//! A cluster whose nodes run the real kubelet, containerd and kube-proxy: see docs/real-kubelets.md.
+//! A cluster whose nodes run the real kubelet, containerd and kube-proxy: see docs/contributing.md.
 
 mod busybox;
 mod cgroups;
