@@ -76,6 +76,8 @@ pub struct Consent {
     pub downtime: bool,
     pub stranded: bool,
     pub accepted: BTreeSet<(WorkloadId, Harm)>,
+    /// Those that go down by their own declaration, and so need no consent.
+    pub declared: BTreeSet<WorkloadId>,
 }
 
 #[derive(

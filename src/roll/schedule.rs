@@ -28,7 +28,11 @@ impl Run {
             // Workloads of several zones may hold copies of the same data.
             zone: self.roll.zone.clone().filter(|_| self.is_data_recovering()),
             elsewhere: sight.elsewhere.to_vec(),
-            going_down: restarts.map(|(workload, _)| workload.clone()).collect(),
+            going_down: restarts
+                .map(|it| &it.0)
+                .chain(&self.terms.consent.declared)
+                .cloned()
+                .collect(),
         }
     }
 

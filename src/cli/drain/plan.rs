@@ -172,7 +172,7 @@ impl<'a> Proposal<'a> {
         };
         let pods = counted(nodes.iter().map(|node| node.pods).sum(), "pod");
         let handed_over = workloads(|it| it.impact == Impact::Handover);
-        let down = workloads(|it| it.impact == Impact::Downtime);
+        let down = workloads(Concern::goes_down);
         let stranded = workloads(|it| {
             it.impact == Impact::Downtime && it.consequence == Consequence::Stranded
         });

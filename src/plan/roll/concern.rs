@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::api::{Finding, Harm, Outlook, Reason, WorkloadId};
+use crate::api::{Effect, Finding, Harm, Outlook, Reason, WorkloadId};
 use crate::model::{Key, Pod};
 use crate::plan::Consequence;
 use crate::plan::kubectl::Flag;
@@ -34,6 +34,9 @@ pub struct Concern {
     /// Someone has set an override for it.
     #[serde(skip)]
     pub is_overridden: bool,
+    /// Its workload goes down, and has declared that it may.
+    #[serde(skip)]
+    pub is_declared: bool,
     #[serde(skip)]
     pub consequence: Consequence,
 }
@@ -50,6 +53,10 @@ impl Concern {
 
     pub fn needs_a_person(&self) -> bool {
         self.impact == Impact::Blocked
+    }
+
+    pub fn goes_down(&self) -> bool {
+        self.impact == Impact::Downtime || self.is_declared
     }
 
     /// The first that needs a person, or else the first.
@@ -74,6 +81,7 @@ impl Concern {
             times,
             message,
             is_overridden: false,
+            is_declared: false,
             consequence,
         }
     }
@@ -90,6 +98,7 @@ impl Concern {
         Self {
             reason: Some(finding.reason),
             harm: finding.harm,
+            is_declared: finding.effect == Effect::Accepted && finding.reason.means_downtime(),
             is_overridden: finding.override_reason.is_some(),
             ..Self::plain(impact, message)
         }

@@ -160,9 +160,7 @@ impl Schedule {
 }
 
 fn is_a_restart(concern: &Concern) -> bool {
-    concern.impact == Impact::Downtime
-        && concern.pod.is_some()
-        && concern.harm_done() == Harm::Restart
+    concern.goes_down() && concern.pod.is_some() && concern.harm_done() == Harm::Restart
 }
 
 /// The nodes that go, and those that are left out.

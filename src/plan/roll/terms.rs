@@ -104,7 +104,10 @@ impl Terms {
 
     /// Spends the flags on what a plan names. From then on nothing else is accepted.
     pub fn agree<'c>(&mut self, concerns: impl Iterator<Item = &'c Concern>) {
-        let named = concerns.filter(|it| it.impact == Impact::Downtime && self.accepts(it));
+        let (declared, concerns): (Vec<_>, Vec<_>) = concerns.partition(|it| it.is_declared);
+        self.consent.declared.extend(declared.into_iter().filter_map(|it| it.workload.clone()));
+        let named =
+            concerns.into_iter().filter(|it| it.impact == Impact::Downtime && self.accepts(it));
         let named =
             Vec::from_iter(named.filter_map(|it| Some((it.workload.clone()?, it.harm_done()))));
         self.consent.accepted.extend(named);

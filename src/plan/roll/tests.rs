@@ -419,3 +419,12 @@ fn the_plan_names_a_surge_that_has_no_readiness_probe() {
         ["web"]
     );
 }
+
+#[test]
+fn a_restart_that_its_workload_accepts_is_counted_and_comes_late() {
+    let accepted = annotations(json!({"drainguard.dev/downtime": "accepted"}));
+    let scene = Scene::new(2).built(|s| s.stateful("db", &["n1"], false).patch("db", accepted));
+    let schedule = schedule(&scene, Finish::Reboot, "n1 n2", false);
+    let counted = Vec::from_iter(schedule.concerns().map(|it| (it.impact, it.times)));
+    assert_eq!((counted, waves(&schedule)), (vec![(Impact::Notice, Some(1))], "n2, n1".into()));
+}

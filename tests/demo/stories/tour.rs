@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use console::style;
 
-use super::terminal::{Drain, follow_advice, print_run, say};
+use super::terminal::{Drain, follow_advice, print_run, run, say};
 use crate::harness::fixtures::{App, Patroni};
 use crate::harness::{Machines, Outages, Scene, Verdict, wait_until};
 
@@ -36,12 +36,11 @@ pub fn tour() {
     postgres.wait_until_whole(&cluster);
     apps.iter().for_each(|app| drop(app.wait_until_whole(&cluster)));
 
-    say("Now every node needs a new kernel. The single admin server is started elsewhere first.");
+    say("Now every node needs a new kernel. Postgres may restart for that, and nothing else may.");
+    run(&cluster.kubectl, "kubectl annotate namespace db drainguard.dev/downtime=accepted")
+        .expect_success();
     let machines = Machines::start(&cluster, Duration::from_secs(2));
-    let line = format!(
-        "drain node-1 node-2 node-3 --reboot --exec '{}' --accept-downtime --yes",
-        machines.command()
-    );
+    let line = format!("drain node-1 node-2 node-3 --reboot --exec '{}' --yes", machines.command());
     println!("{}", style(format!("$ drainguard {line}")).bold());
     let (mut roll, mut shown) = (cluster.sandbox.spawn(&mut cluster.kubectl.drainguard(&line)), 0);
     wait_until("the roll to end", || {

@@ -26,10 +26,13 @@ fn check(output: &str, outages: &Outages) -> BTreeMap<String, u64> {
     outages.so_far().into_iter().for_each(|it| *real.entry(it.app).or_default() += 1);
     let (plan, report) = (events(output, "plan").remove(0), events(output, "report").remove(0));
     let notes = items(&plan["nodes"]).iter().flat_map(|node| items(&node["notes"]));
-    let planned = times(notes.filter(|note| note["impact"] == "downtime"));
+    let planned =
+        times(notes.filter(|note| {
+            note["impact"] == "downtime" || note["reason"] == "primary/SolePrimary"
+        }));
     println!("planned {planned:?}\nreal {real:?}\nin {} s", report["seconds"]);
     assert_eq!(times(items(&report["downtime"]).iter()), real, "{output}");
-    assert!(real.iter().all(|(app, times)| planned.get(app) >= Some(times)), "{output}");
+    assert!(real.iter().all(|(app, times)| planned.get(app) >= Some(times)));
     real
 }
 
