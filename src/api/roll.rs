@@ -40,6 +40,10 @@ pub struct Roll {
     pub failure: Option<String>,
     /// The UID of the Job whose pod had that failure. Its other pods do not try again.
     pub failed_in: Option<Name>,
+    /// The same for the Job that has spent `--rerun-step`.
+    pub rerun_in: Option<Name>,
+    /// That of the host Jobs.
+    pub job_namespace: Option<Name>,
     /// It has stopped in good order with nodes to go, and has taken back its marks.
     pub is_paused: bool,
     pub consent: Consent,

@@ -112,6 +112,9 @@ fn by_kind(folds: Vec<Fold>, depth: Depth) -> String {
         let count = BTreeSet::from_iter(folds.iter().map(|it| &it.first.subject)).len();
         let which = if count == 1 { names(&folds, 1) } else { counted(count, "workload") };
         text += &match (depth, first.first.flag) {
+            (Depth::Notes, Some(flag @ Flag::Force)) => {
+                paragraph(2, &format!("{kind}, and {}: {}", flag.why(), names(&folds, NAMED)))
+            }
             (Depth::Notes, _) => paragraph(2, &format!("{kind}: {which}")),
             (_, Some(flag)) => paragraph(2, &format!("Add {flag}, as {}: {which}", flag.why())),
             _ if room == 0 => paragraph(2, &format!("{kind}: {}", names(&folds, 2))),

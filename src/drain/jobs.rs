@@ -11,10 +11,10 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::template::{self, KEPT_FOR, Template, Verdict};
-use crate::api::{Finish, Outlook};
+use crate::api::{Finish, Outlook, Roll, command};
 use crate::cluster::access::Right;
 use crate::cluster::{ApiError, Cache, bounded};
-use crate::model::Name;
+use crate::model::{Key, Name};
 use crate::plan::roll::Concern;
 use crate::roll::Answer;
 use crate::text::{clipped, digest, plain};
@@ -36,6 +36,7 @@ pub struct Step<'a> {
     pub job: &'a str,
     pub boot_id: &'a str,
     pub began: Timestamp,
+    pub is_new: bool,
     pub finish: Finish,
 }
 
@@ -53,6 +54,21 @@ impl Patience {
         self.0 = obstacle.as_ref().map(|_| self.0.unwrap_or_else(Instant::now));
         obstacle.filter(|_| self.0.is_some_and(|since| since.elapsed() >= OBSTACLE_LASTS))
     }
+}
+
+/// A host Job of the roll that has not ended, as kubectl would be told it.
+pub async fn running_job(client: &Client, roll: &Roll) -> Result<Option<String>, ApiError> {
+    let Some(namespace) = &roll.job_namespace else { return Ok(None) };
+    let jobs =
+        bounded(Api::<Job>::namespaced(client.clone(), namespace).list(&ListParams::default()))
+            .await?;
+    let is_own = |job: &Job| {
+        roll.nodes.iter().any(|it| it.visit.job.as_deref() == job.metadata.name.as_deref())
+    };
+    let running = jobs
+        .into_iter()
+        .find(|it| is_own(it) && template::verdict(it, None, false) == Verdict::Running);
+    Ok(running.map(|job| command::target(&Key::new(namespace.clone(), job.name_any()))))
 }
 
 impl Jobs {
@@ -150,6 +166,9 @@ impl Jobs {
             if *was_seen || has_gone_down || Timestamp::now().duration_since(step.began) >= KEPT_FOR
             {
                 return Ok(Some(Answer::Interrupted));
+            }
+            if !step.is_new {
+                return Ok(Some(Answer::Gone));
             }
             let job = self.template.job(step.job, step.node, step.boot_id);
             return self.create::<Job>(&job, "").await.map(|()| None);

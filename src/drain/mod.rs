@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use gates::{Gates, Prometheus};
 use jiff::Timestamp;
-pub use jobs::Jobs;
+pub use jobs::{Jobs, running_job};
 pub use ledgers::{RollLedgers, webhook_namespace};
 use perform::Grounds;
 pub use perform::Performer;

@@ -106,8 +106,15 @@ impl Performer {
             Action::Nudge { pod, uid } => self.evict(pod, uid).await.map(|()| Answer::Done)?,
             Action::Look { node } => self.look(node).await?,
             Action::RunCommand { node } => self.run_command(node).await,
-            Action::RunJob { node, job, boot_id, began } => {
-                let step = Step { node, job, boot_id, began: *began, finish: self.terms.finish };
+            Action::RunJob { node, job, boot_id, began, is_new } => {
+                let step = Step {
+                    node,
+                    job,
+                    boot_id,
+                    began: *began,
+                    is_new: *is_new,
+                    finish: self.terms.finish,
+                };
                 let Some(jobs) = &self.jobs else { return Ok(Answer::Interrupted) };
                 jobs.run(&step, &self.cache).await?
             }

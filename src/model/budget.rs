@@ -23,6 +23,8 @@ pub struct Budget {
     pub always_allows_unready: bool,
     /// Its controller has seen the present spec. Until then the API server refuses.
     pub observed: bool,
+    min_available: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
     allowed: usize,
     pub healthy: usize,
     pub desired: usize,
@@ -50,6 +52,26 @@ impl Budget {
     /// may be met by the others alone.
     pub fn keeps_one_of(&self, replicas: Option<usize>) -> bool {
         self.desired > replicas.map_or(0, |replicas| self.expected.saturating_sub(replicas))
+    }
+
+    /// What its controller would make of it, over so many pods. It rounds a percentage up.
+    pub fn over(&self, expected: usize, healthy: usize) -> Self {
+        let count = |limit: &IntOrString| match limit {
+            IntOrString::Int(count) => usize::try_from(*count).ok(),
+            IntOrString::String(share) => Some(
+                share
+                    .strip_suffix('%')?
+                    .parse::<usize>()
+                    .ok()?
+                    .saturating_mul(expected)
+                    .div_ceil(100),
+            ),
+        };
+        let spared =
+            self.max_unavailable.as_ref().and_then(count).map(|it| expected.saturating_sub(it));
+        let desired = spared.or_else(|| count(self.min_available.as_ref()?)).unwrap_or(0);
+        let allowed = healthy.saturating_sub(desired);
+        Self { expected, healthy, desired, allowed, observed: true, ..self.clone() }
     }
 
     /// What its controller would make of it, once so many more pods are healthy.
@@ -123,6 +145,8 @@ impl From<Wire> for Budget {
             selector: spec.selector.filter(super::is_small),
             always_allows_unready: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
             observed: status.observed_generation >= metadata.generation,
+            min_available: spec.min_available,
+            max_unavailable: spec.max_unavailable,
             allowed: count(status.disruptions_allowed),
             healthy: count(status.current_healthy),
             desired: count(status.desired_healthy),

@@ -95,6 +95,13 @@ impl Taint {
     }
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeCondition {
+    pub name: Name,
+    pub is_true: bool,
+    pub since: Option<Timestamp>,
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
 pub struct Node {
@@ -107,8 +114,8 @@ pub struct Node {
     /// When `ready` last changed.
     pub ready_changed: Option<Timestamp>,
     pub boot_id: Name,
-    /// Those that are true, apart from Ready, each with when it turned so.
-    pub conditions: Box<[(Name, Option<Timestamp>)]>,
+    /// Apart from Ready.
+    pub conditions: Box<[NodeCondition]>,
     pub revisions: Name,
     pub done_at: Option<Timestamp>,
     pub cordoned: bool,
@@ -250,8 +257,12 @@ impl From<Wire> for Node {
             key.strip_prefix(HOLD_PREFIX).map(|name| (name.to_owned(), clipped(why, 256).into()))
         });
         let allocatable = Some(status.allocatable.rounded()).filter(is_small);
-        let conditions = status.conditions.iter().filter(|it| it.holds() && it.r#type != "Ready");
-        let conditions = conditions.map(|it| (it.r#type.clone(), it.last_transition_time));
+        let conditions = status.conditions.iter().filter(|it| it.r#type != "Ready");
+        let conditions = conditions.map(|it| NodeCondition {
+            name: it.r#type.clone(),
+            is_true: it.holds(),
+            since: it.last_transition_time,
+        });
         Self {
             key: Key::global(metadata.name.clone()),
             conditions: conditions.take(MOST_CONDITIONS).collect(),

@@ -40,13 +40,15 @@ pub enum Action {
     RunCommand {
         node: Name,
     },
-    /// Creates the host Job unless it exists, and follows it to its end.
+    /// Follows the host Job to its end.
     RunJob {
         node: Name,
         job: Name,
         /// As it was before the step.
         boot_id: Name,
         began: Timestamp,
+        /// The node has just had its last look, so the Job is to be created.
+        is_new: bool,
     },
     /// Has the node pull the host Job's images.
     TryImages {
@@ -199,6 +201,10 @@ impl Run {
         let Some(node) = self.roll.nodes.iter_mut().find(|it| it.name == *name) else { return };
         match answer {
             Answer::Done => (node.stage, node.visit.has_run) = (Stage::Stepped, true),
+            // It was never created, and the node may have had pods since.
+            Answer::Gone => {
+                (node.stage, node.visit.job, node.visit.present) = (Stage::Closing, None, None)
+            }
             // The signal that stops the roll may have reached the command too.
             Answer::Refused(why) if !self.is_interrupted => {
                 node.stage = Stage::Failed;
@@ -206,7 +212,10 @@ impl Run {
             }
             // The next run finds the Job, and how it has ended.
             Answer::Refused(_) if node.visit.job.is_some() => {}
-            _ => self.fail_step(name, super::back::UNKNOWN_STEP),
+            _ => {
+                node.visit.job = None;
+                self.fail_step(name, super::back::UNKNOWN_STEP)
+            }
         }
     }
 }

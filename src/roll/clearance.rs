@@ -40,15 +40,9 @@ impl Run {
     }
 
     /// This also pulls them, so the step needs no registry that the drain may have taken down.
-    pub(super) fn try_images(&mut self, sight: Sight, node: &Name) -> Result<(), Hold> {
-        if !self.options.has_job {
+    pub(super) fn try_images(&mut self, node: &Name) -> Result<(), Hold> {
+        if !self.terms.flags.has_job {
             return Ok(());
-        }
-        if sight.raw.snapshot.node(node).is_some_and(|node| !node.ready) {
-            return Err(Hold::new(
-                Limit::Start,
-                format!("{node} to be Ready, so that it can run a Job"),
-            ));
         }
         let call = self.ask(Action::TryImages { node: node.clone() });
         if call.is_done {
@@ -63,7 +57,7 @@ impl Run {
         let is_ready = |name: &Name| sight.raw.snapshot.node(name).is_some_and(|node| node.ready);
         let first = self.roll.names(|it| it == Stage::Queued).into_iter().find(is_ready);
         if let Some(first) = first.filter(|_| !self.is_cleared) {
-            self.try_images(sight, &first)?;
+            self.try_images(&first)?;
             self.pass_gates()?;
         }
         self.is_cleared = true;

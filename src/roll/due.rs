@@ -12,7 +12,10 @@ const MOST_REVISIONS: usize = 64;
 
 /// `Some` if the node has the condition, with since when.
 fn condition(due: &Due, node: &Node) -> Option<Option<Timestamp>> {
-    node.conditions.iter().find(|it| Some(&it.0) == due.condition.as_ref()).map(|it| it.1)
+    node.conditions
+        .iter()
+        .find(|it| it.is_true && Some(&it.name) == due.condition.as_ref())
+        .map(|it| it.since)
 }
 
 pub fn has_condition(due: &Due, node: &Node) -> bool {

@@ -32,6 +32,10 @@ impl Run {
             self.await_pods(sight, at, node, staying)?;
             self.await_balancers(sight, at, node)?;
             falls = self.await_other_nodes(sight, at, node)?;
+            // It passed the gates in an earlier run, which may be long ago.
+            if self.resumed.contains(node.name()) {
+                self.pass_gates()?;
+            }
         }
         // The scheduler may have bound a pod just before the cordon.
         let (name, subject) = (node.name().clone(), Subject::Look(node.name().clone()));
@@ -104,7 +108,13 @@ impl Run {
         node: &Node,
     ) -> Result<Vec<WorkloadId>, Hold> {
         let (world, finish) = (sight.world, self.roll.finish);
-        let is_being_tried = self.roll.nodes.iter().any(|it| it.stage.is_dark());
+        // A node that has had a step, whether or not that went well, is the one that proves it.
+        let is_first_try = self.roll.nodes[at].visit.stepped.is_none();
+        let is_being_tried = self.roll.nodes.iter().any(|it| {
+            it.stage.is_dark()
+                || it.stage == Stage::Opening
+                || (is_first_try && it.stage.is_under_way() && it.visit.stepped.is_some())
+        });
         if !self.roll.is_proven && self.terms.changes_hosts() && is_being_tried {
             return Err(Hold::new(Limit::Other, "another node to come through its step first"));
         }
@@ -161,17 +171,17 @@ impl Run {
         own.stage = if runs { Stage::Running } else { Stage::Stepped };
         if runs {
             let id = digest(&[&self.roll.id, &own.uid, &self.now.to_string()]);
-            visit.job = self.options.has_job.then(|| format!("drainguard-{id}").into());
-            self.run_step(at);
+            visit.job = self.terms.flags.has_job.then(|| format!("drainguard-{id}").into());
+            self.run_step(at, true);
         }
     }
 
-    pub(super) fn run_step(&mut self, at: usize) {
+    pub(super) fn run_step(&mut self, at: usize, is_new: bool) {
         let own = &self.roll.nodes[at];
         let (node, boot_id, began) =
             (own.name.clone(), own.boot_id.clone(), own.visit.stepped.unwrap_or(self.now));
         self.ask(match own.visit.job.clone() {
-            Some(job) => Action::RunJob { node, job, boot_id, began },
+            Some(job) => Action::RunJob { node, job, boot_id, began, is_new },
             None => Action::RunCommand { node },
         });
     }

@@ -54,8 +54,6 @@ pub struct Options {
     pub deregister_for: SignedDuration,
     pub soak: SignedDuration,
     pub has_gates: bool,
-    /// The step is a Job, which a later run can find again.
-    pub has_job: bool,
 }
 
 /// What a step goes by.
@@ -82,6 +80,8 @@ pub struct Run {
     pub memory: Memory,
     options: Options,
     to_do: Arc<BTreeSet<Name>>,
+    /// The nodes that an earlier run began.
+    resumed: Arc<[Name]>,
     began: Timestamp,
     now: Timestamp,
     /// Since the step before.
@@ -110,6 +110,7 @@ impl Run {
         let under_way = roll.names(Stage::is_under_way);
         let mut run = Self {
             to_do: Arc::new(roll.names(|stage| !stage.is_finished()).into_iter().collect()),
+            resumed: under_way.clone().into(),
             roll,
             actions: Vec::new(),
             events: Vec::new(),

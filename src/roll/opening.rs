@@ -36,6 +36,8 @@ pub struct Choices {
 pub enum Unopened {
     #[error("no node matches. List them with: kubectl get nodes --show-labels")]
     NoMatch,
+    #[error("none of these nodes reports the condition {}, as true or as false. Is its detector running?", quoted(.0))]
+    NoSuchCondition(Name),
     #[error("no node is due")]
     NoneDue,
     #[error("{}", still_due(.0, .1))]
@@ -112,8 +114,7 @@ fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, U
         world.snapshot.node(name).map(queued).ok_or_else(|| Unopened::NoSuchNode(name.clone()))
     };
     let nodes: Vec<RollNode> = selected.iter().map(node).collect::<Result<_, _>>()?;
-    let none = if wish.selected(world).is_empty() { Unopened::NoMatch } else { Unopened::NoneDue };
-    let first = nodes.first().ok_or(none)?;
+    let first = nodes.first().ok_or(Unopened::NoneDue)?;
     let mut all = selected.iter().filter_map(|name| world.snapshot.node(name));
     let looping = all.find(|node| due::is_still_due(&wish.due, node) && !wish.rerun_step);
     if let Some((node, condition)) = looping.zip(wish.due.condition.clone()) {
@@ -149,9 +150,24 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
         let is_one_off = roll.finish != Finish::Delete && roll.due.is_any_node() && !roll.is_paused;
         is_one_off && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
     };
-    // It is stored only to show the nodes that it has left out.
-    let is_over =
-        |roll: &Roll| roll.is_paused && roll.nodes.iter().all(|it| it.stage.is_finished());
+    // It is stored only to show what is due, so it must not hold back a later revision.
+    let is_over = |roll: &Roll| {
+        let all = |test: fn(Stage) -> bool| roll.nodes.iter().all(|it| test(it.stage));
+        let has_not_begun = all(|it| matches!(it, Stage::Queued | Stage::LeftOut));
+        roll.is_idle() && (has_not_begun || (roll.is_paused && all(Stage::is_finished)))
+    };
+    if selected.is_empty() && same.is_none_or(|roll| roll.nodes.is_empty()) {
+        return Err(Unopened::NoMatch);
+    }
+    let reports = |condition: &Name| {
+        let mut nodes = selected.iter().filter_map(|name| world.snapshot.node(name));
+        nodes.any(|node| node.conditions.iter().any(|it| it.name == *condition))
+    };
+    if let Some(condition) =
+        wish.due.condition.as_ref().filter(|it| !selected.is_empty() && !reports(it))
+    {
+        return Err(Unopened::NoSuchCondition(condition.clone()));
+    }
     if let Some(roll) = same.filter(|roll| due.is_empty() || !(is_abandoned(roll) || is_over(roll)))
     {
         return Ok(roll.clone());
@@ -174,8 +190,9 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
                 None => roll.nodes.push(RollNode { stage: Stage::Done, ..node.clone() }),
             }
         }
-        let is_left = |it: &RollNode| it.stage == Stage::LeftOut && selected.contains(&it.name);
+        let is_left = |it: &RollNode| it.stage != Stage::Done && selected.contains(&it.name);
         roll.due_since = old.nodes.iter().any(is_left).then(|| old.due_since.unwrap_or(old.began));
+        (roll.failure, roll.failed_in) = (old.failure.clone(), old.failed_in.clone());
         (roll.id, roll.handovers) = (old.id.clone(), old.handovers.clone());
     }
     Ok(roll)

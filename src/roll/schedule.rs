@@ -75,10 +75,13 @@ impl Run {
                 false => before_start(world, &terms, name, &deleted)
                     .map(|it| Concern { message: format!("{name}: {}", it.message), ..it }),
             };
+            let is_away =
+                terms.flags.has_job && world.snapshot.node(name).is_some_and(|it| !it.ready);
+            let concern = concern.or(is_away
+                .then(|| Concern::wait(format!("{name} to be Ready, so that it can run a Job"))));
             concern.map(|concern| concerns.push(concern)).is_none()
         });
-        let untried =
-            Vec::from_iter(starting.iter().filter_map(|it| self.try_images(sight, it).err()));
+        let untried = Vec::from_iter(starting.iter().filter_map(|it| self.try_images(it).err()));
         if let Some(hold) = untried.into_iter().next() {
             return Some(hold);
         }

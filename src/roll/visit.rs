@@ -76,9 +76,9 @@ impl Run {
                 return Err(Hold::new(Limit::Other, "its step to end"));
             }
             (Stage::Running, _)
-                if self.options.has_job && self.roll.nodes[at].visit.job.is_some() =>
+                if self.terms.flags.has_job && self.roll.nodes[at].visit.job.is_some() =>
             {
-                self.run_step(at)
+                self.run_step(at, false)
             }
             (Stage::Running, _) => self.fail_step(&name, UNKNOWN_STEP),
             (Stage::Stepped, _) if finish == Finish::Reboot => self.await_boot(sight, at)?,

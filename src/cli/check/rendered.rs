@@ -14,7 +14,7 @@ use crate::cli::output::counted;
 use crate::model::{HOSTNAME, Key, Name, Pod};
 use crate::operators;
 use crate::policy::Policy;
-use crate::store::Kind;
+use crate::store::{Kind, Snapshot};
 use crate::text::abridged;
 
 /// Each pod takes a search of the nodes.
@@ -96,6 +96,30 @@ fn key(object: &Value) -> Key {
     Key::new(text(object, "/metadata/namespace"), text(object, "/metadata/name"))
 }
 
+/// These fields are added to, and their readers would take a list for a map.
+fn require_maps(object: &Value) -> anyhow::Result<()> {
+    let own = [
+        "/metadata",
+        "/spec",
+        "/spec/affinity",
+        "/spec/affinity/podAntiAffinity",
+        "/metadata/labels",
+    ];
+    let is_read =
+        ["Deployment", "StatefulSet", "ReplicaSet", "Pod"].contains(&text(object, "/kind"));
+    let of_template = own.map(|field| format!("/spec/template{field}"));
+    let fields = own.into_iter().chain(of_template.iter().map(String::as_str));
+    for field in fields.take(if is_read { usize::MAX } else { 1 }) {
+        let (kind, field_name) = (text(object, "/kind"), field[1..].replace('/', "."));
+        ensure!(
+            object.pointer(field).is_none_or(Value::is_object),
+            "the {field_name} of {kind} {} is no map",
+            key(object)
+        );
+    }
+    Ok(())
+}
+
 pub fn read(paths: &[PathBuf], namespace: &str) -> anyhow::Result<Vec<Value>> {
     let mut all = Vec::new();
     for path in paths {
@@ -107,6 +131,7 @@ pub fn read(paths: &[PathBuf], namespace: &str) -> anyhow::Result<Vec<Value>> {
     // A hook's pod has ended by the time that the chart is deployed.
     all.retain(|it| it["metadata"]["annotations"]["helm.sh/hook"].is_null() || it["kind"] != "Pod");
     for object in &mut all {
+        require_maps(object)?;
         // With no cluster to ask, `helm template` has many charts fall back on these old versions.
         if ["PodDisruptionBudget", "APIService"].contains(&text(object, "/kind")) {
             object["apiVersion"] = json!(text(object, "/apiVersion").replace("/v1beta1", "/v1"));
@@ -218,21 +243,25 @@ impl Deployer<'_> {
         Ok(())
     }
 
-    fn budget(&mut self, object: &Value) -> anyhow::Result<()> {
-        let mut object = object.clone();
-        self.put(&object)?;
-        let (own, snapshot) = (key(&object), &self.loaded.snapshot);
-        let selector = snapshot.budgets.get(&own).and_then(|budget| budget.selector.as_ref());
-        let pods = selector.map(|it| snapshot.pods.select(&own.namespace, it)).unwrap_or_default();
-        let healthy = pods.iter().filter(|pod| pod.is_ready()).count();
-        object["status"] = stand_ins::budget_status(&object["spec"], pods.len(), healthy);
-        self.put(&object)
+    /// Counts each budget again that is new, or whose pods have changed.
+    fn recount(&mut self, before: &Snapshot) {
+        let snapshot = &mut self.loaded.snapshot;
+        for budget in Vec::from_iter(snapshot.budgets.iter().cloned()) {
+            let Some(selector) = &budget.selector else { continue };
+            let [then, now] =
+                [before, &*snapshot].map(|it| it.pods.select(&budget.key.namespace, selector));
+            if then != now || before.budgets.get(&budget.key) != Some(&budget) {
+                let counted =
+                    budget.over(now.len(), now.iter().filter(|pod| pod.is_ready()).count());
+                snapshot.budgets.insert(counted);
+            }
+        }
     }
 }
 
 pub fn deploy(loaded: &mut Loaded, objects: &[Value]) -> anyhow::Result<Added> {
     let policy = Policy::of(&loaded.snapshot, operators::catalog());
-    let kinds = Vec::from_iter(load::kinds(&policy));
+    let (kinds, before) = (Vec::from_iter(load::kinds(&policy)), loaded.snapshot.clone());
     let mut deployer = Deployer { loaded, policy, added: Added::default() };
     let is_built_in = |object: &Value| !dump::may_be_custom(text(object, "/apiVersion"));
     let of = |kinds: &'static [&str]| {
@@ -245,8 +274,7 @@ pub fn deploy(loaded: &mut Loaded, objects: &[Value]) -> anyhow::Result<Added> {
                 deployer.added.unforeseen.push(format!("{kind} {}", key(object)));
             }
             "PersistentVolumeClaim" => deployer.claim(object)?,
-            "Deployment" | "StatefulSet" | "ReplicaSet" | "Pod" | "PodDisruptionBudget" | "Job" => {
-            }
+            "Deployment" | "StatefulSet" | "ReplicaSet" | "Pod" | "Job" => {}
             _ => insert(deployer.loaded, &kinds, object)?,
         }
     }
@@ -267,6 +295,6 @@ pub fn deploy(loaded: &mut Loaded, objects: &[Value]) -> anyhow::Result<Added> {
         deployer.added.workloads.insert(key(pod).to_string());
         deployer.place(stand_ins::running(pod.clone()))?;
     }
-    of(&["PodDisruptionBudget"]).try_for_each(|budget| deployer.budget(budget))?;
+    deployer.recount(&before);
     Ok(deployer.added)
 }

@@ -58,21 +58,6 @@ pub fn bound(claim: &Value) -> [Value; 2] {
     ]
 }
 
-/// As the disruption controller counts, which rounds a percentage up.
-pub fn budget_status(spec: &Value, expected: usize, healthy: usize) -> Value {
-    let share = |value: &Value| value.as_str()?.strip_suffix('%')?.parse::<usize>().ok();
-    let count = |value: &Value| {
-        let of_all = || Some(share(value)?.saturating_mul(expected).div_ceil(100));
-        value.as_u64().map(|it| it as usize).or_else(of_all)
-    };
-    let by_unavailable = count(&spec["maxUnavailable"]).map(|it| expected.saturating_sub(it));
-    let desired = by_unavailable.or(count(&spec["minAvailable"])).unwrap_or(0);
-    json!({
-        "observedGeneration": i32::MAX, "expectedPods": expected, "currentHealthy": healthy,
-        "desiredHealthy": desired, "disruptionsAllowed": healthy.saturating_sub(desired),
-    })
-}
-
 fn owned_by(owner: &Value) -> Value {
     let (kind, name) = (&owner["kind"], &owner["metadata"]["name"]);
     json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}])
@@ -115,6 +100,11 @@ impl Set {
                 "labels": template["metadata"]["labels"], "annotations": template["metadata"]["annotations"],
             });
             let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
+            if owner["kind"] == "StatefulSet" {
+                let labels = &mut pod["metadata"]["labels"];
+                labels["statefulset.kubernetes.io/pod-name"] = json!(name);
+                labels["apps.kubernetes.io/pod-index"] = json!(format!("{ordinal}"));
+            }
             let mut volumes = pod["spec"]["volumes"].as_array().cloned().unwrap_or_default();
             let claim_of = |claim: &Value| {
                 let volume = claim["metadata"]["name"].as_str().unwrap_or_default();

@@ -121,6 +121,7 @@ impl Args {
             no_surge: self.no_surge,
             autoscaled: self.autoscaled,
             has_command: self.exec.is_some() || self.unattended.job.is_some(),
+            has_job: self.unattended.job.is_some(),
         };
         Terms::new(self.wish().finish, flags, caller)
     }

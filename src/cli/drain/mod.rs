@@ -6,6 +6,7 @@ pub mod commands;
 mod plan;
 mod progress;
 mod rights;
+mod scheduled;
 mod unattended;
 
 use std::io::IsTerminal;
@@ -29,13 +30,13 @@ use super::output::{self, Detail, Format};
 use super::{Connection, dump, load};
 use crate::api::{Roll, Stage};
 use crate::cluster::{Cache, Reader, watch};
-use crate::drain::{Driver, Performer, RollLedgers, Store, webhook_namespace};
+use crate::drain::{Driver, Performer, RollLedgers, Store, running_job, webhook_namespace};
 use crate::groups::World;
 use crate::model::Name;
 use crate::operators;
 use crate::plan::roll::Terms;
 use crate::policy::Policy;
-use crate::roll::opening::{self, Choices, Opened, Unopened};
+use crate::roll::opening::{self, Choices, Opened, Unopened, Wish};
 use crate::roll::{Event, Options, Report, Run};
 use crate::store::Kind;
 use crate::text::{abridged, plain};
@@ -44,12 +45,18 @@ const FIRST_READ: Duration = Duration::from_secs(10 * 60);
 
 impl Args {
     /// Plans what is left of the roll, and prints that.
-    fn propose(&self, world: World, roll: Roll, terms: Terms) -> anyhow::Result<Opened> {
+    fn propose(
+        &self,
+        world: World,
+        roll: Roll,
+        wish: &Wish,
+        terms: Terms,
+    ) -> anyhow::Result<Opened> {
         let choices = Choices {
             max_parallel: self.max_parallel.map(NonZeroUsize::get),
             skip_refused: self.skip_blocked,
         };
-        let opened = opening::open(world, roll, &self.wish(), terms, choices);
+        let opened = opening::open(world, roll, wish, terms, choices);
         Proposal::new(&opened).print(self.output.format(), self.output == Detail::Wide)?;
         Ok(opened)
     }
@@ -69,7 +76,7 @@ fn not_opened(cause: Unopened, args: &Args, connection: &Connection) -> anyhow::
         Unopened::Overlaps(roll, _) => {
             refuse(format!("{cause}. {}", commands::both_ways(roll, connection)))
         }
-        Unopened::StillDue(..) => refuse(cause),
+        Unopened::StillDue(..) if args.dry_run => refuse(cause),
         Unopened::NoneDue => {
             Progress::new(args.output.format(), 0)
                 .tell(Event::Report(Report { succeeded: true, ..Report::default() }));
@@ -97,9 +104,12 @@ async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         None => Default::default(),
     };
     let opened = match opening::find(world, &rolls, &wish) {
-        Ok(roll) => args.propose(world, roll, args.terms(caller))?,
+        Ok(roll) => args.propose(world, roll, &wish, args.terms(caller))?,
         Err(cause) => return not_opened(cause, args, connection),
     };
+    if !opened.is_refused && args.output.format() == Format::Text {
+        output::print("It would go ahead.\n")?;
+    }
     loaded.caveats().iter().for_each(|caveat| eprintln!("{}", plain(caveat)));
     Ok(super::exit_code(!opened.is_refused))
 }
@@ -158,18 +168,51 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
             "there is no terminal to ask on. Add --yes to go ahead, or --dry-run to see the plan"
         );
     }
-    let (began, gates) = (Timestamp::now(), args.unattended.gates()?);
-    let (client, wish) = (connection.client().await?, args.wish());
-    let (store, caller) = (Store(client.clone()), rights::who_am_i(&client).await?);
-    rights::require(&client, &rights::to_roll(wish.finish)).await?;
-    let jobs = args.unattended.jobs(&client).await?;
+    let (began, client) = (Timestamp::now(), connection.client().await?);
+    let caller = rights::who_am_i(&client).await?;
+    rights::require(&client, &rights::to_roll(args.wish().finish)).await?;
     let (cache, _watches) = follow_cluster(&client).await?;
+    let home = scheduled::home(&cache.view().snapshot, &caller);
+    let own_job = scheduled::own_job(&client, &cache.view().snapshot, &home).await?;
+    let session = Session {
+        // A pod that takes another's place has only what is left of its Job's window.
+        began: own_job.as_ref().map_or(began, |job| job.created),
+        job: own_job.map(|job| job.uid),
+        terms: Terms { home, ..args.terms(caller) },
+        client,
+        cache,
+    };
+    let (store, user, is_scheduled) =
+        (Store(session.client.clone()), session.terms.caller.user.clone(), session.job.is_some());
+    let ended = roll(args, connection, session).await;
+    if let Some(cause) = ended.as_ref().err().filter(|_| is_scheduled) {
+        _ = scheduled::note_failure(&store, &args.wish(), user, &format!("{cause:#}")).await;
+    }
+    match ended {
+        Err(cause) if matches!(cause.downcast_ref(), Some(Unopened::StillDue(..))) => refuse(cause),
+        ended => ended,
+    }
+}
 
-    let view = cache.view();
-    let home = unattended::home(&view.snapshot, &caller, jobs.as_ref());
-    let own_job = unattended::own_job(&client, &view.snapshot, &home).await?;
-    let job_uid = own_job.as_ref().map(|job| job.uid.clone());
+/// A process that has reached the cluster.
+struct Session {
+    client: Client,
+    cache: Arc<Cache>,
+    terms: Terms,
+    began: Timestamp,
+    /// The UID of the Job that it runs in.
+    job: Option<Name>,
+}
+
+async fn roll(args: &Args, connection: &Connection, session: Session) -> anyhow::Result<ExitCode> {
+    let Session { client, cache, mut terms, began, job: job_uid } = session;
+    let (gates, jobs) = (args.unattended.gates()?, args.unattended.jobs(&client).await?);
+    let job_namespace = jobs.as_ref().map(|jobs| jobs.template.namespace.clone());
+    terms.home.namespaces.extend(job_namespace.clone());
+    let (store, view, mut wish) = (Store(client.clone()), cache.view(), args.wish());
     let seen = claim::survey(&store, view.world(Timestamp::now()), &wish).await?;
+    // A later pod of the same Job would take the step again on a node that is well.
+    wish.rerun_step &= job_uid.is_none() || seen.iter().all(|roll| roll.rerun_in != job_uid);
     let found = match args.abort {
         true => opening::to_abort(view.world(Timestamp::now()), &seen, &wish).map(|it| it.cloned()),
         false => opening::find(view.world(Timestamp::now()), &seen, &wish).map(Some),
@@ -188,19 +231,36 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         return refuse(rival);
     }
     let namespace = webhook_namespace(&client).await.context("cannot look for the webhook")?;
-    let (mut terms, mut max_parallel) = (Terms { home, ..args.terms(caller) }, 1);
-    if !args.abort {
+    let mut max_parallel = 1;
+    if args.abort {
+        if let Some(job) = running_job(&client, &roll).await? {
+            return refuse(format!(
+                "a host Job still runs, and may reboot its node. Wait for it, or end it with: kubectl delete job {job}"
+            ));
+        }
+    } else {
         let view = cache.view();
         let policy = view.policy.for_a_roll();
-        let opened =
-            args.propose(World { policy: &policy, ..view.world(Timestamp::now()) }, roll, terms)?;
-        if opened.is_refused {
-            // Nobody reads a Job's log, so `status` and the metrics must show this.
-            if job_uid.is_some() {
-                let failure = Some(plan::refusal(&opened));
-                claim::leave(&store, &seen, Roll { failure, failed_in: job_uid, ..opened.roll })
-                    .await?;
-            }
+        roll.job_namespace = job_namespace.or(roll.job_namespace);
+        roll.rerun_in = job_uid.clone().filter(|_| args.rerun_step);
+        let opened = args.propose(
+            World { policy: &policy, ..view.world(Timestamp::now()) },
+            roll,
+            &wish,
+            terms,
+        )?;
+        if opened.is_refused && job_uid.is_some() {
+            // A schedule that skips nodes has not failed when only those are left.
+            let is_paused = opened.schedule.nodes.is_empty();
+            let failure = (!is_paused).then(|| plan::refusal(&opened));
+            claim::leave(
+                &store,
+                &seen,
+                Roll { failure, failed_in: job_uid, is_paused, ..opened.roll },
+            )
+            .await?;
+            return Ok(super::exit_code(is_paused));
+        } else if opened.is_refused {
             return Ok(super::exit_code(false));
         }
         rights::require(&client, &rights::for_plan(&opened.schedule, namespace.as_deref())).await?;
@@ -216,16 +276,13 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         Err(rival) => return refuse(rival),
     };
     let now = Timestamp::now();
-    // A pod that takes another's place has only what is left of its Job's window.
-    let opens = own_job.map_or(began, |job| job.created);
     let options = Options {
         max_parallel,
         deadline: args.timeout.and_then(|timeout| now.checked_add(timeout).ok()),
-        window_ends: args.unattended.window.and_then(|window| opens.checked_add(window).ok()),
+        window_ends: args.unattended.window.and_then(|window| began.checked_add(window).ok()),
         deregister_for: args.deregister_for,
         soak: args.unattended.soak.unwrap_or_default(),
         has_gates: !gates.is_empty(),
-        has_job: jobs.is_some(),
     };
     let ledgers = RollLedgers::new(client.clone(), namespace.as_deref());
     let performer = Performer {

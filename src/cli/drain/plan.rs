@@ -9,6 +9,7 @@ use crate::cli::digest::{self, Depth, Entry};
 use crate::cli::output::{self, Format, counted, first_of, paragraph};
 use crate::model::{Key, Name};
 use crate::plan::Consequence;
+use crate::plan::kubectl::Flag;
 use crate::plan::roll::{Concern, Impact, NodePlan, Schedule, Terms, flag_for};
 use crate::roll::opening::Opened;
 use crate::text::{abridged, plain};
@@ -124,7 +125,7 @@ impl<'a> Proposal<'a> {
                 Depth::Blocks,
             ),
             (
-                "Left out, for their downtime:",
+                "Left out, and would go down:",
                 skipped,
                 Impact::Downtime..=Impact::Downtime,
                 Depth::Harms,
@@ -186,6 +187,8 @@ impl<'a> Proposal<'a> {
             (stranded, "with no node to go to"),
             (losses.count(), "losing data"),
             (handed_over, "handed over"),
+            (workloads(|it| it.flag == Some(Flag::Force)), "gone for good"),
+            (self.schedule.skipped.len(), "of the nodes left out"),
         ];
         clauses.extend(
             more.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")),

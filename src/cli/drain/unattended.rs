@@ -1,23 +1,17 @@
-//! The flags that let a roll run with nobody watching, and what a run in a pod knows of itself.
+//! The flags that let a roll run with nobody watching.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::batch::v1::Job;
-use kube::api::ListParams;
-use kube::{Api, Client, Config, ResourceExt};
+use kube::{Client, Config};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use crate::api::Due;
-use crate::cli::{dump, load, values};
-use crate::cluster::bounded;
+use crate::cli::{dump, values};
 use crate::drain::{Gates, Jobs, Prometheus, Template};
-use crate::groups::Caller;
-use crate::model::{Name, OwnerKind};
-use crate::plan::roll::Home;
-use crate::store::Snapshot;
+use crate::model::Name;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Unattended")]
@@ -71,12 +65,6 @@ fn condition(text: &str) -> Result<Name, &'static str> {
         .ok_or("expected a condition that a step ends, such as RebootRequired")
 }
 
-/// The Job that this process runs in.
-pub struct OwnJob {
-    pub uid: Name,
-    pub created: Timestamp,
-}
-
 impl Unattended {
     pub fn due(&self) -> Due {
         let (revision_format, revision) = self.revision.clone().unzip();
@@ -128,40 +116,4 @@ impl Unattended {
         gates.prometheus = Some(Prometheus { client, token_file, queries });
         Ok(gates)
     }
-}
-
-/// Finds the pod to which the caller's token is bound.
-pub fn home(snapshot: &Snapshot, caller: &Caller, jobs: Option<&Jobs>) -> Home {
-    let account =
-        caller.user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
-    let pod = account.zip(caller.pod_uid.as_ref()).and_then(|((namespace, _), uid)| {
-        snapshot.pods.in_namespace(namespace).into_iter().find(|pod| pod.uid.is(uid))
-    });
-    let namespaces =
-        pod.map(|pod| &pod.key.namespace).into_iter().chain(jobs.map(|it| &it.template.namespace));
-    Home {
-        pod: pod.map(|pod| pod.key.clone()),
-        node: pod.and_then(|pod| pod.node_name().cloned()),
-        namespaces: namespaces.cloned().collect(),
-    }
-}
-
-pub async fn own_job(
-    client: &Client,
-    snapshot: &Snapshot,
-    home: &Home,
-) -> anyhow::Result<Option<OwnJob>> {
-    let pod = home.pod.as_ref().and_then(|pod| snapshot.pods.get(pod));
-    let pod = pod.filter(|pod| pod.is_owned_by(OwnerKind::Job));
-    let Some((pod, owner)) = pod.and_then(|pod| Some((pod, pod.owner.as_ref()?))) else {
-        return Ok(None);
-    };
-    let named = ListParams::default().fields(&format!("metadata.name={}", owner.name));
-    let listed =
-        bounded(Api::<Job>::namespaced(client.clone(), &pod.key.namespace).list_metadata(&named))
-            .await;
-    let job = listed.map_err(|error| load::explain("read this pod's Job", error))?.items.pop();
-    Ok(job.and_then(|job| {
-        Some(OwnJob { uid: job.uid()?.into(), created: job.creation_timestamp()?.0 })
-    }))
 }

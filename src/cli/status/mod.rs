@@ -40,7 +40,7 @@ use crate::text::{abridged, plain};
 use crate::webhook::probe::{self, Answer};
 
 pub const EXAMPLES: &str = "\
-Exits with 0 when all is well, 1 when it found a problem or a blocked drain, and 2 on an error.
+Exits with 0 when all is well, 1 when it found a problem, a blocked drain or a stopped roll, and 2 on an error.
 
 Examples:
   drainguard status

@@ -60,7 +60,7 @@ impl RollStatus {
             user: roll.user.clone(),
             began: roll.began,
             running: roll.may_be_running(now),
-            paused: roll.is_paused,
+            paused: roll.is_paused && roll.failure.is_none(),
             revision: roll.due.revision.clone(),
             left_out: roll.names(|stage| stage == Stage::LeftOut),
             done: roll.names(|stage| stage == Stage::Done).len(),

@@ -71,6 +71,13 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
         concerns
             .retain(|concern| !node.is_dead(world.now) || concern.reason != Some(Reason::Stuck));
         concerns.extend(hosts::concerns(world, terms.finish, node, &away));
+        concerns.extend((terms.flags.has_job && node.is_dead(world.now)).then(|| {
+            let message = format!(
+                "{} is not Ready, so it cannot run the Job. Mend or remove it.",
+                node.name()
+            );
+            Concern::plain(Impact::Blocked, message)
+        }));
         concerns.extend(stays_cordoned(node).then(|| {
             let message = format!("{} was cordoned by someone else, and stays so.", node.name());
             Concern::plain(Impact::Notice, message)

@@ -22,6 +22,8 @@ pub struct Flags {
     pub no_surge: bool,
     pub autoscaled: bool,
     pub has_command: bool,
+    /// That command is a Job, which a later run can find again.
+    pub has_job: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -262,7 +262,7 @@ fn a_settle_time_that_is_skipped_takes_nothing_down() {
                 .patch("kv-1", sibling)
         });
         let findings = scene.evict("app/kv-0").findings;
-        assert_eq!(summary(&findings)[0], "would QuorumAtRisk");
+        assert_eq!(summary(&findings)[0], "would_deny QuorumAtRisk");
         findings.iter().any(|finding| finding.means_downtime())
     };
     let just_up = json!([{"type": "Ready", "status": "True", "lastTransitionTime": NOW}]);

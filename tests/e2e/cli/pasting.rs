@@ -16,7 +16,7 @@ fn an_override_asks_for_its_reason_and_is_not_offered_behind_a_budget() {
     let _postgres = Patroni::new("db/pg", 1).start(&cluster);
     cluster.expect_eviction("db/pg-0", Verdict::Denied(&["primary/SolePrimary"]));
     let reply = cluster.api.evict_dry_run("db/pg-0");
-    let once = reply.message().split('`').nth(1).expect("a command");
+    let once = suggested_commands(reply.message())[0];
     assert_eq!(once, "drainguard allow pod -n db pg-0");
     assert!(!reply.message().contains(" #") && suggested_commands(reply.message()).len() == 1);
 

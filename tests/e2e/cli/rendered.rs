@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::fixtures::{App, Charts};
+use crate::harness::fixtures::{App, Charts, budget};
 use crate::harness::{Cluster, Output, Sandbox, items, text, tools};
 
 fn manifests(apps: &[App]) -> String {
@@ -61,6 +61,12 @@ fn the_answer_before_a_deploy_is_the_answer_after_it() {
         manifests(&[App::deployment("shop/frozen", 2).apart().max_unavailable(1)]),
     );
     cluster.drainguard("check --all --with chart.yaml").expect_success();
+
+    // A budget that the manifests do not mention is counted again.
+    cluster.add_budget(&budget("shop/web", &apps[0].selector(), 1));
+    cluster.sandbox.write("chart.yaml", manifests(&[App::deployment("shop/web", 1)]));
+    let scaled_down = cluster.drainguard("check --all --with chart.yaml -o json").json();
+    assert_eq!(findings(&scaled_down), ["web budget/BudgetExhausted"]);
 }
 
 #[test]
@@ -99,6 +105,12 @@ fn with_no_cluster_or_beside_a_dump() {
             "more than 2000 pods",
         ),
         (web.replace(r#""replicas":2"#, r#""replicas":"two""#), alone, 2, "Deployment shop/web"),
+        (
+            manifests(&[App::deployment("shop/web", 2).pod_spec("affinity", json!([]))]),
+            alone,
+            2,
+            "is no map",
+        ),
         (String::new(), alone, 2, "chart.yaml"),
     ];
     for (manifests, arguments, code, needle) in table {

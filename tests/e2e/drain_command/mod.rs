@@ -7,6 +7,7 @@ mod gates;
 mod handovers;
 mod marks;
 mod plans;
+mod scheduled;
 mod special_pods;
 mod storage;
 mod unattended;

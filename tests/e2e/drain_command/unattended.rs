@@ -92,6 +92,8 @@ fn a_node_that_is_still_due_after_its_step_is_not_rebooted_again() {
     };
     let roll =
         format!("{ALL} --reboot --condition RebootRequired --yes --exec '{}'", machines.command());
+    assert_ends(&run(&cluster, &sre, &roll), 2, &["Is its detector running?"]);
+    set("node-3", "False");
     assert_ends(&run(&cluster, &sre, &roll), 0, &["No node is due"]);
 
     ["node-1", "node-2"].iter().for_each(|node| set(node, "True"));
