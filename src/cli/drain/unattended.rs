@@ -103,6 +103,8 @@ impl Unattended {
         // The cluster's client does for any HTTP API.
         let mut config = Config::new(url.clone());
         config.default_retry = false;
+        // Otherwise it looks for the system's certificates, which drainguard's image does not have.
+        config.root_cert = (url.scheme_str() == Some("http")).then(Vec::new);
         if let Some(path) = &self.prometheus_ca_file {
             let read = || CertificateDer::pem_file_iter(path)?.map(|it| Ok(it?.to_vec())).collect();
             let roots: anyhow::Result<Vec<_>> = read();

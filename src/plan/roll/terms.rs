@@ -185,7 +185,7 @@ impl Terms {
         let lost_work = is_handed_over.then(|| self.lost_work(world, pod)).flatten();
         let concerns = found
             .chain(lost_work.map(|finding| Concern::of(Impact::Downtime, &finding)))
-            .chain(self.comes_back(world, pod));
+            .chain(self.comes_back(world, pod).filter(|_| pod.is_active()));
         let concerns = concerns.map(|it| self.explained(world, pod, it).about(world.snapshot, pod));
         concerns.chain(self.missing_flags(world, pod)).collect()
     }

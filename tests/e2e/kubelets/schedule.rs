@@ -73,7 +73,9 @@ fn one_helm_upgrade_reboots_every_node_once() {
             |_| {
                 let stored =
                     cluster.api.find("/api/v1/namespaces/kube-system/configmaps/drainguard-rolls");
-                stored.is_some_and(|it| it.to_string().contains("DiskOnFire"))
+                let stored = stored.unwrap_or_default().to_string();
+                assert!(!stored.contains(r#"failure\":\""#), "{stored}");
+                stored.contains("DiskOnFire")
             },
         );
         let run = cluster.api.list(RUNS).remove(0);
