@@ -21,12 +21,18 @@ impl Run {
         let expects_missing = is_busy || is_settling || !sight.elsewhere.is_empty();
         let accepted = self.terms.consent.accepted.iter();
         let restarts = accepted.filter(|(_, harm)| *harm == Harm::Restart);
+        // A Node that is about to register again shows no zone meanwhile.
+        let has_lost_a_node = self
+            .roll
+            .names(Stage::is_under_way)
+            .iter()
+            .any(|it| sight.raw.snapshot.node(it).is_none());
         Pace {
             expectation: Expectation { began: self.roll.began, expects_missing },
             is_proven: self.roll.is_proven,
             proven: self.roll.proven.clone(),
             // Workloads of several zones may hold copies of the same data.
-            zone: self.roll.zone.clone().filter(|_| self.is_data_recovering()),
+            zone: self.roll.zone.clone().filter(|_| self.is_data_recovering() || has_lost_a_node),
             elsewhere: sight.elsewhere.to_vec(),
             going_down: restarts
                 .map(|it| &it.0)

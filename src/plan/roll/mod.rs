@@ -24,7 +24,7 @@ use serde::Serialize;
 pub use terms::{Flags, Home, Terms, flag_for};
 pub use wave::{Pace, Waves};
 
-use crate::api::{Finish, Harm, WorkloadId};
+use crate::api::{Finish, Harm, Reason, WorkloadId};
 use crate::groups::{Away, World};
 use crate::model::{Name, Node};
 use crate::placement::with_census;
@@ -98,9 +98,15 @@ impl Schedule {
     }
 
     fn count_restarts(&mut self, times: &BTreeMap<WorkloadId, usize>) {
+        // A pod that comes back to its node goes down a second time, with that node.
+        let returns = |it: &&Concern| is_a_restart(it) && it.reason == Some(Reason::ComesBack);
+        let twice = BTreeSet::from_iter(
+            self.concerns().filter(returns).filter_map(|it| it.workload.clone()),
+        );
+        let count = |it: &WorkloadId| Some(times.get(it)? * if twice.contains(it) { 2 } else { 1 });
         let concerns = self.nodes.iter_mut().flat_map(|node| &mut node.concerns);
         for concern in concerns.filter(|concern| is_a_restart(concern)) {
-            concern.times = concern.workload.as_ref().and_then(|it| times.get(it)).copied();
+            concern.times = concern.workload.as_ref().and_then(count);
         }
     }
 

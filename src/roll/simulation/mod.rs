@@ -77,6 +77,9 @@ fn strike(session: &mut Session, mishap: Mishap) {
         }
         Mishap::Rollout(_) => {}
     }
+    // With two old revisions, a Deployment's controller removes a pod that only reads not Ready.
+    let is_rolled_out = |app: &&usize| session.cluster.apps[**app].revision > 0;
+    session.oracle.struck.extend(session.oracle.blurred.iter().filter(is_rolled_out));
 }
 
 /// What a person does about a stop, before going on.
@@ -152,7 +155,8 @@ fn check_success(session: &mut Session, who: usize) {
         // A pod that shows as not Ready is out of its Services, and a step that was begun may have
         // taken its machine down.
         let may_overstate = oracle.blurred.contains(&at)
-            || (!oracle.reruns.is_empty()
+            || (person.command.finish == Finish::Cordon
+                || !oracle.reruns.is_empty()
                 || person.tried.len()
                     != person
                         .events
@@ -277,11 +281,12 @@ fn the_rules_hold_and_every_roll_ends() {
 #[test]
 fn it_finds_the_faults_of_a_roll_that_lacks_a_guard() {
     let table = [
-        (Without::NewStatus, Fault::NotBack),
-        (Without::Copies, Fault::DataLost),
-        (Without::LastWait, Fault::SecondStep),
+        (Without::NewStatus, Fault::NotBack, 2),
+        (Without::Copies, Fault::DataLost, 6),
+        (Without::LastWait, Fault::SecondStep, 174),
     ];
-    for (without, fault) in table {
+    // Each search starts where it last found one, to be quick.
+    for (without, fault, first) in table {
         let finds = |seed: &u64| {
             let Scenario { session, kills, .. } = Scenario::new(*seed);
             let could_show = match without {
@@ -293,7 +298,7 @@ fn it_finds_the_faults_of_a_roll_that_lacks_a_guard() {
             could_show && faults().iter().any(|it| it.0 == fault)
         };
         let seed =
-            (0..2000).find(finds).unwrap_or_else(|| panic!("no {fault:?} without {without:?}"));
+            (first..2000).find(finds).unwrap_or_else(|| panic!("no {fault:?} without {without:?}"));
         println!("without {without:?}: {fault:?} at seed {seed}");
     }
 }

@@ -62,8 +62,8 @@ impl Oracle {
                 let node = pod.machine.and_then(|it| cluster.machines[it].node.as_ref());
                 !app.is_balanced || node.is_some_and(|node| node.excluded_since.is_none())
             };
-            let up = cluster.pods_of(at).filter(|pod| cluster.runs(pod) && is_reached(pod)).count();
-            if up >= app.floor() {
+            let up = || cluster.pods_of(at).filter(|pod| cluster.runs(pod));
+            if up().count() >= app.floor() && up().any(is_reached) {
                 self.down.remove(&at);
             } else if self.down.insert(at) && !self.struck.contains(&at) {
                 let times = self.outages.entry(app.name.clone()).or_default();
