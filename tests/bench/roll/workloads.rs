@@ -15,7 +15,7 @@ pub const ZONES: [&str; 3] = ["a", "b", "c"];
 /// node is back once its DaemonSet's pod is.
 pub fn reboots(nodes: u32, parallel: u32) -> Duration {
     let zones = ZONES.len() as u32;
-    let after_the_first = |zone| (nodes - zone).div_ceil(zones) - u32::from(zone == 0);
+    let after_the_first = |zone: u32| (nodes - zone).div_ceil(zones) - u32::from(zone == 0);
     let waves: u32 = (0..zones).map(|zone| after_the_first(zone).div_ceil(parallel)).sum();
     (REBOOT + Machines::POD_STATUS_LAG + START_UP) * (1 + waves)
 }
