@@ -67,7 +67,7 @@ enum Command {
     Check(check::Args),
     /// Drain nodes in a safe order, and reboot or delete them
     #[command(after_help = drain::EXAMPLES)]
-    Drain(drain::Args),
+    Drain(Box<drain::Args>),
     /// Show whether the cluster is guarded, and what holds the drains under way
     #[command(after_help = status::EXAMPLES)]
     Status(status::Args),

@@ -176,7 +176,7 @@ impl Driver {
                 continue;
             }
             run = next;
-            run.events.drain(..).inspect(|it| self.announce(&run.roll, it)).for_each(&tell);
+            self.pass_on(&mut run, &tell);
             let grounds =
                 Arc::new(Grounds { view: View { snapshot, ..view }, memory: run.memory.clone() });
             for action in run.actions.drain(..) {
@@ -196,8 +196,15 @@ impl Driver {
                 () = sleep(rest) => {}
             }
         }
-        run.events.drain(..).inspect(|it| self.announce(&run.roll, it)).for_each(&tell);
+        self.pass_on(&mut run, &tell);
         run
+    }
+
+    fn pass_on(&mut self, run: &mut Run, tell: impl Fn(Event)) {
+        for event in run.events.drain(..) {
+            self.announce(&run.roll, &event);
+            tell(event);
+        }
     }
 
     /// An Event is a courtesy, so a roll goes on without the right to write one.

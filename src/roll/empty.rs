@@ -93,9 +93,9 @@ impl Run {
         };
         let mut decision = judge_eviction(world, &eviction);
         if let Some((group, attempt)) = decision.attempt.take() {
-            let objection = self.terms.before_handover(world, pod);
-            if let Some(concern) = objection.or_else(|| self.begin_handover(group, attempt).err()) {
-                return Some(concern.into());
+            let objection = self.terms.before_handover(world, pod).map(Hold::from);
+            if let Some(hold) = objection.or_else(|| self.begin_handover(group, attempt).err()) {
+                return Some(hold);
             }
         }
         if decision.verdict() == Verdict::Skip {

@@ -2,6 +2,7 @@
 //! not ask for them would withdraw them.
 
 use super::action::{Action, Subject};
+use super::waits::Hold;
 use super::{Event, Run};
 use crate::api::{Attempt, GroupId, Handover, Ledger, Ledgers, Outcome, Roll, Stage};
 use crate::groups::World;
@@ -19,16 +20,12 @@ fn is_switchover(attempt: &Attempt) -> bool {
 }
 
 impl Run {
-    pub(super) fn begin_handover(
-        &mut self,
-        group: GroupId,
-        attempt: Attempt,
-    ) -> Result<(), Concern> {
+    pub(super) fn begin_handover(&mut self, group: GroupId, attempt: Attempt) -> Result<(), Hold> {
         if is_switchover(&attempt) {
             let call = self.ask(Action::Reserve { group: group.clone(), attempt: attempt.clone() });
             if !call.is_done {
                 let awaited = || Concern::wait(format!("the reservation of {}", attempt.pod));
-                return Err(call.refusal.unwrap_or_else(awaited));
+                return Err(call.refusal.unwrap_or_else(awaited).into());
             }
             self.calls.remove(&Subject::Reservation(attempt.uid.clone()));
         }

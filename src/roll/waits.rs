@@ -36,7 +36,7 @@ pub enum Limit {
 /// Why a node, or the whole roll, does not go on at this moment.
 #[derive(Clone, Debug)]
 pub struct Hold {
-    pub concern: Concern,
+    pub concern: Box<Concern>,
     pub limit: Limit,
 }
 
@@ -66,12 +66,15 @@ impl Limit {
 
 impl Hold {
     pub fn new(limit: Limit, message: impl ToString) -> Self {
-        Self { concern: Concern::wait(message), limit }
+        Self { concern: Concern::wait(message).into(), limit }
     }
 
     /// For a call that is under way, or has been refused.
     pub fn of_call(refusal: Option<Concern>, awaited: &str) -> Self {
-        Self { concern: refusal.unwrap_or_else(|| Concern::wait(awaited)), limit: Limit::Refusal }
+        Self {
+            concern: refusal.unwrap_or_else(|| Concern::wait(awaited)).into(),
+            limit: Limit::Refusal,
+        }
     }
 }
 
@@ -82,7 +85,7 @@ impl From<Concern> for Hold {
             Some(Reason::VolumesAttached) => Limit::Detach,
             _ => Limit::Other,
         };
-        Self { concern, limit }
+        Self { concern: concern.into(), limit }
     }
 }
 
@@ -108,7 +111,7 @@ impl Run {
     ) -> Option<String> {
         let (now, passed, deadline) = (self.now, self.passed, self.options.deadline);
         let time_to_recover = self.time_to_recover;
-        let Hold { concern: Concern { message, .. }, limit } = hold;
+        let (message, limit) = (hold.concern.message, hold.limit);
         let waits = match node {
             Some(node) => &mut self.task(node).waits,
             None => &mut self.waits,
