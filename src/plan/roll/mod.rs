@@ -99,7 +99,7 @@ impl Schedule {
 
     fn count_restarts(&mut self, times: &BTreeMap<WorkloadId, usize>) {
         // A pod that comes back to its node goes down a second time, with that node.
-        let returns = |it: &&Concern| is_a_restart(it) && it.reason == Some(Reason::ComesBack);
+        let returns = |it: &&Concern| it.reason == Some(Reason::ComesBack);
         let twice = BTreeSet::from_iter(
             self.concerns().filter(returns).filter_map(|it| it.workload.clone()),
         );

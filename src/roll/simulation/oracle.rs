@@ -63,7 +63,7 @@ impl Oracle {
                 !app.is_balanced || node.is_some_and(|node| node.excluded_since.is_none())
             };
             let up = || cluster.pods_of(at).filter(|pod| cluster.runs(pod));
-            if up().count() >= app.floor() && up().any(is_reached) {
+            if up().count() >= app.floor() && (app.floor() == 0 || up().any(is_reached)) {
                 self.down.remove(&at);
             } else if self.down.insert(at) && !self.struck.contains(&at) {
                 let times = self.outages.entry(app.name.clone()).or_default();
