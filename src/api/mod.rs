@@ -24,6 +24,7 @@ pub use profile::{DataSpec, HealthReader, OperatorName, ProfileSpec, ResourceSpe
 pub use reason::{Harm, Outlook, Reason, Rule, Trait};
 pub use record::{DrainRecord, DrainRecordSpec, Effect, Outcome, Record, Subject, SubjectKind};
 pub use roll::{
-    Consent, Due, Finish, Followed, Mark, Outage, Resident, Roll, RollNode, Stage, Visit,
+    AskedEviction, Consent, Due, Finish, Followed, Mark, Outage, Resident, Roll, RollNode, Stage,
+    Visit,
 };
 pub use workload::WorkloadId;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Attempt, GroupId, Harm, WorkloadId};
-use crate::model::{Name, OwnerKind};
+use crate::model::{Key, Name, OwnerKind};
 
 /// What happens to a node once it is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -49,6 +49,8 @@ pub struct Roll {
     pub consent: Consent,
     /// In the order in which they start.
     pub nodes: Vec<RollNode>,
+    /// Each is stored before it is asked for, so that no other roll counts on its pod.
+    pub evictions: Vec<AskedEviction>,
     pub followed: Vec<Followed>,
     pub outages: Vec<Outage>,
     pub handovers: Vec<(GroupId, Attempt)>,
@@ -191,6 +193,20 @@ pub struct Resident {
     pub workload: WorkloadId,
     /// The digest of its containers' IDs.
     pub containers: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AskedEviction {
+    pub pod: Key,
+    pub uid: Name,
+    pub asked: Timestamp,
+}
+
+impl AskedEviction {
+    /// By then every cache shows what came of it.
+    pub fn is_recent(&self, now: Timestamp) -> bool {
+        now.duration_since(self.asked).as_secs() < 30
+    }
 }
 
 /// A workload that had a pod on a node that is out, until it is as strong as before.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::Run;
 use super::sight::Sight;
 use super::waits::{Hold, Limit};
-use crate::api::{Finish, Followed, Harm, Outage, Stage, WorkloadId};
+use crate::api::{AskedEviction, Finish, Followed, Harm, Outage, Stage, WorkloadId};
 use crate::groups::{Floor, GroupRef, Roster, World, explain, groups_of, serving};
 use crate::model::{Name, Owner, OwnerKind, Pod};
 use crate::text::duration;
@@ -126,6 +126,11 @@ impl Run {
 
     /// Stores that the eviction takes its workload down, as the run may not live to see that.
     pub(super) fn about_to_evict(&mut self, world: World, pod: &Pod) {
+        self.roll.evictions.push(AskedEviction {
+            pod: pod.key.clone(),
+            uid: pod.uid.to_name(),
+            asked: self.now,
+        });
         let workload = world.snapshot.workload_id(pod);
         let followed = self.roll.followed.iter_mut().find(|it| it.workload == workload);
         let Some(followed) = followed.filter(|_| serving(world, pod).is_ok()) else { return };
@@ -143,12 +148,14 @@ impl Run {
     }
 
     pub(super) fn did_not_evict(&mut self, uid: &Name) {
+        self.roll.evictions.retain(|eviction| eviction.uid != *uid);
         for followed in &mut self.roll.followed {
             followed.falls_with.take_if(|(own, _)| own == uid);
         }
     }
 
     pub(super) fn observe(&mut self, sight: Sight) {
+        self.roll.evictions.retain(|eviction| eviction.is_recent(self.now));
         let out = self.roll.names(Stage::is_under_way);
         let mut all = std::mem::take(&mut self.roll.followed);
         all.retain_mut(|followed| {

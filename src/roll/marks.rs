@@ -92,6 +92,10 @@ impl Run {
                 let own = &mut self.roll.nodes[at];
                 // Stored before they are set, so that no crash leaves one that nobody owns.
                 own.marks.extend(&set);
+                // It has been in the load balancers again, so their time starts anew.
+                own.visit
+                    .left_balancers
+                    .take_if(|_| set.contains(&Mark::NoBalancers) && !own.stage.is_dark());
                 let uid = own.uid.clone();
                 call = self.ask(Action::Mark { node: name.clone(), uid, set, unset });
             }

@@ -73,6 +73,16 @@ pub fn darken(world: World, own: &Roll, others: &[Roll]) -> (Snapshot, Away) {
             });
         }
     }
+    for eviction in
+        others.iter().flat_map(|roll| &roll.evictions).filter(|it| it.is_recent(world.now))
+    {
+        if let Some(mut pod) =
+            snapshot.pods.get(&eviction.pod).filter(|it| it.uid.is(&eviction.uid)).cloned()
+        {
+            pod.set_unready(world.now);
+            snapshot.put_pod(pod);
+        }
+    }
     (snapshot, away)
 }
 

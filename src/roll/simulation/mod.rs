@@ -78,8 +78,11 @@ fn strike(session: &mut Session, mishap: Mishap) {
         Mishap::Rollout(_) => {}
     }
     // With two old revisions, a Deployment's controller removes a pod that only reads not Ready.
-    let is_rolled_out = |app: &&usize| session.cluster.apps[**app].revision > 0;
-    session.oracle.struck.extend(session.oracle.blurred.iter().filter(is_rolled_out));
+    // No load balancer sends to such a pod either.
+    let is_lost = |app: &&usize| {
+        session.cluster.apps[**app].revision > 0 || session.cluster.apps[**app].is_balanced
+    };
+    session.oracle.struck.extend(session.oracle.blurred.iter().filter(is_lost));
 }
 
 /// What a person does about a stop, before going on.
@@ -164,7 +167,9 @@ fn check_success(session: &mut Session, who: usize) {
                         .filter(|it| matches!(it.1, crate::roll::Event::Drained { .. }))
                         .count())
                 && (app.stays() || app.tolerates_all);
-        let is_true = reported == real || (may_overstate && reported > real);
+        // One that comes back to its node counts as down from the step, though it may be up for a moment.
+        let are_joined = app.tolerates_all && (reported..=reported * 2).contains(&real);
+        let is_true = reported == real || are_joined || (may_overstate && reported > real);
         oracle.require(is_true, Fault::UntrueReport, || {
             format!("{} was down {real} times, not {reported}", app.name)
         });
