@@ -71,6 +71,7 @@ spec:
             count by (namespace, reason) (
               increase(drainguard_downtime_total[10m]) > 0
               or (drainguard_downtime_total > 0 unless drainguard_downtime_total offset 10m)
+              and on (job, instance) up offset 10m == 1
             )
           labels:
             severity: info

@@ -93,7 +93,8 @@ tests:
   - name: a namespace has its first downtime
     interval: 1m
     input_series:
-      - {series: 'drainguard_downtime_total{pod="a",reason="Downtime",namespace="shop"}', values: _x20 1x40}
+      - {series: 'up{job="drainguard",instance="a"}', values: 1x60}
+      - {series: 'drainguard_downtime_total{job="drainguard",instance="a",reason="Downtime",namespace="shop"}', values: _x20 1x40}
     alert_rule_test:
       - eval_time: 22m
         alertname: DrainguardDowntime
