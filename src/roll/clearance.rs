@@ -54,9 +54,12 @@ impl Run {
 
     /// Nothing is set on the nodes that are still to go until a first one could start.
     pub(super) fn before_any_mark(&mut self, sight: Sight) -> Result<(), Hold> {
+        if self.is_cleared {
+            return Ok(());
+        }
         let is_ready = |name: &Name| sight.raw.snapshot.node(name).is_some_and(|node| node.ready);
         let first = self.roll.names(|it| it == Stage::Queued).into_iter().find(is_ready);
-        if let Some(first) = first.filter(|_| !self.is_cleared) {
+        if let Some(first) = first {
             self.try_images(&first)?;
             self.pass_gates()?;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::clearance::still_due;
 use super::{Action, due, handovers, sight};
@@ -109,6 +109,10 @@ pub fn queued(node: &Node) -> RollNode {
     RollNode { name, uid, boot_id, ..RollNode::default() }
 }
 
+pub fn new_id(seed: &str, now: Timestamp) -> Name {
+    digest(&[seed, &now.to_string()]).chars().take(8).collect()
+}
+
 fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, Unopened> {
     let node = |name: &Name| {
         world.snapshot.node(name).map(queued).ok_or_else(|| Unopened::NoSuchNode(name.clone()))
@@ -121,11 +125,7 @@ fn fresh(world: World, wish: &Wish, selected: &BTreeSet<Name>) -> Result<Roll, U
         return Err(Unopened::StillDue(node.name().clone(), condition));
     }
     Ok(Roll {
-        id: digest(&[&first.name, &world.now.to_string()])
-            .chars()
-            .take(8)
-            .collect::<String>()
-            .into(),
+        id: new_id(&first.name, world.now),
         finish: wish.finish,
         selector: wish.selector_text(),
         due: wish.due.clone(),

@@ -71,3 +71,7 @@ pub use watch::{Change, Watch};
 
 /// The root of the checkout.
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// A Python script that runs a command on a terminal of its own, with the script's input.
+pub const ON_A_TERMINAL: &str =
+    "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";

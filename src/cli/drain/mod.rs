@@ -26,7 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::args::{Args, EXAMPLES};
 use self::plan::Proposal;
 use self::progress::Progress;
-use super::output::{self, Detail, Format};
+use super::output::{self, Format};
 use super::{Connection, dump, load};
 use crate::api::{Roll, Stage};
 use crate::cluster::{Cache, Reader, watch};
@@ -57,7 +57,7 @@ impl Args {
             skip_refused: self.skip_blocked,
         };
         let opened = opening::open(world, roll, wish, terms, choices);
-        Proposal::new(&opened).print(self.output.format(), self.output == Detail::Wide)?;
+        Proposal::new(&opened).print(self.output)?;
         Ok(opened)
     }
 }

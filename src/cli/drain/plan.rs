@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::api::{Finish, Stage, WorkloadId};
 use crate::cli::digest::{self, Depth, Entry};
-use crate::cli::output::{self, Format, counted, first_of, paragraph};
+use crate::cli::output::{self, Detail, counted, first_of, paragraph};
 use crate::model::{Key, Name};
 use crate::plan::Consequence;
 use crate::plan::kubectl::Flag;
@@ -77,11 +77,10 @@ impl<'a> Proposal<'a> {
         text
     }
 
-    /// `is_wide` gives every concern in full.
-    pub fn print(&self, format: Format, is_wide: bool) -> anyhow::Result<()> {
-        output::print(&match format {
-            Format::Json => output::json_line(self)?,
-            Format::Text => self.text(is_wide),
+    pub fn print(&self, detail: Detail) -> anyhow::Result<()> {
+        output::print(&match detail {
+            Detail::Json => output::json_line(self)?,
+            _ => self.text(detail == Detail::Wide),
         })
     }
 
@@ -216,10 +215,7 @@ fn entry<'a>((node, concern): (&'a NodePlan, &'a Concern)) -> Entry<'a> {
 /// Why the plan is refused, in one line.
 pub fn refusal(opened: &Opened) -> String {
     let Schedule { nodes, skipped, .. } = &opened.schedule;
-    let concerns = nodes.iter().chain(skipped).flat_map(|node| &node.concerns);
-    let mut unaccepted = concerns.filter(|it| {
-        it.impact == Impact::Blocked || (it.impact == Impact::Downtime && !opened.terms.accepts(it))
-    });
-    let first = unaccepted.next().map(|concern| concern.message.as_str()).unwrap_or_default();
+    let mut concerns = nodes.iter().chain(skipped).flat_map(|node| &node.concerns);
+    let first = concerns.find(|it| opened.terms.refuses(it)).map_or("", |it| &it.message);
     format!("its plan is refused: {}", crate::text::clipped(first, 1000))
 }

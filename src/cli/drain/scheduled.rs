@@ -13,9 +13,9 @@ use crate::drain::Store;
 use crate::groups::Caller;
 use crate::model::{Name, OwnerKind};
 use crate::plan::roll::Home;
-use crate::roll::opening::Wish;
+use crate::roll::opening::{Wish, new_id};
 use crate::store::Snapshot;
-use crate::text::{clipped, digest};
+use crate::text::clipped;
 
 /// The Job that this process runs in.
 pub struct OwnJob {
@@ -69,7 +69,7 @@ pub async fn note_failure(
         it.selector == selector && it.finish == wish.finish && it.due.is_like(&wish.due)
     };
     let roll = seen.iter().find(is_same).cloned().unwrap_or_else(|| Roll {
-        id: digest(&[&user, &now.to_string()]).chars().take(8).collect::<String>().into(),
+        id: new_id(&user, now),
         finish: wish.finish,
         selector: selector.clone(),
         due: wish.due.clone(),

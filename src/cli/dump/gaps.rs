@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use super::HOW_TO_MAKE_ONE;
 use super::objects::{Type, name_of};
-use crate::cli::load::Loaded;
+use crate::cli::load::{self, Loaded};
 use crate::model::{OwnerKind, Pod};
-use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Fetch, Kind, Snapshot};
 use crate::text::abridged;
@@ -71,9 +70,8 @@ pub fn budget_as_v1(json: &str) -> serde_json::Result<String> {
 
 /// An operator's kind is missed only where its pods are, and a built-in one only where it may not
 /// have been asked for.
-pub fn lacking(loaded: &Loaded, kinds: &[Kind], seen: &BTreeSet<Kind>) -> Vec<Kind> {
-    let (snapshot, policy) = (&loaded.snapshot, Policy::of(&loaded.snapshot, operators::catalog()));
-    let (world, mut needed) = (loaded.world(&policy), BTreeSet::new());
+pub fn lacking(loaded: &Loaded, policy: &Policy, seen: &BTreeSet<Kind>) -> Vec<Kind> {
+    let (snapshot, world, mut needed) = (&loaded.snapshot, loaded.world(policy), BTreeSet::new());
     for pod in snapshot.pods.iter() {
         let profile = world.profile_of(pod);
         needed.extend(profile.and_then(|it| Some(it.resource.as_ref()?.kind)));
@@ -92,7 +90,7 @@ pub fn lacking(loaded: &Loaded, kinds: &[Kind], seen: &BTreeSet<Kind>) -> Vec<Ki
     let is_lacking = |kind: &Kind| {
         needed.contains(kind) && !seen.contains(kind) && !matches!(kind.fetch, Fetch::Named(_))
     };
-    kinds.iter().copied().filter(is_lacking).collect()
+    load::kinds(policy).filter(is_lacking).collect()
 }
 
 fn is_drainguard(pod: &Pod) -> bool {

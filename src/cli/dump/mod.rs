@@ -173,14 +173,14 @@ impl Dump {
         if let Some(policy) = policies.iter().find(|policy| policy.key != Key::global(name)) {
             bail!("the DrainPolicy {} must be named {name}, with no namespace", policy.key);
         }
-        let kinds: Vec<Kind> =
-            load::kinds(&Policy::of(&self.loaded.snapshot, operators::catalog())).collect();
+        let policy = Policy::of(&self.loaded.snapshot, operators::catalog());
+        let kinds: Vec<Kind> = load::kinds(&policy).collect();
         for (of, json) in std::mem::take(&mut self.custom) {
             self.decode(&kinds, &of, json.as_deref())?;
         }
         self.add_missing_uids();
         let doubts = self.signs.doubts(&self.loaded.snapshot)?;
-        let lacking = gaps::lacking(&self.loaded, &kinds, &self.seen);
+        let lacking = gaps::lacking(&self.loaded, &policy, &self.seen);
         Ok(Loaded { lacking, doubts, ..self.loaded })
     }
 

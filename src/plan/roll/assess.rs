@@ -38,8 +38,7 @@ impl NodePlan {
     }
 
     pub fn is_refused(&self, terms: &Terms) -> bool {
-        let is_unaccepted = |it: &Concern| it.impact == Impact::Downtime && !terms.accepts(it);
-        self.has(Impact::Blocked) || self.concerns.iter().any(is_unaccepted)
+        self.concerns.iter().any(|concern| terms.refuses(concern))
     }
 }
 

@@ -104,6 +104,11 @@ impl Terms {
             || (is_given && (!is_spent || concern.is_overridden || concern.workload.is_none()))
     }
 
+    /// Whether a plan that has this concern cannot go ahead.
+    pub fn refuses(&self, concern: &Concern) -> bool {
+        concern.needs_a_person() || (concern.impact == Impact::Downtime && !self.accepts(concern))
+    }
+
     /// Spends the flags on what a plan names. From then on nothing else is accepted.
     pub fn agree<'c>(&mut self, concerns: impl Iterator<Item = &'c Concern>) {
         let (declared, concerns): (Vec<_>, Vec<_>) = concerns.partition(|it| it.is_declared);

@@ -4,11 +4,9 @@ use serde_json::json;
 
 use crate::harness::fixtures::{Patroni, budget};
 use crate::harness::tools::{self, ZSH};
-use crate::harness::{Scene, Verdict, path_of, pod_path, suggested_commands, text, wait_until};
-
-/// Runs a command on a terminal of its own, which gets this script's input.
-const ON_A_TERMINAL: &str =
-    "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+use crate::harness::{
+    ON_A_TERMINAL, Scene, Verdict, path_of, pod_path, suggested_commands, text, wait_until,
+};
 
 #[test]
 fn an_override_asks_for_its_reason_and_is_not_offered_behind_a_budget() {

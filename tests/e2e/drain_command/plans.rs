@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use super::{ALL, assert_ends, run, traces, user};
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, Outages, items, tools};
-
-/// Runs a command on a terminal of its own, which gets this script's input.
-const ON_A_TERMINAL: &str =
-    "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+use crate::harness::{Cluster, ON_A_TERMINAL, Outages, items, tools};
 
 #[test]
 fn a_plan_is_the_same_from_a_dump_and_a_terminal_is_asked_once() {
