@@ -1,5 +1,5 @@
 //! What is to be recorded about an approved eviction, if the pod then really goes. A budget or
-//! another webhook may still refuse it.
+//! another webhook may still refuse it, and a budget that the cache shows as spent may allow it.
 
 use std::collections::HashMap;
 
@@ -20,6 +20,8 @@ pub struct Departure {
     pub updates: Vec<(RecordKey, RecordUpdate)>,
     /// Why it counts as downtime, if it does.
     pub downtime: Option<Reason>,
+    /// A budget is expected to refuse. If the pod goes, a rollout or its own end is the likelier cause.
+    pub is_behind_a_budget: bool,
 }
 
 #[derive(Default)]
@@ -44,7 +46,12 @@ impl Departures {
 
     /// Takes the entries whose pods have gone. If a pod outlasts its request, the eviction was
     /// refused after admission, and its entry is dropped.
-    pub fn take_confirmed(&self, snapshot: &Snapshot, now: Timestamp) -> Vec<Departure> {
+    pub fn take_confirmed(
+        &self,
+        snapshot: &Snapshot,
+        now: Timestamp,
+        was_evicted: impl Fn(&str) -> bool,
+    ) -> Vec<Departure> {
         let mut expected = self.0.lock();
         let has_gone = |key: &Key, departure: &mut Departure| {
             snapshot
@@ -52,7 +59,8 @@ impl Departures {
                 .get(key)
                 .is_none_or(|it| it.is_terminating() || !it.uid.is(&departure.uid))
         };
-        let gone = expected.extract_if(has_gone).map(|(_, departure)| departure).collect();
+        let gone = expected.extract_if(has_gone).map(|(_, departure)| departure);
+        let gone = gone.filter(|it| !it.is_behind_a_budget || was_evicted(&it.uid)).collect();
         expected.retain(|_, it| now.duration_since(it.approved) < Reservation::LIFE);
         gone
     }
@@ -68,17 +76,19 @@ mod tests {
         let (departures, key) = (Departures::default(), Key::new("app", "web-0"));
         let expect = |approved: &str, downtime| {
             let (uid, approved) = ("uid-web-0".into(), approved.parse().unwrap());
-            assert!(departures.expect(
-                &key,
-                Departure { namespace: "app".into(), uid, approved, updates: vec![], downtime }
-            ));
+            let (namespace, updates, is_behind_a_budget) = ("app".into(), vec![], false);
+            let departure =
+                Departure { namespace, uid, approved, updates, downtime, is_behind_a_budget };
+            assert!(departures.expect(&key, departure));
         };
         let confirmed = |has_gone: bool| {
             let mut scene = Scene::new(1).built(|s| s.web(&["n1"]));
             if has_gone {
                 scene.patch("web-0", terminating());
             }
-            scene.with_world(|world| departures.take_confirmed(world.snapshot, world.now).len())
+            scene.with_world(|world| {
+                departures.take_confirmed(world.snapshot, world.now, |_| false).len()
+            })
         };
         expect(NOW, Some(Reason::Downtime));
         assert_eq!([confirmed(false), confirmed(true), confirmed(true)], [0, 1, 0]);

@@ -17,8 +17,8 @@ pub use writer::Writer;
 use self::departures::{Departure, Departures};
 use self::queue::{Pushed, Queue};
 use self::update::{RecordKey, RecordUpdate};
-use crate::api::{Attempt, Outcome, Reason, SubjectKind, command};
-use crate::cluster::NAME;
+use crate::api::{Attempt, Finding, Outcome, Reason, SubjectKind, command};
+use crate::cluster::{Cache, NAME};
 use crate::groups::World;
 use crate::model::{Key, Name};
 use crate::rules::termination::stuck_pods;
@@ -38,6 +38,34 @@ pub struct Report<'a> {
     pub decision: &'a Decision,
     /// Each finding as it was sent.
     pub messages: &'a [String],
+}
+
+impl Report<'_> {
+    fn update(
+        &self,
+        finding: &Finding,
+        message: &str,
+        verdict: Verdict,
+    ) -> (RecordKey, RecordUpdate) {
+        let key = RecordKey::new(self.kind, self.object, &self.uid, self.caller, finding.reason);
+        (key, RecordUpdate::request(&self.node, self.draining, finding, message, verdict))
+    }
+
+    /// What to record if the pod goes. After a denial that is nothing.
+    fn departure(&self, is_behind_a_budget: bool) -> Departure {
+        let Decision { findings, later, .. } = self.decision;
+        let is_approved = self.decision.verdict() == Verdict::Allow;
+        let findings = findings.iter().chain(later).filter(|_| is_approved);
+        let updates = findings.clone().filter(|it| it.is_recorded && it.presumes_pod_goes());
+        Departure {
+            namespace: self.object.namespace.clone(),
+            uid: self.uid.clone(),
+            approved: Timestamp::now(),
+            updates: updates.map(|it| self.update(it, &it.to_string(), Verdict::Allow)).collect(),
+            downtime: findings.filter(|it| it.means_downtime()).map(|it| it.reason).next(),
+            is_behind_a_budget,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -85,37 +113,27 @@ impl Audit {
             };
             self.queue.denied(report.object, ruled.iter().map(|it| key(it.0.reason)).collect());
         }
-        let mut if_it_goes = Vec::new();
-        for (finding, message) in ruled.into_iter().filter(|(finding, _)| finding.is_recorded) {
-            let Report { kind, object, uid, caller, node, draining, .. } = report;
-            let key = RecordKey::new(*kind, object, uid, caller, finding.reason);
-            let update = RecordUpdate::request(node, *draining, finding, message, verdict);
-            if finding.presumes_pod_goes() {
-                if_it_goes.push((key, update));
-            } else {
-                self.enqueue(key, update);
-            }
+        let recorded = ruled.into_iter().filter(|(finding, _)| finding.is_recorded);
+        for (finding, message) in recorded.filter(|(finding, _)| !finding.presumes_pod_goes()) {
+            let (key, update) = report.update(finding, message, verdict);
+            self.enqueue(key, update);
         }
-        if report.kind == SubjectKind::Pod && !report.uid.is_empty() {
-            let downtime = report.decision.findings.iter().find(|it| it.means_downtime());
-            let departure = Departure {
-                namespace: report.object.namespace.clone(),
-                uid: report.uid.clone(),
-                approved: Timestamp::now(),
-                updates: if_it_goes,
-                downtime: downtime.filter(|_| verdict == Verdict::Allow).map(|it| it.reason),
-            };
-            if !self.departures.expect(report.object, departure) {
-                self.metrics.dropped(Sink::Queue);
-            }
+        if report.kind == SubjectKind::Pod
+            && !report.uid.is_empty()
+            && !self.departures.expect(report.object, report.departure(held))
+        {
+            self.metrics.dropped(Sink::Queue);
         }
         if verdict == Verdict::Allow && report.decision.settles != Settles::Nothing {
             self.queue.passed(report.object, &report.uid, report.decision.settles);
         }
     }
 
-    fn record_departures(&self, world: World) {
-        for departure in self.departures.take_confirmed(world.snapshot, world.now) {
+    fn record_departures(&self, cache: &Cache) {
+        let (view, was_evicted) = (cache.view(), |uid: &str| cache.was_evicted(uid));
+        for departure in
+            self.departures.take_confirmed(&view.snapshot, Timestamp::now(), was_evicted)
+        {
             departure
                 .downtime
                 .into_iter()

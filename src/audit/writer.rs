@@ -102,7 +102,7 @@ impl Writer {
             // A stale cache would make objects look gone.
             let trusted = self.cache.stale().is_none();
             if trusted {
-                self.with_world(|world| self.audit.record_departures(world));
+                self.audit.record_departures(&self.cache);
             }
             if trusted && tick % TICKS_PER_SURVEY == 0 {
                 self.with_world(|world| {
@@ -119,7 +119,7 @@ impl Writer {
             }
         }
         self.close_passed();
-        self.with_world(|world| self.audit.record_departures(world));
+        self.audit.record_departures(&self.cache);
         self.flush(Instant::now() + LONGEST_WAIT, usize::MAX).await;
     }
 

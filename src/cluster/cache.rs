@@ -1,6 +1,6 @@
 //! The current snapshot and policy, and how far they can be trusted. Readers take no lock.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,12 +11,15 @@ use tokio::sync::{Notify, Semaphore};
 use super::reader::{Change, WATCH_SECONDS};
 use crate::api::{Handover, Mode};
 use crate::groups::{GroupReads, World};
+use crate::model::Uid;
 use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
 
 /// Longer than a watch lasts, so a healthy one never gets here.
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+/// The audit asks about them four times a second.
+const EVICTIONS_KEPT: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("its cache of {kind} is stale")]
@@ -78,6 +81,8 @@ pub struct Cache {
     /// Held by whoever changes the view. It keeps the hand-over actions that RBAC refuses.
     writer: Mutex<Vec<Handover>>,
     health: Mutex<BTreeMap<Kind, Health>>,
+    /// The pods that were last evicted. One may come and go from the view between two looks at it.
+    evicted: Mutex<VecDeque<Uid>>,
     pub policy_changed: Notify,
     pub(super) kinds_changed: Notify,
     /// Each list holds a page in memory, so few run at once.
@@ -103,6 +108,7 @@ impl Cache {
             view: ArcSwap::from_pointee(view),
             default_mode,
             writer: Mutex::default(),
+            evicted: Mutex::default(),
             policy_changed: Notify::new(),
             kinds_changed: Notify::new(),
             listing: Semaphore::new(2),
@@ -118,7 +124,12 @@ impl Cache {
         let mut view = View::clone(&self.view());
         for change in changes {
             match change {
-                Change::Put(object) => view.snapshot.insert(object),
+                Change::Put(object) => {
+                    if let Some(pod) = object.as_pod().filter(|pod| pod.is_evicted) {
+                        self.note_eviction(&pod.uid);
+                    }
+                    view.snapshot.insert(object);
+                }
                 Change::Remove(key) => view.snapshot.remove(kind, &key),
                 Change::Unreadable(key, cause) => {
                     tracing::warn!(%kind, object = %key, cause, "ignoring an object that cannot be read");
@@ -138,6 +149,19 @@ impl Cache {
             self.policy_changed.notify_one();
             self.kinds_changed.notify_one();
         }
+    }
+
+    fn note_eviction(&self, uid: &Uid) {
+        let mut evicted = self.evicted.lock();
+        if !evicted.contains(uid) {
+            evicted.push_front(uid.clone());
+            evicted.truncate(EVICTIONS_KEPT);
+        }
+    }
+
+    /// Whether the pod has lately left by an eviction, and not by a deletion.
+    pub fn was_evicted(&self, uid: &str) -> bool {
+        self.evicted.lock().contains(&uid.into())
     }
 
     /// A policy's profiles can add and remove kinds.

@@ -146,6 +146,7 @@ impl<A, L> Meta<A, L> {
 pub struct Condition {
     pub r#type: Name,
     status: Name,
+    pub reason: Option<Name>,
     #[serde(default, deserialize_with = "any_time")]
     pub last_transition_time: Option<Timestamp>,
 }

@@ -43,6 +43,8 @@ pub struct Pod {
     pub claims: Box<[Name]>,
     pub phase: Phase,
     pub termination: Option<Box<Termination>>,
+    /// The API server has granted its eviction, which it notes just before it deletes the pod.
+    pub is_evicted: bool,
     /// A mirror or DaemonSet pod: a drain leaves it where it is.
     pub stays_on_node: bool,
     /// In Unix seconds, as a `Timestamp` would make every pod a fifth larger. `None` while not Ready.
@@ -296,6 +298,11 @@ impl Status {
         self.container_statuses.iter().any(ContainerStatus::is_in_crash_loop)
     }
 
+    fn is_evicted(&self) -> bool {
+        let target = Condition::find(&self.conditions, "DisruptionTarget").filter(|it| it.holds());
+        target.and_then(|it| it.reason.as_deref()) == Some("EvictionByEvictionAPI")
+    }
+
     /// A roll stores it, so it is the same in every release.
     fn container_ids(&self) -> u32 {
         let ids = self.container_statuses.iter().filter_map(|it| it.container_id.as_deref());
@@ -366,6 +373,7 @@ impl Pod {
             spec: Shared::new(spec.into_spec()),
             phase: status.phase,
             termination,
+            is_evicted: status.is_evicted(),
             stays_on_node: daemon || is_mirror,
             ready_since: unix_seconds(changed.unwrap_or_default()).filter(|_| is_ready),
             unready_since: down.filter(|_| !is_ready).and_then(unix_seconds),

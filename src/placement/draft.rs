@@ -112,6 +112,7 @@ impl<'a> Draft<'a> {
             phase: Phase::Pending,
             override_annotation: None,
             termination: None,
+            is_evicted: false,
             is_successor: true,
             ..pod.clone()
         };

@@ -68,10 +68,22 @@ pub fn judge_eviction(world: World, eviction: &Eviction) -> Decision {
         // Reserving a pod that the API server then refuses, on every retry, would keep the other
         // members from ever moving.
         decision.reservations.clear();
+        if decision.verdict() == Verdict::Allow && !eviction.dry_run {
+            decision.later.extend(downtime_past_the_budget(&case));
+        }
     } else if decision.verdict() == Verdict::Allow {
         decision.counts_on = counts_on;
     }
     decision
+}
+
+/// The API server may know of a change to the budget that the cache lacks, and let the pod go.
+fn downtime_past_the_budget(case: &Case) -> Option<Finding> {
+    let modes =
+        Some(Modes::of_pod(case)).filter(|it| it.mode(Reason::Downtime) != Mode::Disabled)?;
+    let mut finding = availability::downtime::if_its_budget_yields(case)?;
+    modes.apply(&mut finding);
+    Some(finding)
 }
 
 /// The groups whose state matters, and for `Decision::counts_on` the replicas that make that state

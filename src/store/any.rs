@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::{Kind, Query, Row, Table};
-use crate::model::Key;
+use crate::model::{Key, Pod};
 
 /// A decoded object, on its way into a snapshot.
 #[derive(Debug)]
@@ -22,6 +22,10 @@ impl Object {
 
     pub fn key(&self) -> &Key {
         self.row.row_key()
+    }
+
+    pub fn as_pod(&self) -> Option<&Pod> {
+        (&*self.row as &dyn Any).downcast_ref()
     }
 }
 

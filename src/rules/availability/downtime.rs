@@ -3,13 +3,26 @@
 
 use super::{budget_keeps_one, serving_in};
 use crate::api::{Finding, Reason};
-use crate::groups::{Case, Group, World, serving};
+use crate::groups::{Case, Group, GroupRef, World, serving, spare_replicas};
 use crate::model::{Pod, Service};
 use crate::policy::critical::{backends, is_cluster_dns, webhooks};
 use crate::text::{abridged, quoted};
 
 pub fn judge(case: &Case, groups: &[Group]) -> Option<Finding> {
     let group = serving_in(case, groups).filter(|_| !budget_keeps_one(case))?;
+    without_the_pod(case, group)
+}
+
+/// What `judge` leaves unsaid for the sake of a budget, which may have been lifted a moment ago.
+pub fn if_its_budget_yields(case: &Case) -> Option<Finding> {
+    let is_at_stake =
+        case.pod.is_replica() && budget_keeps_one(case) && spare_replicas(case).is_none();
+    let groups =
+        [is_at_stake.then(|| Group::observe(case, GroupRef::ordinary(case.world, case.pod)))?];
+    without_the_pod(case, serving_in(case, &groups)?)
+}
+
+fn without_the_pod(case: &Case, group: &Group) -> Option<Finding> {
     let (pod, title, absences) =
         (&case.pod.key, group.title(), group.last_member().shortage(case)?);
     let mut risk = match group.size {

@@ -1,14 +1,16 @@
 //! drainguard's own troubles never hold an ordinary pod.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::LAST_REPLICA;
 use super::pool::{Degraded, Pool};
+use super::{BUDGET, DOWNTIME, LAST_REPLICA};
 use crate::faults::link::{Condition, Link};
 use crate::faults::minimal::{self, metric, review};
 use crate::faults::wire::Connection;
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, Drainguard, DrainguardOptions, Signal, Verdict, wait_until};
+use crate::harness::{
+    Cluster, Drainguard, DrainguardOptions, Signal, Verdict, pod_path, wait_until,
+};
 
 const UNVERIFIED: &str = "guard/Unverified";
 /// More than a replica verifies at once.
@@ -51,6 +53,33 @@ fn an_ordinary_pod_passes_while_drainguard_is_overloaded_cut_off_or_stale() {
     assert!(!output.expect_success().stderr.contains("error"));
     assert_eq!(cluster.living_uid(&up), None);
     assert_eq!(guard.failed_open(&cluster), failed_open);
+}
+
+#[test]
+fn a_pod_that_passes_a_budget_which_the_cache_shows_as_spent_is_recorded() {
+    let cluster = Cluster::start();
+    let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
+    let link = Link::spawn_replica(&cluster, &mut guard);
+    guard.wait_until_reached(&cluster);
+    let pool = Pool::new(&cluster, "shop", 2);
+    let [(_, deleted), (budget, evicted)] = ["shop/deleted", "shop/evicted"].map(|id| {
+        let app = App::deployment(id, 1).max_unavailable(0);
+        let pod = pool.run(app.clone()).remove(0);
+        wait_until("a refusal", || cluster.api.evict(&pod).warning(BUDGET).is_some());
+        (app.budget_path().expect("a budget"), pod)
+    });
+    // A rollout also removes a pod whose eviction has just been refused.
+    cluster.api.delete(&pod_path(&deleted));
+
+    link.set(Condition::Stalled);
+    cluster.api.delete(&budget);
+    let reply = pool.evict_in_the_end(&evicted);
+    assert!(reply.warning(BUDGET).is_some(), "{reply:?}");
+    link.set(Condition::Up);
+
+    cluster.expect_record(&evicted, &json!({"reason": DOWNTIME, "outcome": "Allowed"}));
+    assert_eq!(metric(&guard.replicas[0], "drainguard_downtime_total{"), 1.0);
+    assert!(cluster.records_of(&deleted).iter().all(|record| record["reason"] != DOWNTIME));
 }
 
 fn every_review_of_a_flood_passes(cluster: &Cluster, guard: &Drainguard, pod: &str) {
