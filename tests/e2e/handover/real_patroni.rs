@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{SWITCHOVER, attempt, denied_as, expect_end, run_out_the_clock, set_policy, settle};
 use crate::harness::database::{Postgres, RunningPostgres, Store};
-use crate::harness::{Cluster, Drainguard, Scene, wait_until};
+use crate::harness::{Cluster, Drainguard, Scene, text, wait_until};
 
 const NODES: &[&str] = &["node-1", "node-2", "node-3", "node-4"];
 
@@ -40,12 +40,16 @@ fn a_drain_that_the_budget_holds_ends_by_itself() {
         wait_until("a request to Patroni", || {
             postgres.published("-failover")["member"].is_string()
         });
+        // With no replica to answer, the backstop refuses the next try, and kubectl gives up.
+        guard.replicas[0].process.kill();
+        drain.wait_for_line(Drainguard::BACKSTOP_WEBHOOK);
+        assert!(!drain.wait().success());
         guard.replicas[0].restart();
-        drain.wait_for_success();
+        guard.wait_until_reached(&cluster);
+        cluster.kubectl.drain(text(&old["spec"]["nodeName"])).wait_for_success();
         expect_end(&cluster, &old, SWITCHOVER, "HandedOver");
         assert_eq!(timeline(&postgres), before + 1, "one switchover");
     });
-    guard.wait_until_reached(&cluster);
     let unanswered = guard.failed_open(&cluster);
 
     step("pool cordoned, in turn", &cluster, &postgres, || {
