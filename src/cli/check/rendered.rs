@@ -132,10 +132,6 @@ pub fn read(paths: &[PathBuf], namespace: &str) -> anyhow::Result<Vec<Value>> {
     all.retain(|it| it["metadata"]["annotations"]["helm.sh/hook"].is_null() || it["kind"] != "Pod");
     for object in &mut all {
         require_maps(object)?;
-        // With no cluster to ask, `helm template` has many charts fall back on these old versions.
-        if ["PodDisruptionBudget", "APIService"].contains(&text(object, "/kind")) {
-            object["apiVersion"] = json!(text(object, "/apiVersion").replace("/v1beta1", "/v1"));
-        }
         ensure!(
             !key(object).name.is_empty() || object["kind"] == "Job",
             "a {} has no name",

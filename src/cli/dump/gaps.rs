@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
-use serde_json::Value;
 
 use super::HOW_TO_MAKE_ONE;
 use super::objects::{Type, name_of};
@@ -58,14 +57,6 @@ impl Signs {
         });
         Ok(partial.into_iter().chain(rendered).collect())
     }
-}
-
-/// The two versions differ only in that an empty selector took no pod, and now takes all.
-pub fn budget_as_v1(json: &str) -> serde_json::Result<String> {
-    let mut budget: Value = serde_json::from_str(json)?;
-    let is_empty = |it: &&mut Value| it.as_object().is_some_and(|fields| fields.is_empty());
-    budget.pointer_mut("/spec/selector").filter(is_empty).map(Value::take);
-    Ok(budget.to_string())
 }
 
 /// An operator's kind is missed only where its pods are, and a built-in one only where it may not

@@ -6,6 +6,7 @@ mod objects;
 #[cfg(test)]
 mod tests;
 mod text;
+mod versions;
 mod yaml;
 
 use std::collections::BTreeSet;
@@ -118,13 +119,6 @@ impl Dump {
         let built_in = self.built_in.clone();
         objects::find(&text::to_json(&text)?, assumed, &mut |Found { of, json }| {
             json.into_iter().for_each(|json| self.signs.note(of, json));
-            if of.api_version == "policy/v1beta1" && of.kind == "PodDisruptionBudget" {
-                let (of, json) = (
-                    Type { api_version: "policy/v1".into(), ..of.clone() },
-                    json.map(gaps::budget_as_v1),
-                );
-                return self.decode(&built_in, &of, json.transpose()?.as_deref());
-            }
             let is_policy = Kind::POLICY.reads(&of.api_version, &of.kind);
             let reads = |kind: &Kind| kind.is_custom && kind.reads(&of.api_version, &of.kind);
             if is_policy || !(may_be_custom(&of.api_version) || built_in.iter().any(reads)) {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::versions;
 use crate::model::Name;
 
 /// How deep lists may lie within lists.
@@ -49,10 +50,11 @@ struct Head<'a> {
     items: Option<&'a RawValue>,
 }
 
-type Sink<'s> = &'s mut dyn FnMut(Found) -> anyhow::Result<()>;
+pub type Sink<'s> = &'s mut dyn FnMut(Found) -> anyhow::Result<()>;
 
 /// `assumed` is the type of the objects that name none.
 pub fn find(json: &str, assumed: Option<&Type>, sink: Sink) -> anyhow::Result<()> {
+    let sink: Sink = &mut |found| versions::upgrade(found, sink);
     let mut is_empty = true;
     let documents = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
     for (index, document) in documents.enumerate() {

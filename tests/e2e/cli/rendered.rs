@@ -82,7 +82,19 @@ fn with_no_cluster_or_beside_a_dump() {
     let operated = json!({"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster", "metadata": {"name": "pg"}});
     let (alone, single) =
         ("--with chart.yaml --nodes 3", manifests(&[App::deployment("shop/web", 1)]));
+    let frozen = |version: &str, selector: Value| {
+        let budget = json!({
+            "apiVersion": version, "kind": "PodDisruptionBudget", "metadata": {"name": "all", "namespace": "shop"},
+            "spec": {"maxUnavailable": 0, "selector": selector},
+        });
+        format!("{}---\n{budget}", manifests(&[App::deployment("shop/web", 2)]))
+    };
+    let of_web = json!({"matchLabels": App::deployment("shop/web", 2).selector()});
     let table = [
+        (frozen("policy/v1", json!({})), alone, 1, "BudgetExhausted"),
+        (frozen("policy/v1beta1", of_web), alone, 1, "BudgetExhausted"),
+        (frozen("policy/v1beta1", json!({})), alone, 0, "hold up no drain"),
+        (frozen("policy/v1beta1", json!({"matchLabels": {}})), alone, 0, "hold up no drain"),
         (web.clone(), alone, 0, "hold up no drain"),
         (format!("\u{feff}{web}").replace('\n', "\r\n"), alone, 0, "1 workload with 2 pods"),
         (web.clone(), "--with chart.yaml --from DUMP", 0, "hold up no drain"),
