@@ -290,6 +290,11 @@ impl Roll {
         self.holder.is_some() && now.duration_since(self.renewed) < Self::ALIVE_FOR
     }
 
+    /// It has failed or lost its process, and starts no further node until it is run again.
+    pub fn has_stopped(&self, now: Timestamp) -> bool {
+        self.failure.is_some() || !(self.is_paused || self.may_be_running(now))
+    }
+
     /// It waits for its next run and has nothing set, so other rolls may have its nodes meanwhile.
     pub fn is_idle(&self) -> bool {
         (self.is_paused || !self.due.is_any_node())

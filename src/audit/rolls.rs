@@ -54,9 +54,7 @@ impl RollMetrics {
                 let count = roll.nodes.iter().filter(|node| state(node.stage) == own).count();
                 self.nodes.get_or_create(&[id(), ("state", own.into())]).set(count as i64);
             }
-            let has_failed =
-                roll.failure.is_some() || !(roll.is_paused || roll.may_be_running(now));
-            self.failed.get_or_create(&[id()]).set(has_failed.into());
+            self.failed.get_or_create(&[id()]).set(roll.has_stopped(now).into());
             let waited = now.duration_since(roll.due_since.unwrap_or(roll.began)).as_secs();
             let has_due = roll.nodes.iter().any(|node| node.stage != Stage::Done);
             self.due.get_or_create(&[id()]).set(if has_due { waited } else { 0 });

@@ -42,7 +42,7 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 struct Connection {
     /// The kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config

@@ -28,6 +28,8 @@ pub struct RollStatus {
     failure: Option<String>,
     give_up: String,
     #[serde(skip)]
+    has_stopped: bool,
+    #[serde(skip)]
     title: String,
     #[serde(skip)]
     ways_on: String,
@@ -54,13 +56,14 @@ impl RollStatus {
             Finish::Reboot => "reboot",
             Finish::Delete => "deletion",
         };
+        let has_stopped = roll.has_stopped(now);
         Self {
             finish: roll.finish,
             selector: roll.selector.clone(),
             user: roll.user.clone(),
             began: roll.began,
             running: roll.may_be_running(now),
-            paused: roll.is_paused && roll.failure.is_none(),
+            paused: roll.is_paused && !has_stopped,
             revision: roll.due.revision.clone(),
             left_out: roll.names(|stage| stage == Stage::LeftOut),
             done: roll.names(|stage| stage == Stage::Done).len(),
@@ -69,6 +72,7 @@ impl RollStatus {
             waiting: roll.waiting.clone(),
             failure: roll.failure.clone(),
             give_up: commands::abort(roll, connection),
+            has_stopped,
             title: format!("{what} of {which} by {}", quoted(&roll.user)),
             ways_on: commands::both_ways(roll, connection),
         }
@@ -76,16 +80,16 @@ impl RollStatus {
 
     /// A roll that has stopped keeps its cordons until someone acts.
     pub fn problem(&self) -> Option<String> {
-        (!self.running && !self.paused)
-            .then(|| format!("the {} has stopped. {}", self.title, self.ways_on))
+        self.has_stopped.then(|| format!("the {} has stopped. {}", self.title, self.ways_on))
     }
 
     fn text(&self) -> String {
         let Self { title, done, nodes, .. } = self;
-        let state = match (self.running, self.paused) {
-            (true, _) => "running",
-            (_, true) => "paused",
-            _ => "stopped",
+        let state = match (self.running, self.has_stopped) {
+            (true, false) => "running",
+            (true, true) => "stopping",
+            (false, false) => "paused",
+            (false, true) => "stopped",
         };
         let mut lines = vec![format!("  {title}: {state}, {done} of {nodes} nodes done")];
         lines.extend(self.failure.iter().map(|cause| format!("    failed: {cause}")));
@@ -105,4 +109,33 @@ impl RollStatus {
 pub fn text(rolls: &[RollStatus]) -> String {
     let text: String = rolls.iter().map(RollStatus::text).collect();
     if text.is_empty() { text } else { format!("\nRolls:\n{text}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_roll_is_a_problem_from_its_failure_or_the_loss_of_its_process() {
+        let now = Timestamp::UNIX_EPOCH;
+        // Whether it has a process, has paused and has failed.
+        let table = [
+            ((true, false, false), "running", false),
+            ((true, false, true), "stopping", true),
+            ((false, true, false), "paused", false),
+            ((false, true, true), "stopped", true),
+            ((false, false, false), "stopped", true),
+        ];
+        for ((has_process, is_paused, has_failed), state, is_problem) in table {
+            let roll = Roll {
+                holder: has_process.then(|| "a process".into()),
+                failure: has_failed.then(|| "a cause".into()),
+                is_paused,
+                ..Roll::default()
+            };
+            let status = RollStatus::new(&roll, &Connection::default(), now);
+            assert!(status.text().contains(&format!(": {state},")), "{}", status.text());
+            assert_eq!(status.problem().is_some(), is_problem, "{state}");
+        }
+    }
 }
