@@ -18,7 +18,7 @@ pub use causes::{Cause, Causes};
 pub use census::with_census;
 pub use draft::Draft;
 pub use pins::{is_local, is_pinned, nodes_of, without_pins};
-pub use search::{Placement, Search};
+pub use search::{Leeway, Placement, Search};
 
 use crate::model::{OwnerKind, Pod, Shared, Template};
 use crate::store::Snapshot;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::filters::Filters;
 use super::{Causes, census};
-use crate::model::{Key, Name, Node, Pod, Selector, Template, Unmodelled, Volume};
+use crate::model::{Key, Name, Node, Pod, Resources, Selector, Template, Unmodelled, Volume};
 use crate::store::{Snapshot, Subject, Tally};
 use crate::work::{OverLimit, Work};
 
@@ -27,6 +27,15 @@ impl Placement {
         self.unmodelled.is_none()
             && self.found.as_ref().is_err_and(|causes| !causes.only_lacks_room())
     }
+}
+
+/// What other pods would have to take, to leave a pod with no node.
+#[derive(Clone, Debug, Default)]
+pub struct Leeway {
+    /// How many nodes can take it.
+    pub nodes: usize,
+    /// What those have free beyond its own requests, added up.
+    pub room: Resources,
 }
 
 pub struct Search<'a> {
@@ -73,10 +82,13 @@ impl<'a> Search<'a> {
         Self { closed, ..self }
     }
 
-    pub fn run(self) -> Placement {
+    fn volumes(&self) -> Vec<&'a Volume> {
         let claims = self.template.claims.iter();
-        let volumes: Vec<&Volume> =
-            claims.filter_map(|claim| self.snapshot.volume_of(self.namespace, claim)).collect();
+        claims.filter_map(|claim| self.snapshot.volume_of(self.namespace, claim)).collect()
+    }
+
+    pub fn run(self) -> Placement {
+        let volumes = self.volumes();
         let unbound =
             (volumes.len() < self.template.claims.len()).then_some(Unmodelled::UnboundVolume);
         let placement = match self.find(volumes) {
@@ -87,6 +99,24 @@ impl<'a> Search<'a> {
         };
         _ = self.decision_work.spend(self.work.spent() as usize);
         placement
+    }
+
+    /// `None` if the pod has plenty of nodes, or if it costs too much to tell.
+    pub fn leeway(self) -> Option<Leeway> {
+        let (filters, mut leeway) = (Filters::new(&self, self.volumes()).ok()?, Leeway::default());
+        for node in self.snapshot.nodes.iter() {
+            if filters.test(node).ok()?.is_ok() {
+                leeway.nodes += 1;
+                leeway.room.add(&node.allocatable);
+                leeway.room.subtract(&self.template.spec.requests);
+                let load = self.snapshot.pods.load(node.name());
+                load.into_iter().for_each(|load| leeway.room.subtract(load));
+            }
+            if leeway.nodes == NEIGHBOURS {
+                return None;
+            }
+        }
+        Some(leeway)
     }
 
     fn find(&self, volumes: Vec<&Volume>) -> Result<Result<Name, Causes>, OverLimit> {

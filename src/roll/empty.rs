@@ -110,6 +110,9 @@ impl Run {
             }
             return Some(concern.into());
         }
+        if let Err(hold) = self.begin_move(world, pod) {
+            return Some(hold);
+        }
         self.memory.approve(pod, &self.terms.caller.user, self.now);
         self.about_to_evict(world, pod);
         let call = self.ask(Action::Evict { node: node.clone(), pod: key, uid });

@@ -15,6 +15,7 @@ mod marks;
 pub mod migration;
 pub mod opening;
 mod report;
+mod rivals;
 mod schedule;
 mod sight;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub use marks::is_set;
 use self::action::{Call, Subject};
 use self::clearance::GateClock;
 use self::report::Task;
+use self::rivals::Move;
 use self::sight::Sight;
 use self::waits::{CONFIRM_FOR, Hold, Limit, Waits};
 use crate::api::{Roll, Stage, WorkloadId};
@@ -91,6 +93,7 @@ pub struct Run {
     time_to_recover: SignedDuration,
     tasks: BTreeMap<Name, Task>,
     calls: BTreeMap<Subject, Call>,
+    moves: Vec<Move>,
     waits: Waits,
     short_since: BTreeMap<WorkloadId, Timestamp>,
     unrecovered: BTreeSet<WorkloadId>,
@@ -125,6 +128,7 @@ impl Run {
             time_to_recover: SignedDuration::ZERO,
             tasks: BTreeMap::new(),
             calls: BTreeMap::new(),
+            moves: Vec::new(),
             waits: Waits::default(),
             short_since: BTreeMap::new(),
             unrecovered: BTreeSet::new(),
@@ -177,6 +181,7 @@ impl Run {
         let outdated = self.memory.outdated(sight.world, delay_is_over);
         self.memory.forget(outdated, self.now);
         self.observe(sight);
+        self.observe_moves(sight.world);
         let stages = Vec::from_iter(self.roll.nodes.iter().map(|node| node.stage));
         let was_busy = self.work_on_nodes(sight);
         self.carry_out_handovers(sight.world);
