@@ -38,6 +38,13 @@ pub struct Away {
     pub deleted_voters: usize,
 }
 
+impl Away {
+    /// Whether a reboot keeps the node out of the load balancers, also one of another roll.
+    pub fn will_rejoin_balancers(&self, node: &Node) -> bool {
+        self.out.contains(node.name()) || (node.is_rebooting() && node.is_excluded_from_balancers())
+    }
+}
+
 /// Whether a group can do without one more of its members, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spare {
@@ -174,10 +181,13 @@ impl HostGroup {
                 }
             }
             Self::LoadBalancers => {
+                let state = |other: &Node| match state_of_node(world, other, away) {
+                    State::Up if other.is_excluded_from_balancers() => State::Returning,
+                    state => state,
+                };
                 let is_member =
-                    |it: &&Node| !it.is_excluded_from_balancers() || away.out.contains(it.name());
-                let others = snapshot.nodes.iter().filter(is_other).filter(is_member);
-                one_stays(others.map(|other| state_of_node(world, other, away)))
+                    |it: &&Node| !it.is_excluded_from_balancers() || away.will_rejoin_balancers(it);
+                one_stays(snapshot.nodes.iter().filter(is_other).filter(is_member).map(state))
             }
             Self::DaemonSet { namespace, owner, .. } => {
                 one_stays(snapshot.pods_under(namespace, owner).filter_map(|pod| {

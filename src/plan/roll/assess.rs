@@ -17,7 +17,6 @@ pub struct NodePlan {
     pub name: Name,
     /// How many must move.
     pub pods: usize,
-    /// The worst first.
     #[serde(rename = "notes")]
     pub concerns: Vec<Concern>,
 }
@@ -35,6 +34,14 @@ impl NodePlan {
             None => concern.pod.is_none(),
         };
         grave().any(is_shared) && grave().all(|it| is_shared(it) || it.impact < Impact::Blocked)
+    }
+
+    /// Puts the worst first.
+    pub(super) fn rank(&mut self, world: World) {
+        for concern in &mut self.concerns {
+            concern.consequence = Consequence::of(world, concern.pod.as_ref(), concern.harm);
+        }
+        self.concerns.sort_by_key(|concern| (Reverse(concern.impact), concern.consequence));
     }
 
     pub fn is_refused(&self, terms: &Terms) -> bool {
@@ -101,10 +108,6 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
             // The next node's pods must not wait for this one to come back.
             plan.draft.change_node(node.name(), |node| node.deleting = true);
         }
-        for concern in &mut concerns {
-            concern.consequence = Consequence::of(world, concern.pod.as_ref(), concern.harm);
-        }
-        concerns.sort_by_key(|concern| (Reverse(concern.impact), concern.consequence));
         NodePlan { name: node.name().clone(), pods: pods.len(), concerns }
     };
     nodes.iter().map(drain).collect()

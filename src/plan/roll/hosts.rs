@@ -33,7 +33,7 @@ pub fn in_balancers(world: World, node: &Node, away: &Away, counts: fn(&Pod) -> 
             let Some(other) = snapshot.node_of(pod).filter(|it| it.key != node.key) else {
                 continue;
             };
-            if away.out.contains(other.name()) {
+            if away.will_rejoin_balancers(other) {
                 spare = Spare::Later;
             } else if serving(world, pod).is_ok()
                 && !other.is_excluded_from_balancers()

@@ -77,7 +77,8 @@ impl Schedule {
         let snapshot = room::after_return(World { snapshot: &counted, ..world }, &returning);
         let world = World { snapshot: &snapshot, ..world };
 
-        let (nodes, skipped) = choose(world, terms, request);
+        let (mut nodes, mut skipped) = choose(world, terms, request);
+        nodes.iter_mut().chain(&mut skipped).for_each(|node| node.rank(world));
         let mut schedule =
             Self { gaps: Gaps::of(world, &nodes), nodes, waves: Vec::new(), skipped };
         let going_down = schedule.going_down();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::WorkloadId;
 use crate::groups::World;
-use crate::model::{Key, Name, Pod};
+use crate::model::{Key, Name, Pod, Taint};
 use crate::placement::{Draft, successor};
 
 /// The cluster once these nodes are back, with the pods that waited for them.
@@ -27,13 +27,25 @@ pub struct Room<'a> {
 }
 
 impl<'a> Room<'a> {
+    pub fn new(world: World<'a>, out: &[Name]) -> Self {
+        Self::with_closed(world, out, &[])
+    }
+
     /// The nodes in `closed` keep their pods, and take no more.
-    pub fn new(world: World<'a>, out: &[Name], closed: &[Name]) -> Self {
+    fn with_closed(world: World<'a>, out: &[Name], closed: &[Name]) -> Self {
         let mut room = Self { world, now: world.draft(), at_best: world.draft() };
         out.iter().chain(closed).for_each(|node| room.now.cordon(node));
         out.iter().for_each(|node| room.at_best.reopen(node));
         out.iter().for_each(|node| _ = room.take_out(node, &BTreeSet::new()));
         room
+    }
+
+    /// With only the nodes open on which a pod can stay: those that no roll has in its queue.
+    pub fn on_finished_nodes(world: World<'a>, out: &[Name], queue: &[Name]) -> Self {
+        let queued = world.snapshot.nodes.iter().filter(|it| it.taints.contains(&Taint::QUEUED));
+        let closed =
+            Vec::from_iter(queued.map(|it| it.name().clone()).chain(queue.iter().cloned()));
+        Self::with_closed(world, out, &closed)
     }
 
     /// Moves the node's pods, those of the workloads in `last` after the others. It gives the pods
@@ -66,7 +78,7 @@ pub fn restarts(
     waves: &[Vec<Name>],
     going_down: &BTreeSet<WorkloadId>,
 ) -> BTreeMap<WorkloadId, usize> {
-    let mut room = Room::new(world, &[], &waves.concat());
+    let mut room = Room::on_finished_nodes(world, &[], &waves.concat());
     let (mut times, mut adrift) = (BTreeMap::new(), Vec::<Key>::new());
     let id_of = |key: &Key| {
         let pod = world.snapshot.pods.get(key)?;

@@ -190,7 +190,8 @@ impl<'a> Waves<'a> {
     fn goes_down_twice(&self, node: &Name, out: &[Name], queue: &[Name]) -> bool {
         let has_any = || self.world.snapshot.pods_on(node).iter().any(|it| self.goes_down(&it.key));
         !self.pace.going_down.is_empty() && has_any() && {
-            let adrift = Room::new(self.world, out, queue).take_out(node, &self.pace.going_down);
+            let mut room = Room::on_finished_nodes(self.world, out, queue);
+            let adrift = room.take_out(node, &self.pace.going_down);
             adrift.iter().any(|key| self.goes_down(key))
         }
     }
@@ -209,16 +210,21 @@ impl<'a> Waves<'a> {
         let (world, reboots) = (self.world, self.terms.finish == Finish::Reboot);
         let mut room: Option<Room<'a>> = None;
         let (mut all_out, mut failures, mut too_early) = (out.to_vec(), 0, None);
+        let mut has_to_wait = false;
         for node in queue.iter() {
             if all_out.len() == out.len() + slots || failures == FAILED_TRIES {
                 break;
             }
             let is_own = self.terms.home.node.as_ref() == Some(node);
-            if (is_own && queue.len() + out.len() > 1) || self.hindrance(node, &taken).is_some() {
+            if is_own && queue.len() + out.len() > 1 {
+                continue;
+            }
+            if self.hindrance(node, &taken).is_some() {
+                has_to_wait = true;
                 continue;
             }
             let mut tried =
-                reboots.then(|| room.get_or_insert_with(|| Room::new(world, out, &[])).clone());
+                reboots.then(|| room.get_or_insert_with(|| Room::new(world, out)).clone());
             let has_room = |room: &mut Room| room.take_out(node, &BTreeSet::new()).is_empty();
             if !(tried.as_mut().is_none_or(has_room) || all_out.is_empty()) || !may_start(node) {
                 failures += 1;
@@ -231,7 +237,8 @@ impl<'a> Waves<'a> {
                 all_out.push(node.clone());
             }
         }
-        if all_out.is_empty() {
+        // A node that only has to wait can be finished first, and then take that pod.
+        if all_out.is_empty() && !has_to_wait {
             all_out.extend(too_early);
         }
         let started = all_out.split_off(out.len());
