@@ -9,7 +9,7 @@ use crate::api::{Finding, Harm, Outlook, Reason, command};
 use crate::groups::{
     Case, Disruption, Group, GroupRef, NodeChange, NodeRequest, World, before_blip,
 };
-use crate::model::{Attachment, HOLD_PREFIX, Node, Pod};
+use crate::model::{Attachment, HOLD_PREFIX, Node, Pod, Taint};
 use crate::policy::PodTraits;
 use crate::text::{abridged, quoted, word};
 
@@ -87,6 +87,12 @@ pub fn volumes_attached(case: &NodeCase) -> Option<Finding> {
             risk,
             "it may be deleted once they have detached",
         )
+    } else if node.cordoned && users.iter().all(|pod| pod.spec.tolerates(&Taint::CORDON)) {
+        let exit = format!(
+            "no drain keeps off a pod that tolerates the cordon. Remove that toleration, or accept the risk with: {}",
+            command::allow_node(node)
+        );
+        Finding::deny(Reason::VolumesAttached, Outlook::Action, risk, exit)
     } else {
         Finding::deny(Reason::VolumesAttached, Outlook::Action, risk, drain_or_override(node))
     })
