@@ -284,6 +284,20 @@ impl Cluster {
             && !(app.is_apart && self.pods_of(pod.app).any(|other| other.machine == Some(at)))
     }
 
+    fn takes(&self, at: usize, pod: &Pod) -> bool {
+        let (node, app) = (self.machines[at].node.as_ref(), &self.apps[pod.app]);
+        node.is_some_and(|it| it.is_ready && (app.tolerates_all || !it.is_cordoned))
+            && self.suits(pod, at)
+            && self.load(at) < self.machines[at].room
+    }
+
+    /// How many other machines could take the pod's successor now.
+    pub fn places(&self, pod: &Pod) -> usize {
+        (0..self.machines.len())
+            .filter(|at| pod.machine != Some(*at) && self.takes(*at, pod))
+            .count()
+    }
+
     fn schedule(&mut self) {
         for index in 0..self.pods.len() {
             let pod = self.pods[index].clone();
@@ -291,13 +305,8 @@ impl Cluster {
                 continue;
             }
             let tolerates_all = self.apps[pod.app].tolerates_all;
-            let is_open = |at: &usize| {
-                let node = self.machines[*at].node.as_ref();
-                node.is_some_and(|it| it.is_ready && (tolerates_all || !it.is_cordoned))
-                    && self.suits(&pod, *at)
-                    && self.load(*at) < self.machines[*at].room
-            };
-            let mut open = Vec::from_iter((0..self.machines.len()).filter(is_open));
+            let mut open =
+                Vec::from_iter((0..self.machines.len()).filter(|at| self.takes(*at, &pod)));
             self.random.shuffle(&mut open);
             let is_avoided = |at: usize| {
                 !tolerates_all && self.machines[at].node.as_ref().is_some_and(|it| it.is_tainted)

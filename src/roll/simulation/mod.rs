@@ -103,6 +103,28 @@ fn mend(session: &mut Session, who: usize) -> bool {
     reruns
 }
 
+/// Whether a pod on one of the roll's machines cannot be moved off it without harm. The scheduler's
+/// own choices can bring that about, though the plan had found a way.
+fn has_immovable_pod(session: &Session, who: usize) -> bool {
+    let (cluster, person) = (&session.cluster, &session.people[who]);
+    let finish = person.command.finish;
+    let mut pods = cluster.pods.iter().filter(|pod| cluster.apps[pod.app].takes_room());
+    pods.any(|pod| {
+        let Some(at) = pod.machine.filter(|it| person.machines.contains(it)) else { return false };
+        let (app, places) = (&cluster.apps[pod.app], cluster.places(pod));
+        let has_volume = app.kind == Kind::StatefulSet && !app.is_local;
+        let keeps_its_volume_there =
+            app.tolerates_all && has_volume && cluster.machines[at].is_cordoned();
+        match finish {
+            // A surge of several replicas needs two places.
+            _ if app.max_unavailable == Some(0) => places < app.homes.len().min(2),
+            Finish::Reboot => false,
+            Finish::Cordon => places == 0,
+            Finish::Delete => places == 0 || keeps_its_volume_there,
+        }
+    })
+}
+
 /// Runs the command, with the flags that a refused first plan asks for.
 fn begin(session: &mut Session, who: usize) -> bool {
     if session.people[who].command.rerun_step {
@@ -167,9 +189,10 @@ fn check_success(session: &mut Session, who: usize) {
                         .filter(|it| matches!(it.1, crate::roll::Event::Drained { .. }))
                         .count())
                 && (app.stays() || app.tolerates_all);
-        // One that comes back to its node counts as down from the step, though it may be up for a moment.
-        let are_joined = app.tolerates_all && (reported..=reported * 2).contains(&real);
-        let is_true = reported == real || are_joined || (may_overstate && reported > real);
+        // A pod that stays on a node counts as down from its step until that node is back, though it
+        // may be up for a part of that time.
+        let stays_through_steps = app.tolerates_all && real <= reported * 2;
+        let is_true = reported == real || stays_through_steps || (may_overstate && reported > real);
         oracle.require(is_true, Fault::UntrueReport, || {
             format!("{} was down {real} times, not {reported}", app.name)
         });
@@ -240,7 +263,8 @@ fn simulate(seed: u64, without: Option<Without>, counts: &mut BTreeMap<Count, us
                 let is_plain = !may_stop
                     && session.people.len() == 1
                     && !person.command.flags.stranded
-                    && session.oracle.blurred.is_empty();
+                    && session.oracle.blurred.is_empty()
+                    && !has_immovable_pod(&session, who);
                 let failures =
                     || format!("{:?}", session.people[who].report.as_ref().map(|it| &it.failures));
                 session.oracle.require(!is_plain, Fault::NeedlessStop, failures);

@@ -385,3 +385,61 @@ fn a_node_that_stays_off_stops_the_roll_before_another_goes() {
     roll.start().stops("gave up after 30m");
     assert_eq!(roll.steps(), 1);
 }
+
+#[test]
+fn pods_that_move_together_do_not_take_each_others_only_place() {
+    let mut machines = machines(1, 2);
+    machines[1] = Machine { room: 1, zone: Some("a"), ..machines[1].clone() };
+    // The scheduler prefers the emptier node, which is the only one for the database.
+    let db = App { zone: Some("a"), ..App::new("db", Kind::StatefulSet, &[0]) };
+    machines[0].zone = Some("a");
+    let mut roll = session(machines, &[web(&[0, 2]), db], Delete, 1);
+    roll.typed().flags.downtime = true;
+    let report = roll.start().succeeds();
+    assert!(format!("{:?}", report.nodes).contains("as room is short"), "{report:?}");
+}
+
+#[test]
+fn a_node_that_another_roll_has_taken_out_of_the_balancers_is_waited_for() {
+    let commands = ["pool=old", "pool=new"].map(|pool| Command::new(pool, Reboot, 1));
+    let apps = vec![App { is_balanced: true, ..ingress(&[0, 1]) }];
+    let mut both = Session::new(Cluster::new(machines(1, 1), apps), commands.into());
+    both.start().until_a_node_is(Stage::Emptying);
+    assert!(both.begin(1).unwrap(), "{}", both.story());
+    both.succeeds();
+    assert!(both.people[1].report.as_ref().unwrap().succeeded && both.oracle.outages.is_empty());
+}
+
+#[test]
+fn a_node_in_the_queue_of_another_roll_is_no_place_to_stay() {
+    let commands = ["pool=old", "pool=new"].map(|pool| Command::new(pool, Reboot, 1));
+    let single = |at: usize| App::new(&format!("db{at}"), Kind::Recreated, &[at]);
+    let cluster = Cluster::new(machines(2, 2), vec![single(2), single(3)]);
+    let mut both = Session::new(cluster, commands.into());
+    both.people[1].command.flags.downtime = true;
+    both.start().until_a_node_is(Stage::Emptying);
+    assert!(both.begin(1).unwrap());
+    assert_eq!(both.oracle.accepted.values().max(), Some(&Some(2)));
+}
+
+#[test]
+fn a_pod_that_comes_back_with_its_volume_stops_a_deletion_with_a_way_out() {
+    let db = App { tolerates_all: true, ..App::new("db", Kind::StatefulSet, &[0, 1, 1]) };
+    session(machines(1, 1), &[db], Delete, 1).start().stops("Remove that toleration");
+}
+
+#[test]
+fn a_single_replica_stays_while_a_node_that_could_be_finished_first_has_to_wait() {
+    let apps = [App::new("db", Kind::Recreated, &[0]), App { is_apart: true, ..web(&[1, 2]) }];
+    let mut machines = machines(2, 1);
+    machines[2].room = 1;
+    let mut roll = session(machines, &apps, Reboot, 1);
+    roll.typed().flags.downtime = true;
+    roll.start();
+    roll.cluster.pods[2].up_at = Some(60);
+    roll.oracle.struck.insert(1);
+    assert_eq!(
+        roll.succeeds().downtime.iter().find(|it| it.workload.name == "db").unwrap().times,
+        1
+    );
+}
