@@ -96,10 +96,7 @@ impl<'a> Proposal<'a> {
         let most = if is_wide { usize::MAX } else { NODES_NAMED };
         let order = Vec::from_iter(waves.iter().map(|wave| wave.join(" + ")));
         let lists = [
-            (
-                "In this order, unless one must wait",
-                Vec::from_iter(order.iter().map(String::as_str)),
-            ),
+            ("Order, unless one must wait", Vec::from_iter(order.iter().map(String::as_str))),
             ("Done by an earlier run", self.done.iter().map(Name::as_str).collect()),
             (
                 "Left out, as they joined after this roll began",

@@ -18,6 +18,7 @@ fn check_and_the_plans_each_fit_one_screen() {
             "delete-zone",
             "drain -l topology.kubernetes.io/zone=z-a --delete --delete-emptydir-data --dry-run",
         ),
+        ("delete-all", "drain -l pool=old --delete --dry-run"),
     ];
     for (name, arguments) in table {
         let mut command = Command::new(tools::drainguard());
