@@ -9,6 +9,7 @@ use crate::api::{Attempt, Due, GroupId, Mark, Stage};
 use crate::model::{Key, Name};
 use crate::plan::roll::Concern;
 use crate::rules::handover::Turn;
+use crate::text::clipped;
 
 const AFTER_A_REFUSAL: SignedDuration = SignedDuration::from_secs(1);
 
@@ -207,8 +208,15 @@ impl Run {
             }
             // The signal that stops the roll may have reached the command too.
             Answer::Refused(why) if !self.is_interrupted => {
+                // A Job may have left the host half patched, and a schedule would run it each night.
+                let with_way_on = |_| {
+                    let why = clipped(why.message.trim_end_matches('.'), 700);
+                    format!("{why}. Mend that, and go on with --rerun-step")
+                };
+                node.visit.job_failure = node.visit.job.as_ref().map(with_way_on);
                 node.stage = Stage::Failed;
-                self.fail_step(name, &why.message);
+                let cause = node.visit.job_failure.clone().unwrap_or(why.message);
+                self.fail_step(name, &cause);
             }
             // The next run finds the Job, and how it has ended.
             Answer::Refused(_) if node.visit.job.is_some() => {}

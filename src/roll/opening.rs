@@ -218,6 +218,7 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
         Stage::Opening if rerun && is_due && roll.due.condition.is_some() => Stage::Closing,
         Stage::LeftOut => Stage::Queued,
         Stage::Done if finish == Finish::Cordon && is_open && is_due => Stage::Queued,
+        Stage::Failed if own.visit.job_failure.is_some() && !rerun => Stage::Failed,
         Stage::Emptying | Stage::Failed => Stage::Closing,
         Stage::Running | Stage::Stepped | Stage::Booted if rerun && node.is_some() => {
             Stage::Closing
@@ -226,6 +227,7 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
         Stage::Running if !has_command || (rerun && finish == Finish::Delete) => Stage::Stepped,
         stage => stage,
     };
+    own.visit.job_failure.take_if(|_| own.stage != Stage::Failed);
     if was_stepped && own.stage == Stage::Closing {
         (own.visit.has_run, own.visit.opens_early, own.visit.opened) = (false, false, None);
         own.boot_id = node.map_or_else(Name::default, |node| node.boot_id.clone());
@@ -246,10 +248,11 @@ pub fn open(
     (roll.is_paused, roll.failed_in) = (false, None);
     let rest = terms.home.hide(world.snapshot);
     let (world, mut nodes) = (World { snapshot: &rest, ..world }, std::mem::take(&mut roll.nodes));
-    // The nodes beside one whose step has no known result are well, and must not reboot twice.
-    let has_unknown = nodes.iter().any(|own| own.stage == Stage::Running);
+    // The nodes beside one whose step has stopped the roll are well, and must not reboot twice.
+    let is_stuck = |own: &RollNode| own.stage == Stage::Running || own.visit.job_failure.is_some();
+    let has_stuck = nodes.iter().any(is_stuck);
     for own in &mut nodes {
-        let rerun = wish.rerun_step && (own.stage == Stage::Running || !has_unknown);
+        let rerun = wish.rerun_step && (is_stuck(own) || !has_stuck);
         resume(world, &roll, own, rerun);
     }
     roll.nodes = nodes;

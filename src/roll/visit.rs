@@ -71,6 +71,10 @@ impl Run {
                 marked?;
                 self.pass_gate(sight, at, node, &staying)?;
             }
+            (Stage::Failed, _) => {
+                let cause = self.roll.nodes[at].visit.job_failure.clone();
+                self.fail_step(&name, &cause.unwrap_or_default());
+            }
             (Stage::Running, _) if self.call(Subject::Step(name.clone())).is_pending => {
                 _ = self.await_boot(sight, at);
                 return Err(Hold::new(Limit::Other, "its step to end"));

@@ -70,7 +70,8 @@ pub struct Args {
     /// How long load balancers get to stop sending to a node
     #[arg(long, value_parser = values::duration, value_name = "DURATION", default_value = "60s")]
     pub(super) deregister_for: SignedDuration,
-    /// Take the step again on a node whose step has an unknown result, or that has not come back
+    /// Take the step again on a node whose Job has failed, whose step has an unknown result, or
+    /// that has not come back
     #[arg(long)]
     pub(super) rerun_step: bool,
     /// Give up the unfinished roll of these nodes, and take back all that it has set

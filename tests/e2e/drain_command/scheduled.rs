@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{ALL, assert_ends, run, spawn, traces, user};
 use crate::harness::fixtures::{App, Patroni};
 use crate::harness::{
-    Cluster, ClusterOptions, Kubectl, Machines, PROJECT, Signal, id_of, pod_path, text, wait_until,
+    Cluster, ClusterOptions, Kubectl, Machines, PROJECT, Process, Signal, id_of, pod_path, text,
+    wait_until,
 };
 
 const HOST_JOBS: &str = "/apis/batch/v1/namespaces/drainguard-rolls/jobs";
@@ -31,6 +32,31 @@ fn night(cluster: &Cluster, name: &str) -> Kubectl {
         .pod_spec("nodeName", json!("node-1"))
         .start(cluster);
     cluster.kubectl_with(&cluster.token("drainguard-rolls/drainguard-roll", Some(&pod[0])))
+}
+
+/// The names of the host Jobs.
+fn steps(cluster: &Cluster) -> Vec<String> {
+    let jobs = cluster.api.list(HOST_JOBS);
+    let names = jobs.iter().map(|job| text(&job["metadata"]["name"]).to_owned());
+    names.filter(|name| name.starts_with("drainguard-")).collect()
+}
+
+/// Gives each running pod of a host Job this phase, until the run has ended.
+fn end_steps(cluster: &Cluster, run: &mut Process, phase: &str) {
+    wait_until("the run to end", || {
+        let pods = steps(cluster)
+            .into_iter()
+            .flat_map(|job| cluster.pods(&format!("drainguard-rolls/{job}-*")));
+        for pod in pods.filter(|pod| pod["status"]["phase"] == "Running") {
+            let ended = json!({"status": {"phase": phase}});
+            _ = cluster.api.try_send(
+                "PATCH",
+                &format!("{}/status", pod_path(&id_of(&pod))),
+                &ended,
+            );
+        }
+        !run.is_running()
+    });
 }
 
 fn stored(cluster: &Cluster) -> Value {
@@ -84,14 +110,7 @@ fn a_host_job_is_never_lost_track_of() {
     cluster.sandbox.write("job.yaml", template.to_string());
     let (first, second) = (night(&cluster, "first"), night(&cluster, "second"));
     let roll = "node-2 dead --yes --job job.yaml --skip-blocked";
-    let steps = || {
-        let jobs = cluster
-            .api
-            .list(HOST_JOBS)
-            .into_iter()
-            .map(|it| text(&it["metadata"]["name"]).to_owned());
-        Vec::from_iter(jobs.filter(|name| name.starts_with("drainguard-")))
-    };
+    let steps = || steps(&cluster);
     let interrupt = |user: &Kubectl, flags: &str| {
         let mut run = spawn(&cluster, user, &format!("{roll} {flags}"));
         run.wait_for_line("its step to end");
@@ -114,14 +133,30 @@ fn a_host_job_is_never_lost_track_of() {
     let mut last = spawn(&cluster, &second, roll);
     last.wait_for_line("node-2: drained");
     assert!(cluster.pods(&web.pods()).iter().all(|pod| pod["spec"]["nodeName"] != "node-2"));
-    wait_until("the new Job to succeed", || {
-        let Some(name) = steps().pop() else { return !last.is_running() };
-        for pod in cluster.pods(&format!("drainguard-rolls/{name}-*")) {
-            let done = json!({"status": {"phase": "Succeeded"}});
-            _ = cluster.api.try_send("PATCH", &format!("{}/status", pod_path(&id_of(&pod))), &done);
-        }
-        false
-    });
+    end_steps(&cluster, &mut last, "Succeeded");
     last.wait_for_success();
     assert_eq!(traces(&cluster), ["node-2 cordoned"]);
+}
+
+#[test]
+fn a_host_job_that_failed_runs_again_only_when_a_person_says_so() {
+    let cluster = start();
+    cluster.sandbox.write("job.yaml", App::job("drainguard-rolls/step").object.to_string());
+    let roll = "node-2 --yes --job job.yaml";
+    let mut first = spawn(&cluster, &night(&cluster, "first"), roll);
+    first.wait_for_line("its step to end");
+    end_steps(&cluster, &mut first, "Failed");
+    assert_eq!(first.wait().code(), Some(1), "{}", first.output());
+    let failed = steps(&cluster);
+
+    let second = run(&cluster, &night(&cluster, "second"), roll);
+    assert_ends(&second, 1, &[&failed[0], "failed", "--rerun-step"]);
+    assert_eq!(steps(&cluster), failed);
+    assert!(text(&stored(&cluster)[0]["failure"]).contains(&failed[0]));
+
+    let mut third = spawn(&cluster, &night(&cluster, "third"), &format!("{roll} --rerun-step"));
+    third.wait_for_line("its step to end");
+    end_steps(&cluster, &mut third, "Succeeded");
+    third.wait_for_success();
+    assert_eq!(stored(&cluster), json!([]));
 }

@@ -169,7 +169,7 @@ fn a_single_node_runs_its_own_roll_and_a_job_is_judged_by_the_boot_id() {
         said
     });
     scenario("a Job that dies with its node", || {
-        let (code, reboots, said) = roll(running("sleep 2; kill -39 1; sleep 999"), "");
+        let (code, reboots, said) = roll(running("sleep 2; kill -39 1; sleep 999"), "--rerun-step");
         assert!(code == Some(0) && reboots == 1 && !is_marked(), "{said}");
         said
     });
