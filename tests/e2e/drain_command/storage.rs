@@ -1,5 +1,7 @@
 //! Rolls through storage that runs in the cluster, and guards itself with budgets.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user};
@@ -72,4 +74,28 @@ fn rook_is_rebooted_one_host_at_a_time_and_its_users_leave_first() {
     assert!(first["pod"].to_string().contains("wiki"), "{output}");
     let report = events(&output, "report").remove(0);
     assert!(!report["downtime"].to_string().contains("rook"), "{report}");
+}
+
+#[test]
+fn rook_on_claims_is_replaced_one_host_at_a_time() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&NODES);
+    cluster.kubelet.backdate_ready("rook-ceph/rook-ceph-mon-*", Duration::from_hours(1));
+    cluster.kubelet.delay_ready("rook-ceph/*", Duration::from_secs(1));
+    Rook::movable_mons(&['a', 'b', 'c']).iter().for_each(|object| _ = cluster.create(object));
+    Rook::add_ceph_cluster_of(&cluster, 3);
+    let osds = Osds::start_portable(&cluster, &["claim-1", "claim-2", "claim-3"]);
+    cluster.wait_for_ready("rook-ceph/rook-ceph-mon-*", 3);
+    let (sre, replace) = (
+        user(&cluster, "drainguard-drain"),
+        "node-1 node-2 node-3 --delete --max-parallel 3 --yes",
+    );
+    assert_ends(&run(&cluster, &sre, replace), 1, &["Nothing was changed"]);
+
+    cluster.add_nodes(&["new-1", "new-2", "new-3"]);
+    let output = finish(spawn(&cluster, &sre, &format!("{replace} -o json")));
+    let pods = cluster.wait_for_ready("rook-ceph/*", 6);
+    assert!(pods.iter().all(|pod| cluster.node_of(pod).starts_with("new-")), "{output}");
+    assert_eq!((osds.most_unclean(), cluster.api.list("/api/v1/nodes").len()), (1, 3), "{output}");
+    assert_eq!(events(&output, "report")[0]["downtime"], serde_json::json!([]));
 }
