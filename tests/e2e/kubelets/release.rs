@@ -1,13 +1,12 @@
 //! What `.ci/release` makes of this checkout, and of the last release. Each is built once a run.
 
-use std::env;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use crate::harness::Sandbox;
 use crate::harness::real::RealCluster;
 use crate::harness::tools::{self, HELM};
-use crate::harness::{PROJECT, Sandbox};
+use crate::packaging::outside::build;
 
 const RELEASED_COMMIT: &str = "5f09990";
 
@@ -47,30 +46,13 @@ impl Release {
         let script = format!(
             r#"{check_out}
             mkdir bin
-            ln -s "$HELM" "$KUBECTL" bin
-            PATH=$PWD/bin:$PATH source/.ci/release --profile dev \
-              --image registry.example/team/drainguard team/drainguard {version}"#
+            ln -s '{}' '{}' bin
+            PATH=$PWD/bin:$PATH KUBECONFIG=/dev/null TMPDIR=$PWD source/.ci/release --profile dev \
+              --image registry.example/team/drainguard team/drainguard {version}"#,
+            HELM.program("helm").display(),
+            tools::kubectl().display(),
         );
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", &script]).current_dir(files.folder());
-        shell.env("CHECKOUT", PROJECT).env("KUBECONFIG", "/dev/null").env("TMPDIR", files.folder());
-        shell.env("HELM", HELM.program("helm")).env("KUBECTL", tools::kubectl());
-        // The dependencies are those already built, but the binary that other tests run stays.
-        shell.env(
-            "CARGO_BUILD_BUILD_DIR",
-            Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(""),
-        );
-        shell.env("CARGO_TARGET_DIR", files.folder().join("target"));
-        // Build scripts watch these, which `cargo test` sets. They would cause needless rebuilds.
-        for (name, _) in env::vars_os() {
-            let text = name.to_string_lossy();
-            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-                shell.env_remove(&name);
-            }
-        }
-        // A first build outlasts the sandbox's deadline.
-        let output = shell.output().expect("run a shell");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        build(files.folder(), &script);
         let dist = files.folder().join("dist");
         Release {
             image: dist.join(format!("drainguard-{version}-image.tar")),

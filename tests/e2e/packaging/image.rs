@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::outside::{BUILDING, TARGET, run};
+use super::outside::{self, TARGET, run};
 use crate::faults::minimal;
 use crate::harness::{Cluster, Drainguard, DrainguardOptions, PROJECT, Sandbox, manual, text};
 
@@ -86,10 +86,7 @@ fn built_from_source_by_the_dockerfile_it_guards_a_drain() {
         {} "$CHECKOUT""#,
         build.trim_end().trim_end_matches('.'),
     );
-    {
-        let _building = BUILDING.lock();
-        run(host.folder(), &script);
-    }
+    outside::build(host.folder(), &script);
     let cluster = minimal::cluster();
     let mut guard = Drainguard::install(&cluster, DrainguardOptions::default());
     expect_to_guard(&cluster, &mut guard, &host, "drainguard:test");

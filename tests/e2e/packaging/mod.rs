@@ -7,7 +7,7 @@ mod chart;
 mod dashboard;
 mod image;
 mod lifecycle;
-mod outside;
+pub mod outside;
 mod platforms;
 mod release;
 mod render;

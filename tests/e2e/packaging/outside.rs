@@ -12,7 +12,7 @@ use crate::harness::{Drainguard, DrainguardOptions, PROJECT, Sandbox};
 /// Shared, so that the dependencies are built once, and apart from the binary that other tests run.
 pub const TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/outside");
 /// Each build ends in the same file of that folder.
-pub static BUILDING: Mutex<()> = Mutex::new(());
+static BUILDING: Mutex<()> = Mutex::new(());
 
 /// Runs a shell script with no deadline, as a first build takes minutes.
 #[track_caller]
@@ -31,12 +31,16 @@ pub fn run(folder: &Path, script: &str) {
     assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
 }
 
+/// Runs a script that builds the crate.
+#[track_caller]
+pub fn build(folder: &Path, script: &str) {
+    let _building = BUILDING.lock();
+    run(folder, script);
+}
+
 fn expect_install_to_guard(script: &str) {
     let outside = Sandbox::new();
-    {
-        let _building = BUILDING.lock();
-        run(outside.folder(), script);
-    }
+    build(outside.folder(), script);
     // Nothing that it was built from may be needed any more.
     fs::remove_dir_all(outside.folder().join("source")).expect("remove the source");
     let cluster = minimal::cluster();

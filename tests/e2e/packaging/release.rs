@@ -7,8 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::image;
-use super::outside::{BUILDING, run};
+use super::{image, outside};
 use crate::faults::minimal;
 use crate::harness::mounts::DEPLOYMENT;
 use crate::harness::tools::{self, ACTIONLINT, HELM};
@@ -32,10 +31,7 @@ fn each_file_of_a_release_does_its_job() {
         sha256sum --check SHA256SUMS
         test "$(wc -l < SHA256SUMS)" = "$(ls | grep -cv SHA256SUMS)""#
     );
-    {
-        let _building = BUILDING.lock();
-        run(host.folder(), &script);
-    }
+    outside::build(host.folder(), &script);
     let release = host.folder().join("dist");
     let existing = || DrainguardOptions { install: Install::Existing, ..Default::default() };
     {
