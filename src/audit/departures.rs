@@ -20,7 +20,8 @@ pub struct Departure {
     pub updates: Vec<(RecordKey, RecordUpdate)>,
     /// Why it counts as downtime, if it does.
     pub downtime: Option<Reason>,
-    /// A budget is expected to refuse. If the pod goes, a rollout or its own end is the likelier cause.
+    /// A budget is expected to refuse. If the pod goes, the likelier causes are a rollout, its own
+    /// end, or a retry at another replica once a sibling is up.
     pub is_behind_a_budget: bool,
 }
 
@@ -50,7 +51,7 @@ impl Departures {
         &self,
         snapshot: &Snapshot,
         now: Timestamp,
-        was_evicted: impl Fn(&str) -> bool,
+        was_evicted_last: impl Fn(&str) -> bool,
     ) -> Vec<Departure> {
         let mut expected = self.0.lock();
         let has_gone = |key: &Key, departure: &mut Departure| {
@@ -60,7 +61,7 @@ impl Departures {
                 .is_none_or(|it| it.is_terminating() || !it.uid.is(&departure.uid))
         };
         let gone = expected.extract_if(has_gone).map(|(_, departure)| departure);
-        let gone = gone.filter(|it| !it.is_behind_a_budget || was_evicted(&it.uid)).collect();
+        let gone = gone.filter(|it| !it.is_behind_a_budget || was_evicted_last(&it.uid)).collect();
         expected.retain(|_, it| now.duration_since(it.approved) < Reservation::LIFE);
         gone
     }

@@ -52,8 +52,8 @@ impl Report<'_> {
     }
 
     /// What to record if the pod goes. After a denial that is nothing.
-    fn departure(&self, is_behind_a_budget: bool) -> Departure {
-        let Decision { findings, later, .. } = self.decision;
+    fn departure(&self) -> Departure {
+        let Decision { findings, later, refusal, .. } = self.decision;
         let is_approved = self.decision.verdict() == Verdict::Allow;
         let findings = findings.iter().chain(later).filter(|_| is_approved);
         let updates = findings.clone().filter(|it| it.is_recorded && it.presumes_pod_goes());
@@ -63,7 +63,7 @@ impl Report<'_> {
             approved: Timestamp::now(),
             updates: updates.map(|it| self.update(it, &it.to_string(), Verdict::Allow)).collect(),
             downtime: findings.filter(|it| it.means_downtime()).map(|it| it.reason).next(),
-            is_behind_a_budget,
+            is_behind_a_budget: refusal.is_some(),
         }
     }
 }
@@ -120,7 +120,7 @@ impl Audit {
         }
         if report.kind == SubjectKind::Pod
             && !report.uid.is_empty()
-            && !self.departures.expect(report.object, report.departure(held))
+            && !self.departures.expect(report.object, report.departure())
         {
             self.metrics.dropped(Sink::Queue);
         }
@@ -130,9 +130,9 @@ impl Audit {
     }
 
     fn record_departures(&self, cache: &Cache) {
-        let (view, was_evicted) = (cache.view(), |uid: &str| cache.was_evicted(uid));
+        let (view, was_evicted_last) = (cache.view(), |uid: &str| cache.was_evicted_last(uid));
         for departure in
-            self.departures.take_confirmed(&view.snapshot, Timestamp::now(), was_evicted)
+            self.departures.take_confirmed(&view.snapshot, Timestamp::now(), was_evicted_last)
         {
             departure
                 .downtime

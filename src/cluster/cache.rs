@@ -11,7 +11,7 @@ use tokio::sync::{Notify, Semaphore};
 use super::reader::{Change, WATCH_SECONDS};
 use crate::api::{Handover, Mode};
 use crate::groups::{GroupReads, World};
-use crate::model::Uid;
+use crate::model::{Pod, Uid};
 use crate::operators;
 use crate::policy::Policy;
 use crate::store::{Kind, Snapshot};
@@ -81,8 +81,8 @@ pub struct Cache {
     /// Held by whoever changes the view. It keeps the hand-over actions that RBAC refuses.
     writer: Mutex<Vec<Handover>>,
     health: Mutex<BTreeMap<Kind, Health>>,
-    /// The pods that were last evicted. One may come and go from the view between two looks at it.
-    evicted: Mutex<VecDeque<Uid>>,
+    /// The pods that were lately evicted with no sibling Ready. A later view no longer shows that.
+    evicted_last: Mutex<VecDeque<Uid>>,
     pub policy_changed: Notify,
     pub(super) kinds_changed: Notify,
     /// Each list holds a page in memory, so few run at once.
@@ -108,7 +108,7 @@ impl Cache {
             view: ArcSwap::from_pointee(view),
             default_mode,
             writer: Mutex::default(),
-            evicted: Mutex::default(),
+            evicted_last: Mutex::default(),
             policy_changed: Notify::new(),
             kinds_changed: Notify::new(),
             listing: Semaphore::new(2),
@@ -126,7 +126,7 @@ impl Cache {
             match change {
                 Change::Put(object) => {
                     if let Some(pod) = object.as_pod().filter(|pod| pod.is_evicted) {
-                        self.note_eviction(&pod.uid);
+                        self.note_eviction(&view.snapshot, pod);
                     }
                     view.snapshot.insert(object);
                 }
@@ -151,17 +151,23 @@ impl Cache {
         }
     }
 
-    fn note_eviction(&self, uid: &Uid) {
-        let mut evicted = self.evicted.lock();
-        if !evicted.contains(uid) {
-            evicted.push_front(uid.clone());
+    fn note_eviction(&self, snapshot: &Snapshot, pod: &Pod) {
+        let owner = snapshot.top_owner(pod).filter(|_| pod.is_replica());
+        let has_ready_sibling = owner.is_some_and(|owner| {
+            snapshot.replicas_under(&pod.key.namespace, &owner, true).any(|it| it.uid != pod.uid)
+        });
+        // Later changes to the pod still carry the condition, but come after its successor's.
+        let is_news = snapshot.pods.get(&pod.key).is_some_and(|before| !before.is_evicted);
+        if is_news && !has_ready_sibling {
+            let mut evicted = self.evicted_last.lock();
+            evicted.push_front(pod.uid.clone());
             evicted.truncate(EVICTIONS_KEPT);
         }
     }
 
-    /// Whether the pod has lately left by an eviction, and not by a deletion.
-    pub fn was_evicted(&self, uid: &str) -> bool {
-        self.evicted.lock().contains(&uid.into())
+    /// Whether the pod has lately left by an eviction, as the last of its workload that was Ready.
+    pub fn was_evicted_last(&self, uid: &str) -> bool {
+        self.evicted_last.lock().contains(&uid.into())
     }
 
     /// A policy's profiles can add and remove kinds.

@@ -71,7 +71,14 @@ fn a_pod_that_passes_a_budget_which_the_cache_shows_as_spent_is_recorded() {
     // A rollout also removes a pod whose eviction has just been refused.
     cluster.api.delete(&pod_path(&deleted));
 
+    // Another replica may approve a retry, once the sibling is up.
+    let covered = pool.run_degraded(App::deployment("shop/covered", 2).max_unavailable(1));
+    wait_until("a refusal", || cluster.api.evict_dry_run(&covered.up).warning(BUDGET).is_some());
+    assert!(!cluster.api.evict(&covered.up).is_success());
+
     link.set(Condition::Stalled);
+    cluster.kubelet.release(&covered.down);
+    pool.evict_in_the_end(&covered.up);
     cluster.api.delete(&budget);
     let reply = pool.evict_in_the_end(&evicted);
     assert!(reply.warning(BUDGET).is_some(), "{reply:?}");
@@ -79,7 +86,9 @@ fn a_pod_that_passes_a_budget_which_the_cache_shows_as_spent_is_recorded() {
 
     cluster.expect_record(&evicted, &json!({"reason": DOWNTIME, "outcome": "Allowed"}));
     assert_eq!(metric(&guard.replicas[0], "drainguard_downtime_total{"), 1.0);
-    assert!(cluster.records_of(&deleted).iter().all(|record| record["reason"] != DOWNTIME));
+    for pod in [deleted, covered.up] {
+        assert!(cluster.records_of(&pod).iter().all(|record| record["reason"] != DOWNTIME));
+    }
 }
 
 fn every_review_of_a_flood_passes(cluster: &Cluster, guard: &Drainguard, pod: &str) {
