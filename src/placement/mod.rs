@@ -17,8 +17,9 @@ mod tests;
 pub use causes::{Cause, Causes};
 pub use census::with_census;
 pub use draft::Draft;
+pub use filters::repelling_taint;
 pub use pins::{is_local, is_pinned, nodes_of, without_pins};
-pub use search::{Leeway, Placement, Search};
+pub use search::{Place, Placement, Search};
 
 use crate::model::{OwnerKind, Pod, Shared, Template};
 use crate::store::Snapshot;

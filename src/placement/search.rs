@@ -29,13 +29,12 @@ impl Placement {
     }
 }
 
-/// What other pods would have to take, to leave a pod with no node.
-#[derive(Clone, Debug, Default)]
-pub struct Leeway {
-    /// How many nodes can take it.
-    pub nodes: usize,
-    /// What those have free beyond its own requests, added up.
-    pub room: Resources,
+/// A node that can take a pod.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub node: Name,
+    /// What it has free beyond the pod's own requests.
+    pub spare: Resources,
 }
 
 pub struct Search<'a> {
@@ -101,22 +100,22 @@ impl<'a> Search<'a> {
         placement
     }
 
-    /// `None` if the pod has plenty of nodes, or if it costs too much to tell.
-    pub fn leeway(self) -> Option<Leeway> {
-        let (filters, mut leeway) = (Filters::new(&self, self.volumes()).ok()?, Leeway::default());
+    /// Every place, or `None` if there are plenty or it costs too much to tell.
+    pub fn places(self) -> Option<Vec<Place>> {
+        let (filters, mut places) = (Filters::new(&self, self.volumes()).ok()?, Vec::new());
         for node in self.snapshot.nodes.iter() {
             if filters.test(node).ok()?.is_ok() {
-                leeway.nodes += 1;
-                leeway.room.add(&node.allocatable);
-                leeway.room.subtract(&self.template.spec.requests);
+                let mut spare = Resources::clone(&node.allocatable);
+                spare.subtract(&self.template.spec.requests);
                 let load = self.snapshot.pods.load(node.name());
-                load.into_iter().for_each(|load| leeway.room.subtract(load));
+                load.into_iter().for_each(|load| spare.subtract(load));
+                places.push(Place { node: node.name().clone(), spare });
             }
-            if leeway.nodes == NEIGHBOURS {
+            if places.len() == NEIGHBOURS {
                 return None;
             }
         }
-        Some(leeway)
+        Some(places)
     }
 
     fn find(&self, volumes: Vec<&Volume>) -> Result<Result<Name, Causes>, OverLimit> {

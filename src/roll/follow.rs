@@ -49,11 +49,6 @@ fn size(world: World, followed: &Followed) -> Option<usize> {
     }
 }
 
-/// How many replicas were up before, unless it has been scaled down since.
-fn wanted(world: World, followed: &Followed) -> usize {
-    followed.wanted.min(size(world, followed).unwrap_or(usize::MAX))
-}
-
 fn state(world: World, followed: &Followed) -> String {
     let down = pods(world, followed).into_iter();
     let down = down.filter_map(|pod| Some((pod, serving(world, pod).err()?)));
@@ -154,7 +149,7 @@ impl Run {
 
     pub(super) fn did_not_evict(&mut self, uid: &Name) {
         self.roll.evictions.retain(|eviction| eviction.uid != *uid);
-        self.moves.retain(|own| !own.uid.is(uid));
+        self.moves.retain(|own| !own.pod.uid.is(uid));
         for followed in &mut self.roll.followed {
             followed.falls_with.take_if(|(own, _)| own == uid);
         }
@@ -182,7 +177,7 @@ impl Run {
     /// Whether it is short of replicas.
     fn observe_one(&mut self, sight: Sight, followed: &mut Followed, is_busy: bool) -> bool {
         let (world, id) = (sight.world, followed.workload.clone());
-        let wanted = wanted(world, followed);
+        let wanted = followed.wanted.min(size(world, followed).unwrap_or(usize::MAX));
         let up = up(world, followed, wanted);
         let has_gone = |(uid, _): &mut (Name, Timestamp)| {
             !pods(world, followed).iter().any(|pod| pod.uid.is(uid) && pod.is_active())
@@ -234,14 +229,6 @@ impl Run {
             pods.iter().any(|pod| pod.node.is_none()) && !pods.iter().any(is_starting)
         };
         followed.owner_kind != OwnerKind::DaemonSet && !(may_strand && is_stranded())
-    }
-
-    /// Whether each replica that the workload is to have again has a node.
-    pub(super) fn is_placed(&self, world: World, workload: &WorkloadId) -> bool {
-        self.roll.followed.iter().find(|it| it.workload == *workload).is_none_or(|followed| {
-            let placed = pods(world, followed).into_iter().filter(|it| !it.is_pending_or_ending());
-            placed.count() >= wanted(world, followed)
-        })
     }
 
     fn short(&self) -> impl Iterator<Item = &Followed> {

@@ -443,3 +443,14 @@ fn a_single_replica_stays_while_a_node_that_could_be_finished_first_has_to_wait(
         1
     );
 }
+
+#[test]
+fn replicas_that_repel_each_other_do_not_both_leave_for_one_place() {
+    let db = App { is_apart: true, ..App::new("db", Kind::StatefulSet, &[0, 1, 2, 3, 4]) };
+    let mut roll = session(machines(2, 5), &[App { max_unavailable: Some(2), ..db }], Cordon, 2);
+    roll.typed().flags.has_command = false;
+    roll.start();
+    roll.cluster.machines[6].node.as_mut().unwrap().is_cordoned = true;
+    roll.stops("--accept-stranded");
+    assert!(roll.cluster.pods.iter().all(|pod| pod.machine.is_some()), "{}", roll.story());
+}
