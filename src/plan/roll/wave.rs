@@ -182,7 +182,12 @@ impl<'a> Waves<'a> {
 
     fn goes_down(&self, key: &Key) -> bool {
         let (snapshot, going_down) = (self.world.snapshot, &self.pace.going_down);
-        let pod = snapshot.pods.get(key).filter(|pod| serving(self.world, pod).is_ok());
+        // On a node that only blips, a pod still runs.
+        let blips = |node: &Node| !node.ready && !node.is_dead(self.world.now);
+        let runs = |pod: &&Pod| {
+            serving(self.world, pod).is_ok() || snapshot.node_of(pod).is_some_and(blips)
+        };
+        let pod = snapshot.pods.get(key).filter(runs);
         pod.is_some_and(|pod| !pod.stays_on_node && going_down.contains(&snapshot.workload_id(pod)))
     }
 
