@@ -148,7 +148,8 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
     // One that is meant to be repeated is never forgotten, as that would spread a bad patch.
     let is_abandoned = |roll: &Roll| {
         let is_one_off = roll.finish != Finish::Delete && roll.due.is_any_node() && !roll.is_paused;
-        is_one_off && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
+        let has_failed_job = roll.nodes.iter().any(|node| node.visit.job_failure.is_some());
+        is_one_off && !has_failed_job && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
     };
     // It is stored only to show what is due, so it must not hold back a later revision.
     let is_over = |roll: &Roll| {

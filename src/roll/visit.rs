@@ -51,6 +51,10 @@ impl Run {
             self.stop_node(&name, "someone has uncordoned it");
             return Ok(());
         }
+        if let Some(cause) = self.roll.nodes[at].visit.job_failure.clone() {
+            self.fail_step(&name, &cause);
+            return Ok(());
+        }
         if self.is_step_suspect() && stage <= Stage::Emptying {
             self.stop_node(&name, "it is left as it is, since another node's step has gone wrong");
             return Ok(());
@@ -70,10 +74,6 @@ impl Run {
                 let staying = self.empty(sight, at, node)?;
                 marked?;
                 self.pass_gate(sight, at, node, &staying)?;
-            }
-            (Stage::Failed, _) => {
-                let cause = self.roll.nodes[at].visit.job_failure.clone();
-                self.fail_step(&name, &cause.unwrap_or_default());
             }
             (Stage::Running, _) if self.call(Subject::Step(name.clone())).is_pending => {
                 _ = self.await_boot(sight, at);
