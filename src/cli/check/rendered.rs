@@ -45,6 +45,9 @@ const WITHOUT_PODS: [&str; 14] = [
     "DrainPolicy",
 ];
 
+/// The built-in kinds whose pods are added, or are known not to matter to a drain.
+const WITH_KNOWN_PODS: [&str; 5] = ["Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Job"];
+
 /// What the manifests came to. This is part of `check`'s JSON.
 #[derive(Default, Serialize)]
 pub struct Added {
@@ -52,7 +55,7 @@ pub struct Added {
     pods: usize,
     /// The pods that no node has room for, each with why.
     unplaced: Vec<String>,
-    /// The operators' objects, whose pods cannot be foreseen.
+    /// The objects whose pods cannot be foreseen, such as an operator's.
     unforeseen: Vec<String>,
 }
 
@@ -81,7 +84,7 @@ impl Added {
         if !self.unforeseen.is_empty() {
             let objects = abridged(&self.unforeseen, ", ");
             notes.push(format!(
-                "Not judged, as an operator decides which pods it makes for them: {objects}"
+                "Not judged, as the pods that are made for them cannot be foreseen: {objects}"
             ));
         }
         notes
@@ -255,18 +258,30 @@ impl Deployer<'_> {
     }
 }
 
+fn is_built_in(object: &Value) -> bool {
+    !dump::may_be_custom(text(object, "/apiVersion"))
+}
+
+/// Whether the object may make pods that no stand-in is made for.
+fn may_have_other_pods(object: &Value) -> bool {
+    let kind = text(object, "/kind");
+    match is_built_in(object) {
+        true => object["spec"]["template"].is_object() && !WITH_KNOWN_PODS.contains(&kind),
+        false => !WITHOUT_PODS.contains(&kind),
+    }
+}
+
 pub fn deploy(loaded: &mut Loaded, objects: &[Value]) -> anyhow::Result<Added> {
     let policy = Policy::of(&loaded.snapshot, operators::catalog());
     let (kinds, before) = (Vec::from_iter(load::kinds(&policy)), loaded.snapshot.clone());
     let mut deployer = Deployer { loaded, policy, added: Added::default() };
-    let is_built_in = |object: &Value| !dump::may_be_custom(text(object, "/apiVersion"));
     let of = |kinds: &'static [&str]| {
         objects.iter().filter(move |it| is_built_in(it) && kinds.contains(&text(it, "/kind")))
     };
     for object in objects {
         let kind = text(object, "/kind");
         match kind {
-            _ if !is_built_in(object) && !WITHOUT_PODS.contains(&kind) => {
+            _ if may_have_other_pods(object) => {
                 deployer.added.unforeseen.push(format!("{kind} {}", key(object)));
             }
             "PersistentVolumeClaim" => deployer.claim(object)?,

@@ -107,6 +107,7 @@ fn with_no_cluster_or_beside_a_dump() {
         ),
         (format!("{single}---\n{scaled}"), alone, 0, "with 3 pods"),
         (format!("{web}---\n{operated}"), alone, 0, "Cluster default/pg"),
+        (single.replace(r#""Deployment""#, r#""Deploymnet""#), alone, 0, "Deploymnet shop/web"),
         (manifests(&[App::deployment("shop/web", 4).apart()]), alone, 0, "no node can take 1 pod"),
         (
             manifests(&[
