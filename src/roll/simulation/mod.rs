@@ -308,6 +308,13 @@ fn the_rules_hold_and_every_roll_ends() {
 }
 
 #[test]
+fn a_blip_does_not_make_a_single_replica_restart_twice() {
+    let session = simulate(81, None, &mut BTreeMap::new());
+    assert!(!session.oracle.blurred.is_empty(), "the seed has no blip any more");
+    assert!(session.oracle.faults.is_empty(), "{}", session.story());
+}
+
+#[test]
 fn it_finds_the_faults_of_a_roll_that_lacks_a_guard() {
     let table = [
         (Without::NewStatus, Fault::NotBack, 2),

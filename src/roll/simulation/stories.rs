@@ -322,6 +322,20 @@ fn a_roll_that_was_left_for_a_day_begins_afresh() {
 }
 
 #[test]
+fn a_failed_job_stops_the_roll_however_long_it_is_left() {
+    let mut roll = session(machines(2, 0), &[], Reboot, 1);
+    roll.cluster.machines[0].failures = 1;
+    roll.start().stops("the command failed");
+    let failed = roll.stored[0].nodes.iter_mut().find(|it| it.stage == Stage::Failed).unwrap();
+    failed.visit.job_failure = Some("the Job failed".into());
+    roll.cluster.now += 30 * 24 * 3600;
+    roll.start().stops("the Job failed");
+    assert_eq!(roll.steps(), 0);
+    roll.typed().rerun_step = true;
+    assert_eq!((roll.start().succeeds().nodes.len(), roll.steps()), (2, 2));
+}
+
+#[test]
 fn a_command_that_overlaps_an_unfinished_roll_is_refused_until_that_is_given_up() {
     let mut roll = session(machines(3, 0), &[], Reboot, 1);
     roll.cluster.machines[0].failures = 1;
