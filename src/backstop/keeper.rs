@@ -71,6 +71,12 @@ fn follow(
     (store, watcher(api.clone(), config).default_backoff().reflect(writer).map(drop))
 }
 
+impl Progress {
+    fn is_synced(&self) -> bool {
+        [&self.main, &self.own].iter().all(|it| it.wait_until_ready().now_or_never().is_some())
+    }
+}
+
 impl Keeper {
     /// Returns once `closing` is cancelled. From `leaving` on, it leaves the list to the others.
     pub async fn run(&self, leaving: &CancellationToken, closing: &CancellationToken) {
@@ -185,10 +191,8 @@ impl Keeper {
     }
 
     async fn reconcile(&self, progress: &mut Progress) {
-        let is_synced = [&progress.main, &progress.own]
-            .iter()
-            .all(|it| it.wait_until_ready().now_or_never().is_some());
-        if !is_synced || progress.access_checked.is_none() || Instant::now() < progress.next_write {
+        let knows_enough = progress.is_synced() && progress.access_checked.is_some();
+        if !knows_enough || Instant::now() < progress.next_write {
             return;
         }
         let main = progress.main.state().pop().filter(|_| progress.account.is_some());
@@ -274,13 +278,14 @@ impl Keeper {
     fn publish(&self, progress: &mut Progress) {
         let stored = progress.own.state().pop().filter(|_| self.cache.stale().is_none());
         let listed = stored.map(|stored| self.intact_list(progress, &stored)).unwrap_or_default();
+        let checked = progress.access_checked.filter(|_| progress.is_synced());
         let (in_force, next, since) = &mut progress.in_force;
         in_force.keep_only(&listed);
         next.keep_only(&listed);
         if since.elapsed() >= PROPAGATION {
             (*in_force, *since) = (std::mem::replace(next, listed.clone()), Instant::now());
         }
-        let confirmed = progress.access_checked.map(|it| it + RECHECK_ACCESS + PROPAGATION);
+        let confirmed = checked.map(|it| it + RECHECK_ACCESS + PROPAGATION);
         let until = confirmed.map(|it| it.min(Instant::now() + PROPAGATION));
         self.backstop.known.store(Arc::new(Known {
             state: progress.state,

@@ -15,7 +15,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use kube::Client;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 pub use self::keeper::Keeper;
 pub use self::list::List;
@@ -87,6 +87,13 @@ impl Backstop {
         // A write for every request would have the cores fight over it.
         if !self.was_called.load(Relaxed) {
             self.was_called.store(true, Relaxed);
+        }
+    }
+
+    /// Until it has been read, a replica would record both calls for one request.
+    pub async fn wait_until_read(&self) {
+        while self.known.load().until.is_none() {
+            sleep(Duration::from_millis(20)).await;
         }
     }
 

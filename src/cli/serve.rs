@@ -37,6 +37,7 @@ use crate::webhook::{self, Gate};
 const API_PATIENCE: Duration = Duration::from_secs(15);
 /// How long it goes on answering after SIGTERM, while the Service stops sending it requests.
 const LAME_DUCK: Duration = Duration::from_secs(5);
+const FIRST_BACKSTOP_READ: Duration = Duration::from_secs(3);
 const LAST_BACKSTOP_WRITE: Duration = Duration::from_secs(5);
 const LAST_AUDIT_WRITES: Duration = Duration::from_secs(8);
 
@@ -202,6 +203,7 @@ async fn serve(
     let stop = stop_writer.clone();
     let writer = background.spawn(async move { writer.run(&stop).await });
 
+    let _ = timeout(FIRST_BACKSTOP_READ, backstop.wait_until_read()).await;
     tracing::info!(address = %socket.local_addr()?, version = env!("CARGO_PKG_VERSION"), "ready");
     let live = ApiServer::new(client, &args.namespace);
     let gate = Arc::new(Gate::new(cache.clone(), audit.clone(), live, served, backstop, requested));

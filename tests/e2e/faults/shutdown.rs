@@ -8,6 +8,7 @@ use crate::harness::{Drainguard, DrainguardOptions, Signal, wait_until};
 fn sigterm_under_load_drops_no_request_and_no_audit_entry() {
     let cluster = minimal::cluster();
     let mut guard = Drainguard::start_with(&cluster, DrainguardOptions::default());
+    Drainguard::wait_for_backstop(&cluster, SOLE_PRIMARY, true);
     cluster.expect_eviction(SOLE_PRIMARY, DENIED);
     let failed_open = guard.failed_open(&cluster);
 
