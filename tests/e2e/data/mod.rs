@@ -10,7 +10,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::harness::{Cluster, Process, Reply, pod_path, suggested_commands, wait_until};
+use crate::harness::{
+    Cluster, Process, Reply, Verdict, id_of, pod_path, suggested_commands, wait_until,
+};
 
 const HOUR: Duration = Duration::from_hours(1);
 const NODES: &[&str] = &["node-1", "node-2", "node-3", "node-4"];
@@ -31,6 +33,11 @@ fn drain(cluster: &Cluster, node: &str) -> Process {
 
 #[track_caller]
 fn drain_with_no_denial(cluster: &Cluster, node: &str) -> String {
+    // drainguard's cache follows the test's last change by a moment.
+    let pods = cluster.api.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName={node}"));
+    for pod in pods {
+        cluster.expect_eviction_by(&cluster.api, &id_of(&pod), Verdict::Allowed);
+    }
     let output = drain(cluster, node).wait_for_success();
     assert!(!output.contains("denied"), "{output}");
     output

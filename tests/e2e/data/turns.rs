@@ -75,5 +75,6 @@ fn an_ensemble_of_unknown_size_does_not_shrink_with_each_eviction() {
     let denial = cluster.api.evict(&pods[2]);
     assert_eq!(denial.causes(), ["quorum/QuorumAtRisk"]);
     follow_remedy(&cluster, &denial);
+    cluster.expect_eviction(&pods[2], Verdict::Allowed);
     cluster.api.evict(&pods[2]).expect_success();
 }

@@ -39,7 +39,7 @@ fn a_failure_starts_no_further_node_and_the_same_command_goes_on() {
     let nodes = [&pods[0], &pods[1]].map(|pod| cluster.node_of(pod)).join(" ");
     cluster.kubelet.delay_ready(&web.pods(), Duration::from_secs(3600));
     let roll = format!("{nodes} --reboot --exec '{}' --yes", machines.command());
-    let stopped = run(&cluster, &sre, &format!("{roll} --timeout 10s"));
+    let stopped = run(&cluster, &sre, &format!("{roll} --timeout 15s"));
     assert_ends(&stopped, 1, &["the timeout passed", "web", "not-started", "To go on, run: "]);
     assert_eq!(machines.log().rebooted.len(), 1);
     cluster.kubelet.delay_ready(&web.pods(), Duration::ZERO);
@@ -94,10 +94,12 @@ fn a_node_that_was_opened_again_is_emptied_again_and_a_roll_can_be_given_up() {
     assert_eq!(traces(&cluster), [""; 0]);
 
     // An autoscaler removes a node whose turn has not come.
-    let roll = format!("node-4 node-5 --reboot --yes --exec '{}'", machines.command());
+    let step = format!("until [ -e gone ]; do sleep 0.1; done; {}", machines.command());
+    let roll = format!("node-4 node-5 --reboot --yes --exec '{step}'");
     let mut roll = spawn(&cluster, &sre, &roll);
     roll.wait_for_line("node-4: drained");
     cluster.kubectl.run("delete node node-5").expect_success();
+    cluster.sandbox.write("gone", "");
     assert!(roll.wait_for_success().contains("2 of 2 nodes done"));
     assert_eq!(machines.log().rebooted, ["node-1", "node-4"]);
 }

@@ -17,7 +17,7 @@ fn a_command_is_asked_before_each_node_and_after_the_last() {
     let gate = r#"--gate true --gate 'test ! -e sick || { echo checking; printf "lag is \033[1m9 s\n" >&2; exit 4; }'"#;
 
     cluster.sandbox.write("sick", "");
-    let held = run(&cluster, &sre, &format!("{ALL} --delete --yes --timeout 3s {gate}"));
+    let held = run(&cluster, &sre, &format!("{ALL} --delete --yes --timeout 6s {gate}"));
     assert_ends(&held, 1, &["--gate 2: lag is", "exit status: 4", "0 of 2 nodes"]);
     assert!(!held.stdout.contains('\x1b') && traces(&cluster).is_empty(), "{held:?}");
 

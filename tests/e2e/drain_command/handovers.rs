@@ -106,7 +106,11 @@ fn an_owner_that_undoes_the_surge_gets_one_restart() {
     let path = path_of(&admin.object);
     let own = path.clone();
     let _owner = cluster.api.control(move |api| {
-        if api.get(&own)["spec"]["template"]["metadata"]["annotations"].is_object() {
+        let deployment = api.get(&own);
+        // Undone any sooner, a restart would leave no ReplicaSet to count.
+        let is_seen =
+            deployment["status"]["observedGeneration"] == deployment["metadata"]["generation"];
+        if is_seen && deployment["spec"]["template"]["metadata"]["annotations"].is_object() {
             api.patch(&own, &json!({"spec": {"template": {"metadata": {"annotations": null}}}}));
         }
     });

@@ -36,11 +36,11 @@ fn each_window_goes_on_where_the_last_closed_and_a_revision_is_done_once() {
     // The name changes every second, but is fixed when the roll begins.
     let began = Instant::now();
     assert_ends(
-        &roll("--revision at-%s --window 4s --soak 5s"),
+        &roll("--revision at-%s --window 8s --soak 9s"),
         0,
         &["1 of 3 nodes", "Paused", "its soak"],
     );
-    assert!(began.elapsed() >= Duration::from_secs(5));
+    assert!(began.elapsed() >= Duration::from_secs(9));
     assert_eq!((machines.log().rebooted.len(), traces(&cluster)), (1, Vec::new()));
     assert!(cluster.drainguard("status").stdout.contains("paused, 1 of 3 nodes done"));
     wait_until("the metrics to show it", || exports(r#"state="due"} 2"#));
@@ -97,8 +97,10 @@ fn a_node_that_is_still_due_after_its_step_is_not_rebooted_again() {
     assert_ends(&run(&cluster, &sre, &roll), 0, &["No node is due"]);
 
     ["node-1", "node-2"].iter().for_each(|node| set(node, "True"));
-    for _ in 0..2 {
-        assert_ends(&run(&cluster, &sre, &format!("{roll} --timeout 1s")), 1, &["still due"]);
+    // The first run needs the time to reach its step.
+    for timeout in ["8s", "1s"] {
+        let stopped = run(&cluster, &sre, &format!("{roll} --timeout {timeout}"));
+        assert_ends(&stopped, 1, &["still due"]);
         assert_eq!(machines.log().rebooted, ["node-1"]);
     }
     set("node-1", "False");

@@ -107,5 +107,10 @@ fn replicas_agree_on_one_certificate_and_replace_it_with_no_failed_handshake() {
     // As after `kubectl replace`, or a tool that prunes what the manifests lack.
     guard.set_ca_bundle("");
     wait_until("the caBundle to come back", || !guard.ca_bundle().is_empty());
+    cluster.expect_eviction(SOLE_PRIMARY, DENIED);
+    wait_until("the backstop to have it too", || {
+        let backstop = cluster.api.get(Drainguard::BACKSTOP);
+        decoded(&backstop["webhooks"][0]["clientConfig"]["caBundle"]) == guard.ca_bundle()
+    });
     minimal::expect_guarded_drain(&cluster);
 }

@@ -53,12 +53,17 @@ pub fn route_by_label(cluster: &Cluster, guard: &Drainguard) {
     }
     cluster.api.patch(Drainguard::REGISTRATION, &json!({"webhooks": webhooks}));
 
-    let (volume, copies) = VOLUMES[0];
+    // The backstop copies the shipped webhook, and so calls a replica too until it has caught up.
+    let calls = |labels: &[&str]| {
+        cluster.api_server_metric("apiserver_admission_webhook_request_total", labels)
+    };
+    let (of_backstop, (volume, copies)) = ([r#"name="nodes-with-data"#], VOLUMES[0]);
     for (index, name) in names(volume, copies).iter().enumerate() {
         let labels = [&*format!(r#"name="node-{index}.drainguard.dev""#), r#"code="200""#];
-        wait_until("the API server to use the new webhook", || {
+        wait_until("the API server to use only the new webhook", || {
+            let before = calls(&of_backstop);
             cluster.api.send("DELETE", &format!("{}?dryRun=All", node_path(name)), &Value::Null);
-            cluster.api_server_metric("apiserver_admission_webhook_request_total", &labels) > 0.0
+            calls(&labels) > 0.0 && calls(&of_backstop) == before
         });
     }
 }
