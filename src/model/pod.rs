@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::meta::{Condition, Meta, or_default};
@@ -68,6 +69,8 @@ pub enum ContainerHealth {
     /// None is waiting to be started.
     Running,
     SomeWaiting,
+    /// An init container runs, and none is in a crash loop.
+    Initializing,
     /// Every one is in a crash loop, and the pod has never been Ready.
     NeverRan,
 }
@@ -263,6 +266,8 @@ struct Status {
     conditions: Vec<Condition>,
     #[serde(deserialize_with = "or_default")]
     container_statuses: Vec<ContainerStatus>,
+    #[serde(deserialize_with = "or_default")]
+    init_container_statuses: Vec<ContainerStatus>,
 }
 
 #[derive(Default, Deserialize)]
@@ -277,6 +282,7 @@ struct ContainerStatus {
 #[derive(Default, Deserialize)]
 struct ContainerState {
     waiting: Option<Waiting>,
+    running: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -284,10 +290,16 @@ struct Waiting {
     reason: Option<Name>,
 }
 
+/// In restarts.
+const CRASH_LOOP_FROM: i64 = 3;
+
 impl ContainerStatus {
+    fn waits_for(&self) -> Option<&str> {
+        self.state.waiting.as_ref()?.reason.as_deref()
+    }
+
     fn is_in_crash_loop(&self) -> bool {
-        let reason = self.state.waiting.as_ref().and_then(|it| it.reason.as_deref());
-        self.restart_count >= 3 && reason == Some("CrashLoopBackOff")
+        self.restart_count >= CRASH_LOOP_FROM && self.waits_for() == Some("CrashLoopBackOff")
     }
 }
 
@@ -311,10 +323,20 @@ impl Status {
         digest.and_then(|it| u32::from_str_radix(it.get(..8)?, 16).ok()).unwrap_or(0)
     }
 
+    /// A sidecar also runs among the init containers, while the others wait for other reasons.
+    fn is_initializing(&self) -> bool {
+        let inits = || self.init_container_statuses.iter();
+        self.container_statuses.iter().all(|it| it.waits_for() == Some("PodInitializing"))
+            && inits().any(|it| it.state.running.is_some())
+            && !inits().any(|it| it.restart_count >= CRASH_LOOP_FROM)
+    }
+
     fn container_health(&self, has_been_ready: bool) -> ContainerHealth {
         let containers = || self.container_statuses.iter();
         if containers().all(|container| container.state.waiting.is_none()) {
             ContainerHealth::Running
+        } else if self.is_initializing() {
+            ContainerHealth::Initializing
         } else if !has_been_ready && containers().all(ContainerStatus::is_in_crash_loop) {
             ContainerHealth::NeverRan
         } else {

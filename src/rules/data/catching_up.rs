@@ -16,8 +16,9 @@ pub fn judge(case: &Case, groups: &[Group]) -> Option<Finding> {
     let group = serving_in(case, groups).filter(|_| !case.node_comes_back())?;
     // One on this node is about to be evicted itself.
     let runs = |pod: &&Pod| {
-        pod.phase == Phase::Running
-            && pod.containers == ContainerHealth::Running
+        // An init container may be what copies the data.
+        (pod.containers == ContainerHealth::Initializing
+            || (pod.phase == Phase::Running && pod.containers == ContainerHealth::Running))
             && pod.node != case.pod.node
             && case.world.snapshot.node_of(pod).is_some_and(|it| !it.is_dead(case.world.now))
     };

@@ -110,6 +110,11 @@ fn a_copy_never_goes_unverified_or_by_a_taint() {
 #[rustfmt::skip]
 fn a_member_on_a_local_volume_waits_up_to_an_hour_for_a_sibling_that_catches_up() {
     const WAITS: &[&str] = &["wait SiblingCatchingUp"];
+    fn with_init(restarts: u32, main_waits_for: &str) -> Value {
+        let init = json!({"restartCount": restarts, "state": {"running": {"startedAt": NOW}}});
+        let main = json!({"state": {"waiting": {"reason": main_waits_for}}});
+        json!({"status": {"phase": "Pending", "initContainerStatuses": [init], "containerStatuses": [main]}})
+    }
     let catching_up = || Scene::new(5).built(|s| {
         s.stateful("db", &["n1", "n2", "n3", "n4", "n5"], true).patch("db-1", unready_since("2030-01-01T11:20:00Z"))
     });
@@ -122,6 +127,9 @@ fn a_member_on_a_local_volume_waits_up_to_an_hour_for_a_sibling_that_catches_up(
         ("it crashes", |s| s.patch("db-1", crashing()).patch("db-1", unready_since("2030-01-01T11:20:00Z")), &[], ""),
         ("its node is dead", |s| s.patch("n2", dead()), &[], ""),
         ("it is Pending", |s| s.patch("db-1", json!({"status": {"phase": "Pending"}})), &[], ""),
+        ("it copies in an init container", |s| s.patch("db-1", with_init(0, "PodInitializing")), WAITS, ""),
+        ("which keeps failing", |s| s.patch("db-1", with_init(3, "PodInitializing")), &[], ""),
+        ("only a sidecar runs", |s| s.patch("db-1", with_init(0, "ImagePullBackOff")), &[], ""),
         ("the node comes back", |s| s.called_by("system:serviceaccount:kube-system:kured", None), &[], ""),
         ("the volume is not local", |s| s.patch("pv-db-0", json!({"spec": {"nodeAffinity": null}})), &[], ""),
         ("the way out", |s| s.patch("db-0", allowed(None)), &["overridden SiblingCatchingUp"], ""),
