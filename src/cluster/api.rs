@@ -88,3 +88,24 @@ pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T
     const DEADLINE: Duration = Duration::from_secs(25);
     Ok(tokio::time::timeout(DEADLINE, call).await.map_err(|_| ApiError::Timeout)??)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[rustfmt::skip]
+    fn a_refusal_may_pass_unless_it_is_someones_decision() {
+        let table = [
+            (401, "Unauthorized", true),
+            (403, r#"nodes "n1" is forbidden: User "sre" cannot patch resource "nodes""#, true),
+            (403, r#"pods "web" is forbidden: unable to create new content in namespace shop because it is being terminated"#, true),
+            (403, r#"admission webhook "policy.example.com" denied the request"#, false),
+            (422, "spec.taints: Invalid value", false),
+            (500, "etcdserver: leader changed", true),
+        ];
+        for (code, message, may_pass) in table {
+            assert_eq!(ApiError::Refused { code, message: message.into() }.may_pass(), may_pass, "{message}");
+        }
+    }
+}

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use crate::api::Action;
+use crate::groups::Abilities;
 use crate::rules::handover::{Progress, progress};
 use crate::scene::*;
 
@@ -237,4 +238,19 @@ fn progress_follows_the_cluster() {
             "row {index}",
         );
     }
+}
+
+#[test]
+fn a_surge_whose_pod_cannot_be_created_fails_soon_with_the_controllers_words() {
+    let mut scene = single();
+    let mut attempt = scene.evict("app/web-0").attempt.unwrap().1;
+    attempt.started = "2030-01-01T11:59:00Z".parse().unwrap();
+    let failure = json!({
+        "type": "ReplicaFailure", "status": "True", "message": "exceeded quota: team",
+        "lastTransitionTime": "2030-01-01T11:59:30Z",
+    });
+    scene.patch("web", json!({"status": {"conditions": [failure]}}));
+    let found = scene.with_world(|world| progress(world, &attempt, Abilities::ALL));
+    let is_quoted = |why: &str| why.contains("can be created: exceeded quota: team");
+    assert!(matches!(&found, Progress::TimedOut(why) if is_quoted(why)), "{found:?}");
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{ALL, REBOOT_TIME, assert_ends, run, spawn, traces, user};
 use crate::harness::fixtures::App;
-use crate::harness::{Cluster, Machines, Signal, node_path, path_of};
+use crate::harness::{Cluster, ClusterOptions, Machines, Signal, node_path, path_of};
 
 #[test]
 fn a_node_leaves_the_load_balancers_first_and_only_the_rolls_own_marks_are_taken_back() {
@@ -49,4 +49,18 @@ fn a_node_leaves_the_load_balancers_first_and_only_the_rolls_own_marks_are_taken
     assert_eq!(traces(&cluster), before);
     run(&cluster, &sre, &format!("{roll} --deregister-for 1s")).expect_success();
     assert_eq!((machines.log().rebooted.len(), traces(&cluster)), (2, before));
+}
+
+#[test]
+fn an_unreadable_mark_stops_only_a_roll_of_its_own_node() {
+    let cluster = Cluster::start_with(ClusterOptions::api_server_only());
+    cluster.add_nodes(&["node-1", "node-2"]);
+    cluster.api.annotate(&node_path("node-2"), "drainguard.dev/drain", Some("{cut sho"));
+    let sre = user(&cluster, "drainguard-drain");
+
+    assert_ends(&run(&cluster, &sre, "node-1 --yes"), 0, &["1 of 1 nodes"]);
+    let way_out = "kubectl annotate node node-2 drainguard.dev/drain-";
+    assert_ends(&run(&cluster, &sre, "node-2 --yes"), 2, &[way_out]);
+    cluster.kubectl.paste(way_out).expect_success();
+    assert_ends(&run(&cluster, &sre, "node-2 --yes"), 0, &["1 of 1 nodes"]);
 }
