@@ -250,7 +250,13 @@ impl Scene {
             }
             None => (read(old), NodeChange::Delete),
         };
-        let request = NodeRequest { node, change, caller: self.caller.clone(), dry_run: false };
+        let request = NodeRequest {
+            node,
+            change,
+            caller: self.caller.clone(),
+            dry_run: false,
+            ends_machine: false,
+        };
         self.with_world(|world| {
             let mut decision = judge_node(world, &request);
             decision.findings.extend(cordon_warnings(world, &request));

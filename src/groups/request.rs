@@ -110,6 +110,7 @@ pub struct NodeRequest {
     pub change: NodeChange,
     pub caller: Caller,
     pub dry_run: bool,
+    pub ends_machine: bool,
 }
 
 impl NodeRequest {
@@ -120,7 +121,13 @@ impl NodeRequest {
             change: NodeChange::Delete,
             caller: caller.clone(),
             dry_run: true,
+            ends_machine: false,
         }
+    }
+
+    /// The same, where the machine and its disks would be destroyed on a yes.
+    pub fn dry_destroy(node: &Node, caller: &Caller) -> Self {
+        Self { ends_machine: true, ..Self::dry_delete(node, caller) }
     }
 }
 

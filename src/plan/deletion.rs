@@ -1,4 +1,4 @@
-//! Foretells the deletion of several Nodes. None of them can count on a copy of data on another.
+//! Foretells the end of several machines. None of them can count on a copy of data on another.
 
 use crate::api::{Finding, Reason};
 use crate::groups::{Caller, NodeRequest, World};
@@ -22,7 +22,7 @@ impl<'a> Deletions<'a> {
 
     pub fn judge(&self, node: &Node, caller: &Caller) -> Vec<Finding> {
         let world = World { snapshot: &self.draft, ..self.world };
-        judge_node(world, &NodeRequest::dry_delete(node, caller)).findings
+        judge_node(world, &NodeRequest::dry_destroy(node, caller)).findings
     }
 
     /// What is still lost with the node once it has been drained.
@@ -35,7 +35,7 @@ impl<'a> Deletions<'a> {
             }
         }
         let world = World { snapshot: &snapshot, ..self.world };
-        let mut findings = judge_node(world, &NodeRequest::dry_delete(node, caller)).findings;
+        let mut findings = judge_node(world, &NodeRequest::dry_destroy(node, caller)).findings;
         findings.retain(|finding| finding.reason == Reason::LocalData);
         findings
     }

@@ -143,14 +143,18 @@ pub fn judge_together(
 fn reconcile(case: &NodeCase, mut findings: Vec<Finding>) -> Vec<Finding> {
     let is_worth_saying = !findings.is_empty() || case.node.is_dead(case.world.now);
     if let Some(why) = teardown::why_waived(case.world, case.request).filter(|_| is_worth_saying) {
+        // A dead node's disks may be sound. They outlive its Node, but not its machine.
+        let is_kept =
+            |it: &mut Finding| case.request.ends_machine && it.reason == Reason::LocalData;
+        let kept = findings.extract_if(.., is_kept).next();
         let risk = format!("node {} {why}, so nothing keeps it", case.node.name());
-        let waiver = Finding::warn(Reason::DeadNode, risk);
+        let first = kept.unwrap_or_else(|| Finding::warn(Reason::DeadNode, risk));
         let passed = findings.into_iter().map(|it| Finding {
             is_recorded: it.harm == Some(Harm::LostData),
             harm: it.harm,
             ..Finding::warn(it.reason, it.risk)
         });
-        findings = [waiver].into_iter().chain(passed).collect();
+        findings = [first].into_iter().chain(passed).collect();
     }
     let modes = Modes::of_node(case.world, case.node);
     findings.retain(|finding| modes.mode(finding.reason) != Mode::Disabled);

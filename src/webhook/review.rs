@@ -252,6 +252,7 @@ impl Request<'_> {
             change,
             caller: self.caller(),
             dry_run: self.dry_run == Some(true),
+            ends_machine: false,
         })))
     }
 }

@@ -39,7 +39,7 @@ pub struct NodeReport {
     pub name: Name,
     pub verdict: Forecast,
     pub ready: bool,
-    /// Nothing on a dead node is guarded.
+    /// No pod on a dead node is guarded.
     pub dead: bool,
     /// Of a drain, in the order of eviction.
     pub pods: Vec<PodReport>,

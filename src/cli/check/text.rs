@@ -65,6 +65,7 @@ fn node_line(node: &NodeReport) -> String {
     }
     let pods = counted(node.pods.iter().filter(|pod| pod.fate != Fate::Stays).count(), "pod");
     let detail = match () {
+        _ if node.dead && node.verdict == Forecast::Blocked => " (the node is dead)".into(),
         _ if node.dead => " (the node is dead, so nothing on it is guarded)".into(),
         _ if node.pods.is_empty() => String::new(),
         _ if counts.is_empty() => format!(" ({pods})"),

@@ -18,7 +18,7 @@ use crate::cluster::leases::Stored;
 use crate::cluster::live::Live;
 use crate::cluster::memory::SharedMemory;
 use crate::cluster::{ApiError, View};
-use crate::groups::{Caller, Eviction, NodeChange, NodeRequest, Via};
+use crate::groups::{Caller, Eviction, NodeRequest, Via};
 use crate::model::{Key, Name, Node};
 use crate::rules::{Decision, Verdict, judge_node};
 use crate::scene::NOW;
@@ -108,12 +108,8 @@ impl<T: Clone + Send + 'static> Replica<T> {
 
     /// The same for a Node, which the request carries as it is now.
     pub async fn decide_deletion(&self, node: Node) -> Decision {
-        let request = NodeRequest {
-            node,
-            change: NodeChange::Delete,
-            caller: Caller::default(),
-            dry_run: false,
-        };
+        let request =
+            NodeRequest { dry_run: false, ..NodeRequest::dry_delete(&node, &Caller::default()) };
         let (view, deadline) = (self.cache(), Instant::now() + TIME_TO_VERIFY);
         let cached = judge_node(view.world(self.now()), &request);
         if cached.verdict() != Verdict::Allow {

@@ -109,3 +109,23 @@ fn a_plan_does_not_count_on_an_override_that_the_drain_takes_away() {
     assert_eq!(lost(running().patch("db-0", allowed(None))), DENIED);
     assert_eq!(lost(running().patch("db", allowed(TONIGHT))), ["overridden LocalData"]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn only_an_override_lets_a_machine_be_destroyed_with_the_last_copy() {
+    type Build = fn(&mut Scene) -> &mut Scene;
+    let table: [(&str, Build, &str, &[&str]); 5] = [
+        ("it is dead", |s| s.remove("n2").patch("n1", dead()), "sre", DENIED),
+        ("it is fenced", |s| s.remove("n2").patch("n1", tainted("node.kubernetes.io/out-of-service", "NoExecute")), "sre", DENIED),
+        ("a trusted user asks", |s| s.remove("n2"), "system:serviceaccount:kube-system:node-controller", DENIED),
+        ("another copy stays", |s| s.patch("n1", dead()), "sre", &["warned DeadNode"]),
+        ("the way out", |s| s.remove("n2").patch("n1", dead()).patch("n1", allowed(None)), "sre", &["overridden LocalData"]),
+    ];
+    for (name, build, user, expected) in table {
+        let found = two_copies().built(build).with_world(|world| {
+            let node = world.snapshot.nodes.find("", "n1").unwrap();
+            summary(&Deletions::new(world, &[node]).judge(node, &Caller::new(user, None)))
+        });
+        assert_eq!(found, expected, "{name}");
+    }
+}
