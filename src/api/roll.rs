@@ -172,8 +172,8 @@ pub struct Visit {
     pub stepped: Option<Timestamp>,
     /// The name of the Job that is its step.
     pub job: Option<Name>,
-    /// Why that Job has failed, with the way on. Only `--rerun-step` runs another.
-    pub job_failure: Option<String>,
+    /// A failure of its step that only `--rerun-step` gets past, with that way on.
+    pub lasting_failure: Option<String>,
     pub booted: Option<Timestamp>,
     pub opened: Option<Timestamp>,
     /// A container may have been started again before the reboot, so a new one proves nothing.

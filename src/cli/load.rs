@@ -74,6 +74,19 @@ pub fn kinds(policy: &Policy) -> impl Iterator<Item = Kind> {
     policy.kinds().into_iter().filter(|kind| *kind != Kind::RECORD)
 }
 
+/// Before machines are destroyed. Without such a kind, a node with the last copy would look clear.
+pub fn require_sight_of_data(forbidden: &[impl ToString]) -> anyhow::Result<()> {
+    let is_hidden = |kind: &Kind| {
+        kind.locates_data && forbidden.iter().any(|it| it.to_string() == kind.to_string())
+    };
+    match Policy::built_in(operators::catalog()).kinds().into_iter().find(is_hidden) {
+        Some(kind) => Err(anyhow!(
+            "you may not list {kind}, which say what data goes with a node. Ask for that permission"
+        )),
+        None => Ok(()),
+    }
+}
+
 /// The cause, and the next step.
 pub fn explain(doing: impl std::fmt::Display, error: ApiError) -> anyhow::Error {
     let step = match error.code() {

@@ -213,9 +213,9 @@ impl Run {
                     let why = clipped(why.message.trim_end_matches('.'), 700);
                     format!("{why}. Mend that, and go on with --rerun-step")
                 };
-                node.visit.job_failure = node.visit.job.as_ref().map(with_way_on);
+                node.visit.lasting_failure = node.visit.job.as_ref().map(with_way_on);
                 node.stage = Stage::Failed;
-                let cause = node.visit.job_failure.clone().unwrap_or(why.message);
+                let cause = node.visit.lasting_failure.clone().unwrap_or(why.message);
                 self.fail_step(name, &cause);
             }
             // The next run finds the Job, and how it has ended.

@@ -7,7 +7,7 @@ use super::action::{Action, Subject};
 use super::due::has_condition;
 use super::sight::Sight;
 use super::waits::{Hold, Limit};
-use crate::api::{Mark, Resident, Stage};
+use crate::api::{Finish, Mark, Resident, Stage, Visit};
 use crate::groups::{World, explain, serving};
 use crate::model::{Node, Pod, Taint};
 
@@ -23,6 +23,16 @@ fn pods_of<'a>(world: World<'a>, node: &Node, resident: &Resident) -> Vec<&'a Po
     let mut pods = world.snapshot.pods_on(node.name());
     pods.retain(|pod| world.snapshot.workload_id(pod) == resident.workload);
     pods
+}
+
+fn why_unwell(world: World, node: &Node, visit: &Visit) -> Option<String> {
+    if !node.ready {
+        return Some("it is not Ready".into());
+    }
+    let pods = visit.residents.iter().flat_map(|resident| pods_of(world, node, resident));
+    let mut staying = pods.filter(|pod| pod.stays_on_node);
+    let (pod, why) = staying.find_map(|pod| Some((pod, serving(world, pod).err()?)))?;
+    Some(format!("{} {}", pod.key, explain(world, pod, why, false)))
 }
 
 impl Run {
@@ -100,23 +110,16 @@ impl Run {
             let message = format!("its condition {condition} to end, or else it is still due");
             return Err(Hold::new(Limit::Start, message));
         }
-        if self.options.soak.is_positive() {
-            let end = opened.saturating_add(self.options.soak).unwrap_or(opened);
-            if self.now < end {
-                return Err(Hold::new(Limit::Until(end), "its soak to end"));
-            }
-            let pods = own.visit.residents.iter().flat_map(|it| pods_of(raw, node, it));
-            let fallen = pods
-                .filter(|it| it.stays_on_node)
-                .find_map(|pod| Some((pod, serving(raw, pod).err()?)));
-            let fallen =
-                fallen.map(|(pod, why)| format!("{} {}", pod.key, explain(raw, pod, why, false)));
-            if let Some(why) = (!node.ready).then(|| "it is not Ready".into()).or(fallen) {
-                return Err(Hold::new(
-                    Limit::Start,
-                    format!("it to be well after its soak: {why}"),
-                ));
-            }
+        let (soaks, end) =
+            (self.options.soak.is_positive(), opened.saturating_add(self.options.soak));
+        if let Some(end) = end.ok().filter(|end| soaks && self.now < *end) {
+            return Err(Hold::new(Limit::Until(end), "its soak to end"));
+        }
+        // No reboot has had its pods waited for. Its step may be meant to switch it off, though.
+        let is_unchecked = self.roll.finish == Finish::Cordon && own.visit.has_run && node.ready;
+        if let Some(why) = why_unwell(raw, node, &own.visit).filter(|_| soaks || is_unchecked) {
+            let after = if soaks { "soak" } else { "step" };
+            return Err(Hold::new(Limit::Start, format!("it to be well after its {after}: {why}")));
         }
         if due.is_any_node() && own.visit.job.is_none() {
             return Ok(());

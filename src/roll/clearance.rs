@@ -39,6 +39,11 @@ impl Run {
         Err(Hold::new(Limit::Gate, format!("the gates to pass{why}")))
     }
 
+    /// A node that an earlier run began may have passed them long ago.
+    pub(super) fn pass_gates_if_resumed(&mut self, node: &Name) -> Result<(), Hold> {
+        if self.resumed.contains(node) { self.pass_gates() } else { Ok(()) }
+    }
+
     /// This also pulls them, so the step needs no registry that the drain may have taken down.
     pub(super) fn try_images(&mut self, node: &Name) -> Result<(), Hold> {
         if !self.terms.flags.has_job {

@@ -15,10 +15,6 @@ use crate::text::{abridged, digest, duration};
 const LOOK_LASTS: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
 
 impl Run {
-    fn has_step(&self) -> bool {
-        self.roll.finish != Finish::Cordon || self.roll.has_command
-    }
-
     /// Takes the step, once nothing speaks against it.
     pub(super) fn pass_gate(
         &mut self,
@@ -28,14 +24,11 @@ impl Run {
         staying: &[&Pod],
     ) -> Result<(), Hold> {
         let mut falls = Vec::new();
-        if self.has_step() {
+        if self.terms.has_step() {
             self.await_pods(sight, at, node, staying)?;
             self.await_balancers(sight, at, node)?;
             falls = self.await_other_nodes(sight, at, node)?;
-            // It passed the gates in an earlier run, which may be long ago.
-            if self.resumed.contains(node.name()) {
-                self.pass_gates()?;
-            }
+            self.pass_gates_if_resumed(node.name())?;
         }
         // The scheduler may have bound a pod just before the cordon.
         let (name, subject) = (node.name().clone(), Subject::Look(node.name().clone()));
@@ -118,7 +111,7 @@ impl Run {
         if !self.roll.is_proven && self.terms.changes_hosts() && is_being_tried {
             return Err(Hold::new(Limit::Other, "another node to come through its step first"));
         }
-        let mut concerns = hosts::concerns(world, finish, node, sight.away);
+        let mut concerns = hosts::concerns(world, &self.terms, node, sight.away);
         if let Some(wait) = concerns.iter().find(|it| it.impact == Impact::Wait) {
             return Err(wait.clone().into());
         }

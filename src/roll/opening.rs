@@ -15,6 +15,9 @@ use crate::text::{abridged, digest, quoted};
 /// What a roll did counts for no more once nobody has gone on with it for so long.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
+const CANNOT_RUN_AGAIN: &str = "its step has failed, and its Node has gone since, so that is not \
+    run again. Finish the step by hand, and go on with --rerun-step";
+
 /// The nodes that a command names, and what is to become of them.
 #[derive(Clone, Debug, Default)]
 pub struct Wish {
@@ -22,6 +25,7 @@ pub struct Wish {
     pub selector: Option<Selector>,
     pub finish: Finish,
     pub due: Due,
+    pub has_command: bool,
     /// Also the nodes that are still due after a step.
     pub rerun_step: bool,
 }
@@ -48,6 +52,8 @@ pub enum Unopened {
     SeveralRolls,
     #[error("an unfinished roll by {} has {}", quoted(&.0.user), abridged(.1, ", "))]
     Overlaps(Box<Roll>, Vec<Name>),
+    #[error("the unfinished roll by {} has a step, and this command has none", quoted(&.0.user))]
+    LacksStep(Box<Roll>),
 }
 
 /// A roll with its plan. Nothing has been changed yet.
@@ -148,8 +154,8 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
     // One that is meant to be repeated is never forgotten, as that would spread a bad patch.
     let is_abandoned = |roll: &Roll| {
         let is_one_off = roll.finish != Finish::Delete && roll.due.is_any_node() && !roll.is_paused;
-        let has_failed_job = roll.nodes.iter().any(|node| node.visit.job_failure.is_some());
-        is_one_off && !has_failed_job && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
+        let has_failed = roll.nodes.iter().any(|node| node.visit.lasting_failure.is_some());
+        is_one_off && !has_failed && world.now.duration_since(roll.renewed) > ABANDONED_AFTER
     };
     // It is stored only to show what is due, so it must not hold back a later revision.
     let is_over = |roll: &Roll| {
@@ -171,6 +177,10 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
     }
     if let Some(roll) = same.filter(|roll| due.is_empty() || !(is_abandoned(roll) || is_over(roll)))
     {
+        let awaits_step = |it: &RollNode| it.stage < Stage::Stepped && !it.visit.has_run;
+        if roll.has_command && !wish.has_command && roll.nodes.iter().any(awaits_step) {
+            return Err(Unopened::LacksStep(Box::new(roll.clone())));
+        }
         return Ok(roll.clone());
     }
     let selected = due;
@@ -212,6 +222,10 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
     // Nothing watched its containers meanwhile.
     own.visit.is_doubtful |= own.stage.is_dark();
     own.visit.waiting = None;
+    let is_gone = node.is_none_or(|node| node.deleting || node.uid != own.uid);
+    if own.stage == Stage::Failed && finish == Finish::Delete && is_gone {
+        own.visit.lasting_failure = Some(CANNOT_RUN_AGAIN.into());
+    }
     let was_stepped = own.stage.is_dark() || own.stage == Stage::Opening;
     own.stage = match own.stage {
         Stage::Queued | Stage::LeftOut if !is_due => Stage::Done,
@@ -219,7 +233,7 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
         Stage::Opening if rerun && is_due && roll.due.condition.is_some() => Stage::Closing,
         Stage::LeftOut => Stage::Queued,
         Stage::Done if finish == Finish::Cordon && is_open && is_due => Stage::Queued,
-        Stage::Failed if own.visit.job_failure.is_some() && !rerun => Stage::Failed,
+        Stage::Failed if own.visit.lasting_failure.is_some() && !rerun => Stage::Failed,
         Stage::Emptying | Stage::Failed => Stage::Closing,
         Stage::Running | Stage::Stepped | Stage::Booted if rerun && node.is_some() => {
             Stage::Closing
@@ -228,7 +242,7 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
         Stage::Running if !has_command || (rerun && finish == Finish::Delete) => Stage::Stepped,
         stage => stage,
     };
-    own.visit.job_failure.take_if(|_| own.stage != Stage::Failed);
+    own.visit.lasting_failure.take_if(|_| own.stage != Stage::Failed);
     if was_stepped && own.stage == Stage::Closing {
         (own.visit.has_run, own.visit.opens_early, own.visit.opened) = (false, false, None);
         own.boot_id = node.map_or_else(Name::default, |node| node.boot_id.clone());
@@ -250,7 +264,8 @@ pub fn open(
     let rest = terms.home.hide(world.snapshot);
     let (world, mut nodes) = (World { snapshot: &rest, ..world }, std::mem::take(&mut roll.nodes));
     // The nodes beside one whose step has stopped the roll are well, and must not reboot twice.
-    let is_stuck = |own: &RollNode| own.stage == Stage::Running || own.visit.job_failure.is_some();
+    let is_stuck =
+        |own: &RollNode| own.stage == Stage::Running || own.visit.lasting_failure.is_some();
     let has_stuck = nodes.iter().any(is_stuck);
     for own in &mut nodes {
         let rerun = wish.rerun_step && (is_stuck(own) || !has_stuck);

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::sight::Sight;
 use super::waits::{CONFIRM_FOR, Hold, Limit, Waits};
 use super::{Event, Run};
-use crate::api::{Finish, Harm, Resident, Stage, Visit};
+use crate::api::{Harm, Resident, Stage, Visit};
 use crate::groups::{Away, Spare, serving};
 use crate::model::{EXCLUDE_FROM_BALANCERS, Name, Node};
 use crate::plan::roll::{Concern, Expectation, Pace, Waves, before_start, hosts};
@@ -140,7 +140,6 @@ impl Run {
 
     pub(super) fn first_look(&self, sight: Sight, node: &Node) -> Visit {
         let snapshot = sight.raw.snapshot;
-        let has_step = self.roll.finish != Finish::Cordon || self.roll.has_command;
         let pods = snapshot.pods_on(node.name());
         let residents = pods.iter().filter(|it| it.stays_on_node && serving(sight.raw, it).is_ok());
         let residents = residents.map(|pod| Resident {
@@ -155,7 +154,7 @@ impl Run {
                 .filter(|it| !it.is_health())
                 .map(|it| it.key.clone())
                 .collect(),
-            leaves_balancers: has_step
+            leaves_balancers: self.terms.has_step()
                 && snapshot.has_load_balancers()
                 && node.labels.get(EXCLUDE_FROM_BALANCERS).is_none(),
             ..Visit::default()

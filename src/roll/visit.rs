@@ -30,7 +30,7 @@ impl Run {
                     }
                 }
                 // Its command may well be what has deleted it.
-                None if own.stage == Stage::Running => {}
+                None if matches!(own.stage, Stage::Running | Stage::Failed) => {}
                 None if deletes => self.finish(at),
                 None if matches!(own.stage, Stage::Closing | Stage::Emptying) => {
                     own.stage = Stage::Queued;
@@ -51,7 +51,7 @@ impl Run {
             self.stop_node(&name, "someone has uncordoned it");
             return Ok(());
         }
-        if let Some(cause) = self.roll.nodes[at].visit.job_failure.clone() {
+        if let Some(cause) = self.roll.nodes[at].visit.lasting_failure.clone() {
             self.fail_step(&name, &cause);
             return Ok(());
         }
@@ -67,6 +67,7 @@ impl Run {
             (Stage::Closing, Some(node)) => {
                 marked?;
                 self.watch_balancers(at, node);
+                self.pass_gates_if_resumed(&name)?;
                 self.roll.nodes[at].stage = Stage::Emptying;
             }
             (Stage::Emptying, Some(node)) => {

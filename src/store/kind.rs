@@ -54,6 +54,8 @@ pub struct KindSpec {
     /// Only the groups that read it rest on it, and where RBAC forbids it, the rules do without.
     /// Every decision rests on the other kinds, and drainguard does not start without them.
     pub is_optional: bool,
+    /// It says which nodes hold data, so no machine is destroyed without it.
+    pub locates_data: bool,
     pub fetch: Fetch,
     decoder: &'static dyn Decode,
 }
@@ -65,9 +67,18 @@ impl KindSpec {
         plural: &'static str,
         decoder: &'static dyn Decode,
     ) -> Self {
-        let (is_custom, is_optional, fetch) = (false, false, Fetch::Whole);
-        let (id, label) = (plural, plural);
-        Self { id, label, api_version, kind, plural, is_custom, is_optional, fetch, decoder }
+        Self {
+            id: plural,
+            label: plural,
+            api_version,
+            kind,
+            plural,
+            is_custom: false,
+            is_optional: false,
+            locates_data: false,
+            fetch: Fetch::Whole,
+            decoder,
+        }
     }
 
     pub const fn custom(self) -> Self {
@@ -76,6 +87,10 @@ impl KindSpec {
 
     pub const fn optional(self) -> Self {
         Self { is_optional: true, ..self }
+    }
+
+    pub const fn locating_data(self) -> Self {
+        Self { locates_data: true, ..self }
     }
 
     pub const fn fetching(self, fetch: Fetch) -> Self {

@@ -130,6 +130,9 @@ impl Args {
 
     fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
         let nodes = self.targets(&loaded.snapshot, known)?;
+        if self.delete || self.replace {
+            load::require_sight_of_data(&loaded.forbidden)?;
+        }
         let _progress = output::spinner("Judging")?;
         let mut policy = Policy::of(&loaded.snapshot, operators::catalog());
         policy.mode = self.mode.unwrap_or(policy.mode);

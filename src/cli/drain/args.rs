@@ -109,11 +109,13 @@ impl Args {
             selector: self.selector.clone(),
             finish,
             due: self.unattended.due(),
+            has_command: self.exec.is_some() || self.unattended.job.is_some(),
             rerun_step: self.rerun_step,
         }
     }
 
     pub(super) fn terms(&self, caller: Caller) -> Terms {
+        let Wish { finish, has_command, .. } = self.wish();
         let flags = Flags {
             downtime: self.accept_downtime,
             stranded: self.accept_stranded,
@@ -121,9 +123,9 @@ impl Args {
             empty_dirs: self.delete_emptydir_data,
             no_surge: self.no_surge,
             autoscaled: self.autoscaled,
-            has_command: self.exec.is_some() || self.unattended.job.is_some(),
+            has_command,
             has_job: self.unattended.job.is_some(),
         };
-        Terms::new(self.wish().finish, flags, caller)
+        Terms::new(finish, flags, caller)
     }
 }

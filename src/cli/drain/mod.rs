@@ -59,7 +59,7 @@ fn refuse(cause: impl std::fmt::Display) -> anyhow::Result<ExitCode> {
 
 fn not_opened(cause: Unopened, args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     match &cause {
-        Unopened::Overlaps(roll, _) => {
+        Unopened::Overlaps(roll, _) | Unopened::LacksStep(roll) => {
             refuse(format!("{cause}. {}", commands::both_ways(roll, connection)))
         }
         Unopened::StillDue(..) if args.dry_run => refuse(cause),
@@ -79,6 +79,9 @@ async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         Some(client) => load::cluster(client).await?,
         None => dump::read(&args.from)?,
     };
+    if args.delete {
+        load::require_sight_of_data(&loaded.forbidden)?;
+    }
     let policy = Policy::of(&loaded.snapshot, operators::catalog()).for_a_roll();
     let (world, wish) =
         (operators::world(&loaded.snapshot, &policy, Timestamp::now()), args.wish());

@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::progress::{self, Progress};
 use super::{Args, claim, commands, not_opened, plan, refuse, rights, scheduled};
 use crate::api::{Roll, Stage};
-use crate::cli::{Connection, exit_code, output};
+use crate::cli::{Connection, exit_code, load, output};
 use crate::cluster::{Cache, Reader, watch};
 use crate::drain::{Driver, Performer, RollLedgers, Store, running_job, webhook_namespace};
 use crate::groups::World;
@@ -170,6 +170,9 @@ impl<'a> Session<'a> {
         terms: Terms,
         webhook_namespace: Option<&str>,
     ) -> OrExit<Opened> {
+        if self.args.delete {
+            load::require_sight_of_data(&self.cache.forbidden())?;
+        }
         let view = self.cache.view();
         let policy = view.policy.for_a_roll();
         let world = World { policy: &policy, ..view.world(Timestamp::now()) };

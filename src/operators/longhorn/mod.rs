@@ -17,7 +17,8 @@ use crate::store::{Kind, KindSpec, Query, Row, Tag};
 const REPLICAS: Kind = Kind(
     &KindSpec::new("longhorn.io/v1beta2", "Replica", "replicas", &Replica::decode)
         .custom()
-        .optional(),
+        .optional()
+        .locating_data(),
 );
 
 const COMPONENT: &str = "longhorn.io/component";

@@ -66,7 +66,7 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
         plan.draft.cordon(node.name());
     }
     let deletions = (terms.finish == Finish::Delete).then(|| Deletions::new(world, &nodes));
-    let mut away = away.clone();
+    let (mut away, mut stepped) = (away.clone(), Away::default());
     let drain = |node: &&Node| {
         let mut pods = plan.drain(node.name());
         pods.retain(|pod| pod.fate != Fate::Stays);
@@ -76,7 +76,14 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
         // Nothing ends the pods of a dead node, so a run does not wait for that.
         concerns
             .retain(|concern| !node.is_dead(world.now) || concern.reason != Some(Reason::Stuck));
-        concerns.extend(hosts::concerns(world, terms.finish, node, &away));
+        let mut of_host = hosts::concerns(world, terms, node, &away);
+        if terms.finish == Finish::Cordon && terms.has_step() {
+            if of_host.iter().all(|concern| concern.impact < Impact::Downtime) {
+                of_host.extend(hosts::if_steps_stop_machines(world, node, &stepped));
+            }
+            stepped.gone.insert(node.name().clone());
+        }
+        concerns.extend(of_host);
         concerns.extend((terms.flags.has_job && node.is_dead(world.now)).then(|| {
             let message = format!(
                 "{} is not Ready, so it cannot run the Job. Mend or remove it.",
@@ -95,7 +102,7 @@ pub(super) fn assess(world: World, terms: &Terms, names: &[Name], away: &Away) -
                 Reason::VolumesAttached => finding.outlook == Outlook::Action && !has_blocked_pod,
                 reason => !matches!(reason, Reason::GuardedPods | Reason::LocalData),
             };
-            let request = NodeRequest::dry_delete(node, &terms.caller);
+            let request = NodeRequest::dry_destroy(node, &terms.caller);
             let findings = judge_node(plan.world(), &request).findings.into_iter();
             let findings =
                 findings.filter(is_lasting).chain(deletions.lost_data(node, &terms.caller));

@@ -1,7 +1,7 @@
 //! What stops with a machine although no drain moves it: the control plane, DaemonSets that serve
 //! other nodes, and its place in load balancers.
 
-use super::{Concern, Impact};
+use super::{Concern, Impact, Terms};
 use crate::api::{Finish, Harm};
 use crate::groups::{Away, HostGroup, Spare, World, serving};
 use crate::model::{Node, Pod, Service, TrafficPolicy};
@@ -62,14 +62,31 @@ pub fn awaited(group: &HostGroup) -> String {
 }
 
 /// What the node's step costs.
-pub fn concerns(world: World, finish: Finish, node: &Node, away: &Away) -> Vec<Concern> {
-    let groups = groups(world, finish, node).into_iter().filter(|_| finish != Finish::Cordon);
+pub fn concerns(world: World, terms: &Terms, node: &Node, away: &Away) -> Vec<Concern> {
+    let finish = terms.finish;
+    let groups = groups(world, finish, node).into_iter().filter(|_| terms.has_step());
     let (control_plane, others): (Vec<_>, Vec<_>) =
         groups.partition(HostGroup::is_of_control_plane);
     let of = |group: &HostGroup| concern(world, finish, group, node, away);
     // To its users, etcd and the API servers are one thing.
     let control_plane = Concern::worst(control_plane.iter().filter_map(of));
     control_plane.into_iter().chain(others.iter().filter_map(of)).collect()
+}
+
+/// With neither `--reboot` nor `--delete`, nothing shows a shutdown that a step has set going. So
+/// the machines that have `stepped` may all stop, together with this one.
+pub fn if_steps_stop_machines(world: World, node: &Node, stepped: &Away) -> Option<Concern> {
+    groups(world, Finish::Cordon, node).into_iter().find_map(|group| {
+        let Spare::Never { up, size } = group.can_spare(world, node, stepped) else { return None };
+        let message = format!(
+            "if the step stops {} and the nodes before it, {} has {up} of {size} members up. \
+             With --reboot, each is waited for.",
+            node.name(),
+            group.id().name
+        );
+        let (workload, harm) = (Some(group.id()), Some(Harm::Restart));
+        Some(Concern { workload, harm, ..Concern::plain(Impact::Downtime, message) })
+    })
 }
 
 fn concern(
@@ -79,9 +96,9 @@ fn concern(
     node: &Node,
     away: &Away,
 ) -> Option<Concern> {
-    let (name, reboots) = (node.name(), finish == Finish::Reboot);
+    let (name, returns) = (node.name(), finish != Finish::Delete);
     let (impact, message) = match spare(world, group, node, away) {
-        Spare::Now if *group == HostGroup::Etcd && !reboots => {
+        Spare::Now if *group == HostGroup::Etcd && !returns => {
             (Impact::Notice, format!("{name} is a member of etcd: have --exec take it out."))
         }
         Spare::Now => return None,
@@ -89,13 +106,14 @@ fn concern(
         Spare::Never { up, size } if group.is_of_control_plane() => {
             let short =
                 format!("without {name}, {} has {up} of {size} members up", group.id().name);
-            match reboots && size <= 2 {
+            match returns && size <= 2 {
                 true => (
                     Impact::Downtime,
                     format!("{short}, so the API server may be away until it is back."),
                 ),
                 false => {
-                    (Impact::Blocked, format!("{short}, which is too few. Add or mend one first."))
+                    let exit = how_to_spare(world, group, node, away);
+                    (Impact::Blocked, format!("{short}, which is too few. {exit}"))
                 }
             }
         }
@@ -104,11 +122,24 @@ fn concern(
                 HostGroup::LoadBalancers => "a load balancer has no other node to send to".into(),
                 _ => format!("{} serves from no other node", group.id()),
             };
-            let until = if reboots { "until it is back" } else { "for good" };
+            let until = if returns { "until it is back" } else { "for good" };
             (Impact::Downtime, format!("{what}, so that is down with {name}, {until}."))
         }
     };
-    let harm = if reboots { Harm::Restart } else { Harm::Stranded };
+    let harm = if returns { Harm::Restart } else { Harm::Stranded };
     let harm = (impact >= Impact::Downtime).then_some(harm);
     Some(Concern { workload: Some(group.id()), harm, ..Concern::plain(impact, message) })
+}
+
+fn how_to_spare(world: World, group: &HostGroup, node: &Node, away: &Away) -> &'static str {
+    let undeleted = Away { out: away.out.clone(), ..Away::default() };
+    let counts_deleted_members = *group == HostGroup::Etcd
+        && group.can_spare(world, node, away) != group.can_spare(world, node, &undeleted);
+    match counts_deleted_members {
+        true => {
+            "Those that the roll deletes still count, as nothing shows that they have left etcd. \
+             Leave this node out with --skip-blocked, see that they have, and then roll it alone."
+        }
+        false => "Add or mend one first.",
+    }
 }

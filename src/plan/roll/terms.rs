@@ -78,6 +78,11 @@ impl Terms {
         Self { finish, flags, caller, consent: Consent::default(), home: Home::default() }
     }
 
+    /// Whether anything is done to a node once it is empty.
+    pub fn has_step(&self) -> bool {
+        self.finish != Finish::Cordon || self.flags.has_command
+    }
+
     /// Whether the step may bring a bad change, which the first node then has to prove.
     pub fn changes_hosts(&self) -> bool {
         self.finish == Finish::Reboot || self.flags.has_command

@@ -314,8 +314,33 @@ fn quota(used: &str) -> serde_json::Value {
 #[test]
 fn the_plan_says_why() {
     use Finish::{Delete, Reboot};
-    let table: [(&str, Finish, &str, Build, &str); 10] = [
+    let table: [(&str, Finish, &str, Build, &str); 13] = [
         ("etcd is whole", Reboot, "n1", split_control_plane, ""),
+        (
+            "a member's mirror pod has failed",
+            Reboot,
+            "n1",
+            |s| {
+                let s =
+                    split_control_plane(s).patch("etcd-n2", unready_since("2030-01-01T10:00:00Z"));
+                s.patch("etcd-n2", json!({"status": {"phase": "Failed"}}))
+            },
+            "Blocked without n1, etcd has 1 of 3 members up",
+        ),
+        (
+            "members that the roll deletes may still count",
+            Delete,
+            "n1 n2",
+            split_control_plane,
+            "1 of 3 members up, which is too few. Those that the roll deletes still count",
+        ),
+        (
+            "a dead node has the last copy",
+            Delete,
+            "n1",
+            |s| s.volume("app", Some("n1")).patch("n1", dead()),
+            "Blocked teardown/LocalData",
+        ),
         (
             "a member of etcd is dead",
             Reboot,
@@ -398,6 +423,25 @@ fn the_plan_says_why() {
             "{name}: {said}"
         );
     }
+}
+
+#[test]
+fn a_step_with_no_reboot_or_deletion_may_still_stop_the_control_plane() {
+    let impacts = |scene: &Scene, has_command, nodes: &[&str]| {
+        let flags = Flags { has_command, ..Flags::default() };
+        let terms = Terms::new(Finish::Cordon, flags, Default::default());
+        let nodes = Vec::from_iter(nodes.iter().copied().map(Name::from));
+        let request = Request { nodes: &nodes, max_parallel: 1, ..Request::default() };
+        let schedule = in_a_roll(scene, |world| Schedule::new(world, &terms, &request));
+        Vec::from_iter(schedule.concerns().map(|concern| concern.impact))
+    };
+    let mut scene = Scene::new(5).built(split_control_plane);
+    assert_eq!(impacts(&scene, true, &["n1", "n4"]), []);
+    assert_eq!(impacts(&scene, true, &["n1", "n2"]), [Impact::Downtime]);
+    assert_eq!(impacts(&scene, false, &["n1", "n2"]), []);
+    scene.patch("n2", unready_since("2030-01-01T10:00:00Z"));
+    assert_eq!(impacts(&scene, true, &["n1"]), [Impact::Blocked]);
+    assert_eq!(impacts(&scene, false, &["n1"]), []);
 }
 
 #[test]

@@ -89,6 +89,7 @@ impl Command {
         Wish {
             selector: Some(self.selector.parse().unwrap()),
             finish: self.finish,
+            has_command: self.flags.has_command,
             rerun_step: self.rerun_step,
             ..Wish::default()
         }

@@ -327,12 +327,49 @@ fn a_failed_job_stops_the_roll_however_long_it_is_left() {
     roll.cluster.machines[0].failures = 1;
     roll.start().stops("the command failed");
     let failed = roll.stored[0].nodes.iter_mut().find(|it| it.stage == Stage::Failed).unwrap();
-    failed.visit.job_failure = Some("the Job failed".into());
+    failed.visit.lasting_failure = Some("the Job failed".into());
     roll.cluster.now += 30 * 24 * 3600;
     roll.start().stops("the Job failed");
     assert_eq!(roll.steps(), 0);
     roll.typed().rerun_step = true;
     assert_eq!((roll.start().succeeds().nodes.len(), roll.steps()), (2, 2));
+}
+
+#[test]
+fn a_failed_step_is_not_done_just_because_its_node_has_gone() {
+    let mut roll = session(machines(2, 1), &[], Delete, 1);
+    roll.cluster.machines[0].failures = 1;
+    roll.start().stops("the command failed");
+    roll.cluster.delete_node(0);
+    roll.start().stops("Finish the step by hand");
+    assert_eq!(roll.steps(), 0);
+    roll.typed().rerun_step = true;
+    roll.start().succeeds();
+    assert_eq!(roll.steps(), 1);
+}
+
+#[test]
+fn a_roll_does_not_go_on_without_its_step() {
+    let mut roll = session(machines(2, 1), &[], Delete, 1);
+    roll.cluster.machines[0].failures = 1;
+    roll.start().stops("the command failed");
+    roll.typed().flags.has_command = false;
+    assert!(matches!(roll.begin(0), Err(Unopened::LacksStep(_))));
+    roll.typed().flags.has_command = true;
+    roll.start().succeeds();
+    assert_eq!(roll.steps(), 2);
+}
+
+#[test]
+fn a_command_that_breaks_a_daemon_set_without_a_reboot_stops_at_the_first_node() {
+    let mut roll = session(machines(3, 0), &[ingress(&[0, 1, 2])], Cordon, 3);
+    roll.start().until(|it| !it.people[0].running.is_empty());
+    roll.cluster.pods[0].up_at = Some(1000);
+    roll.oracle.struck.insert(0);
+    roll.stops("it to be well after its step");
+    assert_eq!(roll.steps(), 1);
+    roll.start().succeeds();
+    assert_eq!(roll.steps(), 3);
 }
 
 #[test]

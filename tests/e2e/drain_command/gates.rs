@@ -6,6 +6,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 
 use super::{ALL, assert_ends, finish, run, spawn, traces, user};
+use crate::harness::fixtures::App;
 use crate::harness::tls::{Authority, Server};
 use crate::harness::{Cluster, ClusterOptions, Machines, Port, Prometheus, Signal, wait_until};
 
@@ -34,6 +35,30 @@ fn a_command_is_asked_before_each_node_and_after_the_last() {
         heal();
     }
     assert!(finish(roll).contains("waiting at most 29m"));
+}
+
+#[test]
+fn a_node_that_an_earlier_run_began_is_not_emptied_while_a_gate_fails() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&["node-1"]);
+    let web = App::deployment("shop/web", 2).max_unavailable(1);
+    let pods = web.start(&cluster);
+    cluster.add_nodes(&["node-2"]);
+    let sre = user(&cluster, "drainguard-drain");
+    cluster.kubelet.delay_ready(&web.pods(), Duration::from_secs(3600));
+    let mut first = spawn(&cluster, &sre, "node-1 --yes");
+    first.wait_for_line("evicted");
+    first.signal(Signal::Terminate);
+    assert_eq!(first.wait().code(), Some(1), "{}", first.output());
+    cluster.kubelet.delay_ready(&web.pods(), Duration::ZERO);
+    let left = || pods.iter().filter(|pod| cluster.living_uid(pod).is_some()).count();
+    web.wait_until_whole(&cluster);
+
+    let held = run(&cluster, &sre, "node-1 --yes --gate false --timeout 6s");
+    assert_ends(&held, 1, &["the gates to pass"]);
+    assert_eq!(left(), 1);
+    finish(spawn(&cluster, &sre, "node-1 --yes --gate true"));
+    assert_eq!(left(), 0);
 }
 
 #[test]

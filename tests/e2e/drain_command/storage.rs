@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{ALL, REBOOT_TIME, assert_ends, events, finish, run, spawn, traces, user};
 use crate::harness::fixtures::{App, Longhorn, Osds, Rook};
-use crate::harness::{Cluster, Machines, node_path, text, wait_until};
+use crate::harness::{Cluster, Machines, items, node_path, text, wait_until};
 
 const NODES: [&str; 3] = ["node-1", "node-2", "node-3"];
 
@@ -49,6 +49,42 @@ fn longhorn_is_rebooted_and_replaced_and_never_loses_its_last_copy() {
     }
     assert!(cluster.node_of(&wiki.wait_until_whole(&cluster)[0]).starts_with("new-"));
     assert_eq!(longhorn.fewest_copies(), 1);
+}
+
+#[test]
+fn no_machine_is_destroyed_while_its_data_is_hidden_or_only_its_kubelet_is_dead() {
+    let cluster = Cluster::start();
+    cluster.add_nodes(&NODES[..1]);
+    let _longhorn = Longhorn::start(&cluster, "shop/data", &NODES[..1]);
+    let sre = user(&cluster, "drainguard-drain");
+    let destroy =
+        "drain node-1 --delete --accept-downtime --accept-stranded --yes --exec 'touch lost'";
+    let ask = |line: &str| cluster.sandbox.run(&mut sre.drainguard(line));
+    let all_end = |code, needle| {
+        for line in ["check node-1 --delete", "check --all --replace", destroy] {
+            assert_ends(&ask(line), code, &[needle]);
+        }
+        assert!(!cluster.sandbox.folder().join("lost").exists());
+    };
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/drainguard-drain";
+    let set_rules = |rules: &[&Value], may_list: bool| {
+        cluster.api.patch(role, &json!({"rules": rules}));
+        wait_until("the role to apply", || {
+            (sre.run("get replicas.longhorn.io -A").code == Some(0)) == may_list
+        });
+    };
+    let shipped = cluster.api.get(role)["rules"].take();
+    let (all, others) = (items(&shipped).iter(), |it: &&Value| it["apiGroups"][0] != "longhorn.io");
+
+    set_rules(&Vec::from_iter(all.clone().filter(others)), false);
+    all_end(2, "you may not list replicas.longhorn.io");
+    set_rules(&Vec::from_iter(all), true);
+    cluster.kill_node("node-1");
+    all_end(1, "drainguard allow node node-1");
+
+    cluster.drainguard("allow node node-1 --reason 'the disk is gone'").expect_success();
+    ask(destroy).expect_success();
+    assert!(cluster.api.find(&node_path("node-1")).is_none());
 }
 
 #[test]
@@ -97,5 +133,5 @@ fn rook_on_claims_is_replaced_one_host_at_a_time() {
     let pods = cluster.wait_for_ready("rook-ceph/*", 6);
     assert!(pods.iter().all(|pod| cluster.node_of(pod).starts_with("new-")), "{output}");
     assert_eq!((osds.most_unclean(), cluster.api.list("/api/v1/nodes").len()), (1, 3), "{output}");
-    assert_eq!(events(&output, "report")[0]["downtime"], serde_json::json!([]));
+    assert_eq!(events(&output, "report")[0]["downtime"], json!([]));
 }
