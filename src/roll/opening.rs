@@ -15,9 +15,6 @@ use crate::text::{abridged, digest, quoted};
 /// What a roll did counts for no more once nobody has gone on with it for so long.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
-const CANNOT_RUN_AGAIN: &str = "its step has failed, and its Node has gone since, so that is not \
-    run again. Finish the step by hand, and go on with --rerun-step";
-
 /// The nodes that a command names, and what is to become of them.
 #[derive(Clone, Debug, Default)]
 pub struct Wish {
@@ -177,7 +174,9 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
     }
     if let Some(roll) = same.filter(|roll| due.is_empty() || !(is_abandoned(roll) || is_over(roll)))
     {
-        let awaits_step = |it: &RollNode| it.stage < Stage::Stepped && !it.visit.has_run;
+        let awaits_step = |it: &RollNode| {
+            (it.stage < Stage::Stepped || it.stage == Stage::LeftOut) && !it.visit.has_run
+        };
         if roll.has_command && !wish.has_command && roll.nodes.iter().any(awaits_step) {
             return Err(Unopened::LacksStep(Box::new(roll.clone())));
         }
@@ -222,17 +221,21 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
     // Nothing watched its containers meanwhile.
     own.visit.is_doubtful |= own.stage.is_dark();
     own.visit.waiting = None;
+    // No step can run without its Node, so the person has seen to it.
     let is_gone = node.is_none_or(|node| node.deleting || node.uid != own.uid);
-    if own.stage == Stage::Failed && finish == Finish::Delete && is_gone {
-        own.visit.lasting_failure = Some(CANNOT_RUN_AGAIN.into());
-    }
+    own.visit.stepped.take_if(|_| rerun && is_gone && own.stage < Stage::Running);
     let was_stepped = own.stage.is_dark() || own.stage == Stage::Opening;
+    let may_have_failed = roll.due.condition.is_some() || finish == Finish::Cordon;
     own.stage = match own.stage {
         Stage::Queued | Stage::LeftOut if !is_due => Stage::Done,
         Stage::Done if rerun && is_still_due => Stage::Queued,
-        Stage::Opening if rerun && is_due && roll.due.condition.is_some() => Stage::Closing,
+        Stage::Opening if rerun && is_due && may_have_failed => Stage::Closing,
         Stage::LeftOut => Stage::Queued,
-        Stage::Done if finish == Finish::Cordon && is_open && is_due => Stage::Queued,
+        // It is emptied again, and keeps its step.
+        Stage::Done if finish == Finish::Cordon && is_open && is_due => {
+            own.visit.has_run = has_command;
+            Stage::Queued
+        }
         Stage::Failed if own.visit.lasting_failure.is_some() && !rerun => Stage::Failed,
         Stage::Emptying | Stage::Failed => Stage::Closing,
         Stage::Running | Stage::Stepped | Stage::Booted if rerun && node.is_some() => {
@@ -264,8 +267,7 @@ pub fn open(
     let rest = terms.home.hide(world.snapshot);
     let (world, mut nodes) = (World { snapshot: &rest, ..world }, std::mem::take(&mut roll.nodes));
     // The nodes beside one whose step has stopped the roll are well, and must not reboot twice.
-    let is_stuck =
-        |own: &RollNode| own.stage == Stage::Running || own.visit.lasting_failure.is_some();
+    let is_stuck = |own: &RollNode| matches!(own.stage, Stage::Failed | Stage::Running);
     let has_stuck = nodes.iter().any(is_stuck);
     for own in &mut nodes {
         let rerun = wish.rerun_step && (is_stuck(own) || !has_stuck);

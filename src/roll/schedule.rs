@@ -126,7 +126,8 @@ impl Run {
         self.roll.zone = node.zone().cloned().or(self.roll.zone.take());
         (self.roll.nodes[at].stage, self.roll.nodes[at].boot_id) =
             (Stage::Closing, node.boot_id.clone());
-        self.roll.nodes[at].visit = self.first_look(sight, node);
+        let has_run = self.roll.nodes[at].visit.has_run;
+        self.roll.nodes[at].visit = Visit { has_run, ..self.first_look(sight, node) };
         // A limit is on one wait, not on the sum of those before each node.
         (self.roll.waiting, self.waits) = (None, Waits::default());
         self.begin_task(name);

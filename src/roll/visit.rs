@@ -8,6 +8,9 @@ use super::{Event, Run};
 use crate::api::{Finish, Mark, Stage, Visit};
 use crate::groups::World;
 
+const CANNOT_RUN_AGAIN: &str = "its step has failed, and its Node has gone since, so that is not \
+    run again. Finish the step by hand, and go on with --rerun-step";
+
 impl Run {
     /// Notes the Nodes that have been deleted, or have registered again.
     pub(super) fn recognise_nodes(&mut self, raw: World) {
@@ -20,6 +23,8 @@ impl Run {
             {
                 continue;
             }
+            let has_failed_step =
+                self.roll.has_command && own.visit.stepped.is_some() && !own.visit.has_run;
             let is_same_machine = |it: &&_| is_same_boot(it, &own.boot_id) && !own.stage.is_dark();
             match node.filter(|it| !deletes || (!it.deleting && is_same_machine(it))) {
                 // What the roll had set went with the old Node.
@@ -30,7 +35,11 @@ impl Run {
                     }
                 }
                 // Its command may well be what has deleted it.
-                None if matches!(own.stage, Stage::Running | Stage::Failed) => {}
+                None if own.stage == Stage::Running => {}
+                None if deletes && own.stage < Stage::Running && has_failed_step => {
+                    own.stage = Stage::Failed;
+                    own.visit.lasting_failure = Some(CANNOT_RUN_AGAIN.into());
+                }
                 None if deletes => self.finish(at),
                 None if matches!(own.stage, Stage::Closing | Stage::Emptying) => {
                     own.stage = Stage::Queued;

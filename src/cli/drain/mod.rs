@@ -92,7 +92,8 @@ async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         ),
         None => Default::default(),
     };
-    let opened = match opening::find(world, &rolls, &wish) {
+    // A preview of an unfinished roll need not repeat its step.
+    let opened = match opening::find(world, &rolls, &Wish { has_command: true, ..wish.clone() }) {
         Ok(roll) => args.propose(world, roll, &wish, args.terms(caller))?,
         Err(cause) => return not_opened(cause, args, connection),
     };

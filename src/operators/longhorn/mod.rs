@@ -26,6 +26,8 @@ const INSTANCE_MANAGER: &str = "instance-manager";
 
 /// Longhorn tries to reuse a failed replica for so long, by default, before it makes another.
 const REUSED_WITHIN: SignedDuration = SignedDuration::from_mins(10);
+/// With no healthy replica, Longhorn salvages those that failed so close to the last.
+const SALVAGED_WITHIN: SignedDuration = SignedDuration::from_mins(1);
 
 /// A copy of a volume.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,10 @@ enum State {
     /// As Longhorn itself counts it, whether or not the volume is attached.
     Healthy,
     Rebuilding,
-    Failed(Timestamp),
+    Failed {
+        at: Timestamp,
+        has_data: bool,
+    },
 }
 
 #[derive(Deserialize)]
@@ -68,7 +73,10 @@ impl Replica {
         let Wire { metadata, spec } = serde_json::from_str(json)?;
         let state = match () {
             _ if spec.active == Some(false) || metadata.deletion_timestamp.is_some() => None,
-            _ if !spec.failed_at.is_empty() => spec.failed_at.parse().ok().map(State::Failed),
+            _ if !spec.failed_at.is_empty() => {
+                let has_data = !spec.healthy_at.is_empty();
+                spec.failed_at.parse().ok().map(|at| State::Failed { at, has_data })
+            }
             _ if !spec.healthy_at.is_empty() => Some(State::Healthy),
             _ => (spec.desire_state == "running").then_some(State::Rebuilding),
         };
@@ -82,13 +90,53 @@ impl Replica {
         world.snapshot.node(&self.node).is_some_and(|node| match self.state {
             State::Healthy => false,
             State::Rebuilding => !node.is_dead(world.now),
-            State::Failed(at) => {
+            State::Failed { at, .. } => {
                 let is_back = node.ready && !node.cordoned;
                 let is_fresh = is_recent(at) || node.ready_changed.is_some_and(is_recent);
                 node.is_rebooting() || (is_back && is_fresh)
             }
         })
     }
+}
+
+/// The replicas of one volume from which Longhorn would serve it.
+fn copies<'a>(all: &[&'a Replica]) -> Vec<&'a Replica> {
+    let failed_at = |replica: &Replica| match replica.state {
+        State::Failed { at, has_data: true } => Some(at),
+        _ => None,
+    };
+    let is_faulted = all.iter().all(|it| it.state != State::Healthy);
+    let last = all.iter().filter_map(|it| failed_at(it)).max().filter(|_| is_faulted);
+    let is_salvaged = |it: &Replica| {
+        failed_at(it).zip(last).is_some_and(|(at, last)| last.duration_since(at) <= SALVAGED_WITHIN)
+    };
+    all.iter().copied().filter(|it| it.state == State::Healthy || is_salvaged(it)).collect()
+}
+
+/// The volumes of which the node has a copy that passes the test.
+fn volumes_with<'a>(
+    world: World<'a>,
+    node: &Node,
+    test: fn(&Replica) -> bool,
+) -> Vec<StoredVolume<'a>> {
+    let Some(replicas) = world.snapshot.table::<Replica>(REPLICAS) else { return Vec::new() };
+    let is_here = |it: &&Replica| it.node == *node.name() && test(it);
+    let here = replicas.tagged(Tag::node(node.name())).filter(is_here);
+    let volumes = BTreeSet::from_iter(here.map(|it| (&it.volume, &it.key.namespace)));
+    let with_copies = |(name, namespace): (&'a Name, &Name)| {
+        let all = replicas.tagged(Tag::about(namespace, name)).filter(|it| it.volume == *name);
+        let all = Vec::from_iter(all);
+        let copies = Some(copies(&all)).filter(|copies| copies.iter().any(is_here))?;
+        let read = copies.iter().find(|copy| copy.node != *node.name());
+        Some(StoredVolume {
+            system: Some("Longhorn"),
+            name,
+            nodes: copies.iter().map(|copy| &copy.node).collect(),
+            rebuilding: all.iter().filter(|it| it.is_rebuilding(world)).count(),
+            read: read.map(|it| Query::within(REPLICAS, namespace).named(it.key.name.clone())),
+        })
+    };
+    volumes.into_iter().filter_map(with_copies).collect()
 }
 
 fn is_instance_manager(pod: &Pod) -> bool {
@@ -117,7 +165,7 @@ impl Operator for Longhorn {
         if !is_instance_manager(case.pod) {
             return None;
         }
-        let mut last_copies = self.volumes_on(case.world, case.node);
+        let mut last_copies = volumes_with(case.world, case.node, |it| it.state == State::Healthy);
         last_copies.retain(|volume| !volume.outlives(case.world, case.node.name()));
         let is_returning = |name: &&Name| {
             let other = case.world.snapshot.node(name).filter(|it| it.key != case.node.key);
@@ -145,23 +193,7 @@ impl Operator for Longhorn {
     }
 
     fn volumes_on<'a>(&self, world: World<'a>, node: &Node) -> Vec<StoredVolume<'a>> {
-        let Some(replicas) = world.snapshot.table::<Replica>(REPLICAS) else { return Vec::new() };
-        let is_here = |it: &&Replica| it.node == *node.name() && it.state == State::Healthy;
-        let here = replicas.tagged(Tag::node(node.name())).filter(is_here);
-        let volumes = BTreeSet::from_iter(here.map(|it| (&it.volume, &it.key.namespace)));
-        let with_copies = |(name, namespace): (&'a Name, &Name)| {
-            let all = replicas.tagged(Tag::about(namespace, name)).filter(|it| it.volume == *name);
-            let (copies, others): (Vec<_>, Vec<_>) = all.partition(|it| it.state == State::Healthy);
-            let read = copies.iter().find(|copy| copy.node != *node.name());
-            StoredVolume {
-                system: Some("Longhorn"),
-                name,
-                nodes: copies.iter().map(|copy| &copy.node).collect(),
-                rebuilding: others.iter().filter(|it| it.is_rebuilding(world)).count(),
-                read: read.map(|it| Query::within(REPLICAS, namespace).named(it.key.name.clone())),
-            }
-        };
-        volumes.into_iter().map(with_copies).collect()
+        volumes_with(world, node, |_| true)
     }
 
     fn peers(&self, pod: &Pod) -> Option<Peers> {

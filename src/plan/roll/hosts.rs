@@ -80,12 +80,12 @@ pub fn if_steps_stop_machines(world: World, node: &Node, stepped: &Away) -> Opti
         let Spare::Never { up, size } = group.can_spare(world, node, stepped) else { return None };
         let message = format!(
             "if the step stops {} and the nodes before it, {} has {up} of {size} members up. \
-             With --reboot, each is waited for.",
+             Add --reboot, so that each is waited for, or roll this one later.",
             node.name(),
             group.id().name
         );
         let (workload, harm) = (Some(group.id()), Some(Harm::Restart));
-        Some(Concern { workload, harm, ..Concern::plain(Impact::Downtime, message) })
+        Some(Concern { workload, harm, ..Concern::plain(Impact::Blocked, message) })
     })
 }
 

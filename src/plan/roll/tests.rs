@@ -437,7 +437,7 @@ fn a_step_with_no_reboot_or_deletion_may_still_stop_the_control_plane() {
     };
     let mut scene = Scene::new(5).built(split_control_plane);
     assert_eq!(impacts(&scene, true, &["n1", "n4"]), []);
-    assert_eq!(impacts(&scene, true, &["n1", "n2"]), [Impact::Downtime]);
+    assert_eq!(impacts(&scene, true, &["n1", "n2"]), [Impact::Blocked]);
     assert_eq!(impacts(&scene, false, &["n1", "n2"]), []);
     scene.patch("n2", unready_since("2030-01-01T10:00:00Z"));
     assert_eq!(impacts(&scene, true, &["n1"]), [Impact::Blocked]);

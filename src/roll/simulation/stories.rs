@@ -337,15 +337,24 @@ fn a_failed_job_stops_the_roll_however_long_it_is_left() {
 
 #[test]
 fn a_failed_step_is_not_done_just_because_its_node_has_gone() {
-    let mut roll = session(machines(2, 1), &[], Delete, 1);
-    roll.cluster.machines[0].failures = 1;
-    roll.start().stops("the command failed");
-    roll.cluster.delete_node(0);
-    roll.start().stops("Finish the step by hand");
-    assert_eq!(roll.steps(), 0);
-    roll.typed().rerun_step = true;
-    roll.start().succeeds();
-    assert_eq!(roll.steps(), 1);
+    for goes_after_the_resume in [false, true] {
+        let mut roll = session(machines(2, 1), &[], Delete, 1);
+        roll.cluster.machines[0].failures = 1;
+        roll.start().stops("the command failed");
+        if goes_after_the_resume {
+            roll.start().pass(1);
+        }
+        roll.cluster.delete_node(0);
+        if !goes_after_the_resume {
+            roll.start();
+        }
+        roll.stops("Finish the step by hand");
+        roll.start().stops("Finish the step by hand");
+        assert_eq!(roll.steps(), 0);
+        roll.typed().rerun_step = true;
+        roll.start().succeeds();
+        assert_eq!(roll.steps(), 1);
+    }
 }
 
 #[test]
@@ -368,8 +377,20 @@ fn a_command_that_breaks_a_daemon_set_without_a_reboot_stops_at_the_first_node()
     roll.oracle.struck.insert(0);
     roll.stops("it to be well after its step");
     assert_eq!(roll.steps(), 1);
+    roll.typed().rerun_step = true;
+    roll.oracle.reruns.insert(0, 1);
     roll.start().succeeds();
-    assert_eq!(roll.steps(), 3);
+    assert_eq!(roll.steps(), 4);
+}
+
+#[test]
+fn a_finished_node_that_was_uncordoned_does_not_take_its_step_again() {
+    let mut roll = session(machines(2, 1), &[], Cordon, 1);
+    roll.cluster.machines[1].failures = 1;
+    roll.start().stops("the command failed");
+    roll.cluster.machines[0].node.as_mut().unwrap().is_cordoned = false;
+    roll.start().succeeds();
+    assert!(roll.steps() == 2 && roll.cluster.machines[0].is_cordoned());
 }
 
 #[test]

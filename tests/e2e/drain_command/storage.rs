@@ -79,6 +79,7 @@ fn no_machine_is_destroyed_while_its_data_is_hidden_or_only_its_kubelet_is_dead(
     set_rules(&Vec::from_iter(all.clone().filter(others)), false);
     all_end(2, "you may not list replicas.longhorn.io");
     set_rules(&Vec::from_iter(all), true);
+    cluster.blip_node("node-1");
     cluster.kill_node("node-1");
     all_end(1, "drainguard allow node node-1");
 
