@@ -89,7 +89,7 @@ pub struct Args {
     /// Judge as if this user asked, such as system:serviceaccount:kube-system:kured
     #[arg(long, value_name = "USER")]
     caller: Option<String>,
-    /// Answer as if this were the policy's mode. Its exceptions still apply
+    /// Answer as if this were the policy's mode. Its exceptions still apply [default with --delete or --replace: Enforce]
     #[arg(long, value_parser = values::mode, value_name = "MODE")]
     mode: Option<Mode>,
     /// Exit with 1 from this verdict on
@@ -135,7 +135,9 @@ impl Args {
         }
         let _progress = output::spinner("Judging")?;
         let mut policy = Policy::of(&loaded.snapshot, operators::catalog());
-        policy.mode = self.mode.unwrap_or(policy.mode);
+        // A script destroys the machine on a yes, and no webhook is asked about that.
+        let usual = if self.delete || self.replace { Mode::Enforce } else { policy.mode };
+        policy.mode = self.mode.unwrap_or(usual);
         let snapshot = with_census(&loaded.snapshot, policy.large_group);
         let world = World { snapshot: &snapshot, ..loaded.world(&policy) };
         let caller = Caller::new(self.caller.as_deref().unwrap_or_default(), None);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -234,9 +234,18 @@ impl Deployer<'_> {
         ensure!(object["spec"]["template"]["spec"].is_object(), "{own} has no pod template");
         let set = Set::new(object, least);
         set.owners.iter().try_for_each(|owner| self.put(owner))?;
+        let (pods, unplaced) = (self.added.pods, self.added.unplaced.len());
         for (pod, claims) in set.pods() {
             claims.iter().try_for_each(|claim| self.claim(claim))?;
             self.place(pod)?;
+        }
+        // With none of its pods judged, it would pass as safe.
+        let unplaced = &self.added.unplaced[unplaced..];
+        if let Some(first) = unplaced.first().filter(|_| unplaced.len() == self.added.pods - pods) {
+            bail!(
+                "{own} cannot be judged, as no node can take {first}. Render it without what it \
+                 asks of a node, or check it against a cluster that has such nodes"
+            );
         }
         self.added.workloads.insert(own.to_string());
         Ok(())

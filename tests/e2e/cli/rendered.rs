@@ -110,6 +110,14 @@ fn with_no_cluster_or_beside_a_dump() {
         (single.replace(r#""Deployment""#, r#""Deploymnet""#), alone, 0, "Deploymnet shop/web"),
         (manifests(&[App::deployment("shop/web", 4).apart()]), alone, 0, "no node can take 1 pod"),
         (
+            manifests(
+                &[App::deployment("shop/web", 2).pod_spec("nodeSelector", json!({"a": "b"}))],
+            ),
+            alone,
+            2,
+            "shop/web cannot be judged",
+        ),
+        (
             manifests(&[
                 App::deployment("shop/web", 1_000_000).pod_spec("nodeSelector", json!({"a": "b"}))
             ]),
