@@ -66,6 +66,22 @@ fn longhorn_is_waited_for_unless_the_node_has_a_last_copy() {
     let spec = json!({"spec": {"volumeName": "pvc-1", "nodeID": "n1", "healthyAt": NOW}});
     scene.add(object("longhorn.io/v1beta2", "Replica", "db/r1", spec));
     expect(&scene, Outlook::Action, "last healthy copy of Longhorn volume pvc-1");
+
+    let spec = json!({"spec": {"volumeName": "pvc-1", "nodeID": "n2", "healthyAt": AN_HOUR_AGO, "failedAt": NOW}});
+    scene.add(object("longhorn.io/v1beta2", "Replica", "db/r2", spec)).patch("n2", cordoned());
+    expect(&scene, Outlook::Wait, "another is on its way");
+    scene.patch("r2", json!({"spec": {"failedAt": AN_HOUR_AGO}}));
+    expect(&scene, Outlook::Action, "give that a replica on another node");
+}
+
+#[test]
+fn rook_is_waited_for_unless_it_waits_for_a_broken_osd() {
+    let on_host = |host| json!({"app": "rook-ceph-osd", "host": host});
+    let mut scene = held(on_host("n1"), "rook-ceph-osd-host-n1");
+    scene.add(with(pod("db/b", "n2", on_host("n2")), unready_since(NOW)));
+    expect(&scene, Outlook::Wait, "placement groups are clean");
+    expect(scene.patch("b", unready_since(AN_HOUR_AGO)), Outlook::Action, "db/b has been down for");
+    expect(scene.patch("n2", cordoned()), Outlook::Wait, "placement groups are clean");
 }
 
 #[test]

@@ -139,6 +139,19 @@ fn volumes_with<'a>(
     volumes.into_iter().filter_map(with_copies).collect()
 }
 
+/// Whether Longhorn is still waiting to reuse a failed replica, after which it makes another.
+fn is_about_to_be_replaced(case: &Case, volume: &Name) -> bool {
+    let (world, tag) = (case.world, Tag::about(&case.pod.key.namespace, volume));
+    let has_just_failed = |it: &Replica| {
+        it.volume == *volume
+            && matches!(it.state, State::Failed { at, .. } if world.now.duration_since(at) < REUSED_WITHIN)
+    };
+    world
+        .snapshot
+        .table::<Replica>(REPLICAS)
+        .is_some_and(|all| all.tagged(tag).any(has_just_failed))
+}
+
 fn is_instance_manager(pod: &Pod) -> bool {
     pod.labels.has(COMPONENT, INSTANCE_MANAGER)
 }
@@ -171,9 +184,11 @@ impl Operator for Longhorn {
             let other = case.world.snapshot.node(name).filter(|it| it.key != case.node.key);
             other.is_some_and(Node::is_rebooting)
         };
-        let (rebuilt, alone): (Vec<_>, Vec<_>) = last_copies
-            .into_iter()
-            .partition(|it| it.rebuilding > 0 || it.nodes.iter().any(is_returning));
+        let (rebuilt, alone): (Vec<_>, Vec<_>) = last_copies.into_iter().partition(|it| {
+            it.rebuilding > 0
+                || it.nodes.iter().any(is_returning)
+                || is_about_to_be_replaced(case, it.name)
+        });
         let keeps = |volumes| {
             format!("Longhorn keeps it while the node has the last healthy copy of {volumes}")
         };

@@ -9,18 +9,23 @@ mod quorum;
 #[cfg(test)]
 mod tests;
 
+use jiff::SignedDuration;
+
 use self::objects::{CEPH_CLUSTERS, MON_LISTS};
 use crate::api::Finding;
 use crate::api::{HealthReader, Rule};
 use crate::groups::{
-    About, Case, Group, GroupRef, Operator, OperatorBudget, Peers, Remedy, Unknown,
+    About, Case, Group, GroupRef, Operator, OperatorBudget, Peers, Remedy, Unknown, World, down_for,
 };
-use crate::model::{Budget, Name, Pod, Requirement};
+use crate::model::{Budget, Name, Pod, Requirement, Selector};
 use crate::policy::Profile;
 use crate::store::Query;
+use crate::text::duration;
 
 /// Mons have no readiness probe, so Ready says only that the process has started.
 const SETTLE_SECONDS: u32 = 60;
+/// Rook itself gives a node's maintenance so long, by default.
+const BROKEN_AFTER: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(Debug)]
 pub struct Rook;
@@ -32,6 +37,18 @@ fn mon_id(pod: &Pod) -> Option<&Name> {
 /// Which of Ceph's daemons the pod runs.
 fn daemon(pod: &Pod) -> Option<&str> {
     pod.labels.get("app")?.strip_prefix("rook-ceph-")
+}
+
+/// An OSD that Rook takes for a drain, as no budget covers its failure domain, and that no drain has stopped.
+fn broken_osd<'a>(world: World<'a>, beside: &Pod) -> Option<&'a Pod> {
+    let (snapshot, osds) =
+        (world.snapshot, Selector::from_iter([Requirement::equal("app", "rook-ceph-osd")]));
+    snapshot.pods.select(&beside.key.namespace, &osds).into_iter().find(|osd| {
+        down_for(world, osd) > BROKEN_AFTER
+            && osd.is_active()
+            && snapshot.node_of(osd).is_some_and(|node| !node.cordoned)
+            && snapshot.budgets_of(osd).is_empty()
+    })
 }
 
 impl Operator for Rook {
@@ -74,6 +91,14 @@ impl Operator for Rook {
         let exit = if name == "rook-ceph-mon-pdb" {
             "Rook lets a mon go once the others are back in quorum"
         } else if name.starts_with("rook-ceph-osd") && case.pod.labels.has("app", "rook-ceph-osd") {
+            if let Some(osd) = broken_osd(case.world, case.pod) {
+                return Some(OperatorBudget::Managed(Remedy::action(format!(
+                    "Rook lets no other failure domain go while Ceph is not clean, and {} has been \
+                     down for {}; mend that OSD, or purge it",
+                    osd.key,
+                    duration(down_for(case.world, osd))
+                ))));
+            }
             // One for all OSDs, or during a drain one for each of the other failure domains.
             "Rook lets OSDs go one failure domain at a time, and the next once Ceph's placement \
              groups are clean again"
