@@ -308,6 +308,11 @@ impl Roll {
         self.nodes.iter().find(|node| node.name == name)
     }
 
+    /// `None` unless a node has a host Job, which a run would have to find again.
+    pub fn namespace_of_its_jobs(&self) -> Option<&Name> {
+        self.job_namespace.as_ref().filter(|_| self.nodes.iter().any(|it| it.visit.job.is_some()))
+    }
+
     pub fn names(&self, is_wanted: impl Fn(Stage) -> bool) -> Vec<Name> {
         let wanted = self.nodes.iter().filter(|node| is_wanted(node.stage));
         wanted.map(|node| node.name.clone()).collect()

@@ -141,7 +141,11 @@ pub fn obstacle(pod: &Pod) -> Option<String> {
 
 /// Whether a trial has shown all that it can. A node that is full has no room for it until its drain.
 pub fn has_images(trial: &Pod) -> bool {
-    let has_image = |it: &ContainerStatus| it.container_id.is_some();
+    // containerd fails to start such a container, and CRI-O to create it. Both come after the pull.
+    let has_image = |it: &ContainerStatus| {
+        let reason = it.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
+        it.container_id.is_some() || reason == Some("CreateContainerError")
+    };
     (statuses(trial).next().is_some() && statuses(trial).all(has_image))
         || has_failed(trial).is_some_and(|reason| reason.starts_with("OutOf"))
 }
@@ -204,6 +208,21 @@ mod tests {
             });
             let verdict = format!("{:?}", verdict(&job, pod.as_ref(), may_reboot));
             assert!(verdict.contains(expected), "{end} {exit:?}: {verdict}");
+        }
+    }
+
+    #[test]
+    fn a_trial_shows_the_image_under_either_runtime() {
+        let waiting = |reason| json!({"state": {"waiting": {"reason": reason}}});
+        let table = [
+            (json!({"containerID": "containerd://1"}), true),
+            (waiting("CreateContainerError"), true),
+            (waiting("ContainerCreating"), false),
+            (waiting("ErrImagePull"), false),
+        ];
+        for (status, expected) in table {
+            let trial = serde_json::from_value(json!({"status": {"containerStatuses": [status]}}));
+            assert_eq!(has_images(&trial.unwrap()), expected, "{status}");
         }
     }
 

@@ -99,6 +99,13 @@ impl<'a> Session<'a> {
         let namespace = webhook_namespace(client).await.context("cannot look for the webhook")?;
         let mut max_parallel = 1;
         if !args.abort {
+            if let Some(stored) = roll.namespace_of_its_jobs()
+                && job_namespace.as_ref() != Some(stored)
+            {
+                return refuse(format!(
+                    "this roll has a host Job in the namespace {stored}. Go on with a --job whose metadata.namespace is that"
+                ));
+            }
             roll.job_namespace = job_namespace.or(roll.job_namespace);
             match self.agree(roll, &seen, &wish, terms, namespace.as_deref()).await? {
                 Ok(it) => (roll, terms, max_parallel) = (it.roll, it.terms, it.max_parallel),

@@ -224,6 +224,7 @@ impl Status {
             problems.push(format!("the drain of {blocked} is blocked until someone acts"));
         }
         problems.extend(rolls.iter().flatten().filter_map(RollStatus::problem));
+        problems.extend(rolls::unstarted_runs(world));
         problems
             .extend(rolls.as_ref().err().map(|cause| format!("the rolls are not known: {cause}")));
         Self {

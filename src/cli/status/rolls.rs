@@ -1,13 +1,16 @@
 //! The unfinished rolls: how far each is, and what it waits for.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::api::{Finish, Roll, Stage};
+use crate::api::{Finish, Roll, Stage, command};
 use crate::cli::Connection;
 use crate::cli::drain::commands;
-use crate::model::Name;
+use crate::groups::{World, down_for};
+use crate::model::{Name, Phase, Pod};
 use crate::text::{abridged, plain, quoted};
+
+const STARTS_WITHIN: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -106,6 +109,22 @@ impl RollStatus {
     }
 }
 
+/// A run that never starts stores no roll, and its CronJob starts no other meanwhile.
+pub fn unstarted_runs(world: World) -> impl Iterator<Item = String> {
+    let is_stuck = move |pod: &&Pod| {
+        pod.labels.has(Roll::POD_LABEL, "run")
+            && pod.phase == Phase::Pending
+            && down_for(world, pod) > STARTS_WITHIN
+    };
+    world.snapshot.pods.iter().filter(is_stuck).map(|pod| {
+        format!(
+            "the scheduled run {} does not start, and holds back the next. Mend that and delete its Job. Look at: kubectl describe pod {}",
+            pod.key,
+            command::target(&pod.key)
+        )
+    })
+}
+
 pub fn text(rolls: &[RollStatus]) -> String {
     let text: String = rolls.iter().map(RollStatus::text).collect();
     if text.is_empty() { text } else { format!("\nRolls:\n{text}") }
@@ -113,7 +132,26 @@ pub fn text(rolls: &[RollStatus]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::scene::{AN_HOUR_AGO, NOW, Scene, pending, pod, unready_since};
+
+    #[test]
+    fn a_scheduled_run_that_stays_pending_is_a_problem() {
+        let problems = |is_pending: bool, since: &str| {
+            let mut scene = Scene::new(1);
+            scene.add(pod("rolls/weekly-1", "n1", json!({Roll::POD_LABEL: "run"})));
+            if is_pending {
+                scene.patch("weekly-1", pending());
+            }
+            scene.patch("weekly-1", unready_since(since));
+            scene.with_world(|world| unstarted_runs(world).count())
+        };
+        let found =
+            [problems(true, AN_HOUR_AGO), problems(true, NOW), problems(false, AN_HOUR_AGO)];
+        assert_eq!(found, [1, 0, 0]);
+    }
 
     #[test]
     fn a_roll_is_a_problem_from_its_failure_or_the_loss_of_its_process() {

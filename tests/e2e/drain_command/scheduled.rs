@@ -121,6 +121,9 @@ fn a_host_job_is_never_lost_track_of() {
 
     let begun = interrupt(&first, "--rerun-step");
     assert_eq!((begun.len(), interrupt(&first, "--rerun-step")), (1, begun.clone()));
+    cluster.sandbox.write("other.yaml", App::job("default/step").object.to_string());
+    let elsewhere = run(&cluster, &cluster.kubectl, &roll.replace("job.yaml", "other.yaml"));
+    assert_ends(&elsewhere, 1, &["a host Job in the namespace drainguard-rolls"]);
     let refused = run(&cluster, &cluster.kubectl, "node-2 dead --abort");
     assert_ends(&refused, 1, &["a host Job still runs"]);
 

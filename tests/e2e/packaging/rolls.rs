@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::render;
 use crate::harness::{Cluster, ClusterOptions, PROJECT, Sandbox, items, text};
@@ -42,6 +42,17 @@ fn a_roll_has_its_own_account_and_the_webhook_gains_nothing() {
         )
     );
     assert!(text(&objects["ConfigMap/needed"]["data"]["job.yaml"]).contains("apt-get"));
+}
+
+#[test]
+fn a_run_and_its_host_job_both_get_the_pull_secrets() {
+    let values = "image.repository=d,image.pullSecrets={pull},rolls.weekly.schedule=@weekly";
+    let objects = render::objects(&render::helm("ops", values).expect_success().stdout);
+    let job: Value = serde_saphyr::from_str(text(&objects["ConfigMap/weekly"]["data"]["job.yaml"]))
+        .expect("YAML");
+    for job in [&job, &objects["CronJob/weekly"]["spec"]["jobTemplate"]] {
+        assert_eq!(job["spec"]["template"]["spec"]["imagePullSecrets"], json!([{"name": "pull"}]));
+    }
 }
 
 #[test]

@@ -14,6 +14,10 @@
 {{- with $roll.jobImage -}}
   {{- $_ := set (first $job.spec.template.spec.containers) "image" . -}}
 {{- end -}}
+{{- range $.Values.image.pullSecrets -}}
+  {{- $pod := $job.spec.template.spec -}}
+  {{- $_ := set $pod "imagePullSecrets" (append ($pod.imagePullSecrets | default list) (dict "name" .) | uniq) -}}
+{{- end -}}
 
 {{- $args := list "drain" "--yes" "--reboot" "--job=/roll/job.yaml" -}}
 {{- $revision := $roll.revision | default (ternary (printf "%s-%%G-%%V" $name) "" (empty $roll.condition)) -}}
