@@ -46,7 +46,9 @@ pub fn observe(case: &Case, group: &mut Group) -> Result<(), String> {
         mon
     };
     group.others = mons.members.iter().filter(|id| *id != own).map(mon).collect();
-    group.own.votes = !is_out(own) && mons.members.contains(own);
+    // Ceph's health is up to a minute old, and may be from an election. So a mon that it leaves out
+    // may be back, and goes only while the others are a majority without it.
+    group.own.votes = mons.members.contains(own) && (quorum.is_some() || !is_out(own));
     group.size = mons.members.len().max(quorum.map_or(0, |quorum| quorum.of));
     group.voters = group.size;
     // Rook takes an external mon off its list once it is out of quorum, but Ceph still counts it.

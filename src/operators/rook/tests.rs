@@ -217,6 +217,12 @@ fn the_other_mons_must_be_a_majority() {
             "mon c (mon-c) is out of quorum",
         ),
         ("MON_DOWN leaves it out", |s| health(s, "MON_DOWN", "1/3 mons down, quorum b,c"), &[], ""),
+        (
+            "but counts on one that has gone since",
+            |s| health(s, "MON_DOWN", "1/3 mons down, quorum b,c").patch("mon-b", ready(false)),
+            WAIT,
+            "mon b (mon-b) is not Ready",
+        ),
         ("MON_DOWN garbled", |s| health(s, "MON_DOWN", "trouble"), WAIT, "names no quorum"),
         ("Ceph unreachable", |s| health(s, "error", "timed out"), WAIT, "cannot reach Ceph"),
         ("another warning", |s| health(s, "OSD_DOWN", "1 osds down"), &[], ""),
