@@ -82,6 +82,10 @@ fn rook_is_waited_for_unless_it_waits_for_a_broken_osd() {
     expect(&scene, Outlook::Wait, "placement groups are clean");
     expect(scene.patch("b", unready_since(AN_HOUR_AGO)), Outlook::Action, "db/b has been down for");
     expect(scene.patch("n2", cordoned()), Outlook::Wait, "placement groups are clean");
+
+    let mut healed = held(on_host("n1"), "rook-ceph-osd");
+    healed.add(with(pod("db/b", "n2", on_host("n2")), unready_since(AN_HOUR_AGO)));
+    expect(&healed, Outlook::Wait, "placement groups are clean");
 }
 
 #[test]

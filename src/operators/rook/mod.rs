@@ -91,7 +91,9 @@ impl Operator for Rook {
         let exit = if name == "rook-ceph-mon-pdb" {
             "Rook lets a mon go once the others are back in quorum"
         } else if name.starts_with("rook-ceph-osd") && case.pod.labels.has("app", "rook-ceph-osd") {
-            if let Some(osd) = broken_osd(case.world, case.pod) {
+            // Once Ceph has healed around such an OSD, Rook goes back to its one budget for all.
+            let is_of_a_domain = name != "rook-ceph-osd";
+            if let Some(osd) = broken_osd(case.world, case.pod).filter(|_| is_of_a_domain) {
                 return Some(OperatorBudget::Managed(Remedy::action(format!(
                     "Rook lets no other failure domain go while Ceph is not clean, and {} has been \
                      down for {}; mend that OSD, or purge it",
