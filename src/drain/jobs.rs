@@ -49,8 +49,7 @@ fn failure(message: String) -> Answer {
 struct Patience(Option<Instant>);
 
 impl Patience {
-    fn has_run_out(&mut self, pod: Option<&Pod>) -> Option<String> {
-        let obstacle = pod.and_then(template::obstacle);
+    fn has_run_out(&mut self, obstacle: Option<String>) -> Option<String> {
         self.0 = obstacle.as_ref().map(|_| self.0.unwrap_or_else(Instant::now));
         obstacle.filter(|_| self.0.is_some_and(|since| since.elapsed() >= OBSTACLE_LASTS))
     }
@@ -129,7 +128,7 @@ impl Jobs {
             let is_late = began.elapsed() >= PULL_WITHIN;
             let late = is_late
                 .then(|| "its pod did not start in five minutes. Are its volumes there?".into());
-            match patience.has_run_out(Some(&trial)).or(late) {
+            match patience.has_run_out(template::obstacle(&trial, true)).or(late) {
                 None if !template::has_images(&trial) => sleep(POLL).await,
                 obstacle => break obstacle,
             }
@@ -182,11 +181,12 @@ impl Jobs {
         };
         let is_cut_off =
             has_gone_down && step.finish != Finish::Cordon && pod.as_ref().is_none_or(has_begun);
+        let obstacle = pod.as_ref().and_then(|pod| template::obstacle(pod, false));
         let why = match template::verdict(&job, pod.as_ref(), step.finish == Finish::Reboot) {
             Verdict::Over => return Ok(Some(Answer::Done)),
             Verdict::Running if is_cut_off => return Ok(Some(Answer::Done)),
             Verdict::Failed(why) => why,
-            Verdict::Running => match patience.has_run_out(pod.as_ref()) {
+            Verdict::Running => match patience.has_run_out(obstacle) {
                 // It must not start later, on a node that has pods again.
                 Some(why) => self.delete(step.job).await.map(|()| why)?,
                 None => return Ok(None),

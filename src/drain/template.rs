@@ -119,6 +119,9 @@ impl Template {
     }
 }
 
+/// What CRI-O says of a command that an image lacks, where containerd fails only at the start.
+const NOT_CREATED: &str = "CreateContainerError";
+
 pub fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     let lists =
         pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
@@ -130,21 +133,22 @@ fn has_failed(pod: &Pod) -> Option<&str> {
     Some(status.reason.as_deref().unwrap_or_default())
 }
 
-/// Why a container of the pod cannot get its image or its settings.
-pub fn obstacle(pod: &Pod) -> Option<String> {
+/// Why a container of the pod cannot get its image or its settings, or cannot be made.
+pub fn obstacle(pod: &Pod, is_trial: bool) -> Option<String> {
     statuses(pod).filter_map(|it| it.state.as_ref()?.waiting.as_ref()).find_map(|waiting| {
         let reason = waiting.reason.as_deref()?;
-        let is_bad = reason.contains("Image") || reason == "CreateContainerConfigError";
+        let is_bad = reason.contains("Image")
+            || reason == "CreateContainerConfigError"
+            || (reason == NOT_CREATED && !is_trial);
         is_bad.then(|| format!("{reason}: {}", waiting.message.as_deref().unwrap_or_default()))
     })
 }
 
 /// Whether a trial has shown all that it can. A node that is full has no room for it until its drain.
 pub fn has_images(trial: &Pod) -> bool {
-    // containerd fails to start such a container, and CRI-O to create it. Both come after the pull.
     let has_image = |it: &ContainerStatus| {
         let reason = it.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
-        it.container_id.is_some() || reason == Some("CreateContainerError")
+        it.container_id.is_some() || reason == Some(NOT_CREATED)
     };
     (statuses(trial).next().is_some() && statuses(trial).all(has_image))
         || has_failed(trial).is_some_and(|reason| reason.starts_with("OutOf"))
@@ -224,6 +228,9 @@ mod tests {
             let trial = serde_json::from_value(json!({"status": {"containerStatuses": [status]}}));
             assert_eq!(has_images(&trial.unwrap()), expected, "{status}");
         }
+        let pod = json!({"status": {"containerStatuses": [waiting(NOT_CREATED)]}});
+        let pod = serde_json::from_value(pod).unwrap();
+        assert_eq!([true, false].map(|is_trial| obstacle(&pod, is_trial).is_some()), [false, true]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::clearance::still_due;
+use super::visit::is_same_boot;
 use super::{Action, due, handovers, sight};
 use crate::api::{Due, Finish, Handover, Roll, RollNode, Stage};
 use crate::groups::World;
@@ -208,8 +209,15 @@ pub fn find(world: World, rolls: &[Roll], wish: &Wish) -> Result<Roll, Unopened>
     Ok(roll)
 }
 
-/// Where a node takes up its work in a new run.
-fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
+/// Whether the roll can take no step there any more. A replacement may have the node's name.
+fn is_gone(world: World, finish: Finish, own: &RollNode) -> bool {
+    let is_other = |node: &Node| node.uid != own.uid && !is_same_boot(node, &own.boot_id);
+    let node = world.snapshot.node(&own.name);
+    node.is_none_or(|node| finish == Finish::Delete && (node.deleting || is_other(node)))
+}
+
+/// Where a node takes up its work in a new run. `had_command` is about the runs before it.
+fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool, had_command: bool) {
     let (node, finish, has_command) =
         (world.snapshot.node(&own.name), roll.finish, roll.has_command);
     let is_still_due = node.is_some_and(|node| due::is_still_due(&roll.due, node));
@@ -222,7 +230,7 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
     own.visit.is_doubtful |= own.stage.is_dark();
     own.visit.waiting = None;
     // No step can run without its Node, so the person has seen to it.
-    let is_gone = node.is_none_or(|node| node.deleting || node.uid != own.uid);
+    let is_gone = is_gone(world, finish, own);
     own.visit.stepped.take_if(|_| rerun && is_gone && own.stage < Stage::Running);
     let was_stepped = own.stage.is_dark() || own.stage == Stage::Opening;
     let may_have_failed = roll.due.condition.is_some() || finish == Finish::Cordon;
@@ -231,16 +239,14 @@ fn resume(world: World, roll: &Roll, own: &mut RollNode, rerun: bool) {
         Stage::Done if rerun && is_still_due => Stage::Queued,
         Stage::Opening if rerun && is_due && may_have_failed => Stage::Closing,
         Stage::LeftOut => Stage::Queued,
-        // It is emptied again, and keeps its step.
+        // It is emptied again. Only a condition that has returned calls for a second step.
         Stage::Done if finish == Finish::Cordon && is_open && is_due => {
-            own.visit.has_run = has_command;
+            own.visit.has_run = had_command && roll.due.condition.is_none();
             Stage::Queued
         }
         Stage::Failed if own.visit.lasting_failure.is_some() && !rerun => Stage::Failed,
         Stage::Emptying | Stage::Failed => Stage::Closing,
-        Stage::Running | Stage::Stepped | Stage::Booted if rerun && node.is_some() => {
-            Stage::Closing
-        }
+        Stage::Running | Stage::Stepped | Stage::Booted if rerun && !is_gone => Stage::Closing,
         // Without a command, nothing can run twice.
         Stage::Running if !has_command || (rerun && finish == Finish::Delete) => Stage::Stepped,
         stage => stage,
@@ -261,17 +267,21 @@ pub fn open(
     choices: Choices,
 ) -> Opened {
     let is_new = roll.nodes.iter().all(|node| matches!(node.stage, Stage::Queued | Stage::LeftOut));
-    (roll.has_command, roll.user) = (terms.flags.has_command, terms.caller.user.clone());
+    let had_command = std::mem::replace(&mut roll.has_command, terms.flags.has_command);
+    roll.user = terms.caller.user.clone();
     (roll.failure, roll.waiting, terms.consent) = (None, None, roll.consent.clone());
     (roll.is_paused, roll.failed_in) = (false, None);
     let rest = terms.home.hide(world.snapshot);
     let (world, mut nodes) = (World { snapshot: &rest, ..world }, std::mem::take(&mut roll.nodes));
     // The nodes beside one whose step has stopped the roll are well, and must not reboot twice.
-    let is_stuck = |own: &RollNode| matches!(own.stage, Stage::Failed | Stage::Running);
+    let is_stuck = |own: &RollNode| match own.stage {
+        Stage::Failed => own.visit.lasting_failure.is_some() || is_gone(world, roll.finish, own),
+        stage => stage == Stage::Running,
+    };
     let has_stuck = nodes.iter().any(is_stuck);
     for own in &mut nodes {
         let rerun = wish.rerun_step && (is_stuck(own) || !has_stuck);
-        resume(world, &roll, own, rerun);
+        resume(world, &roll, own, rerun, had_command);
     }
     roll.nodes = nodes;
     for (_, attempt) in &mut roll.handovers {

@@ -125,6 +125,6 @@ impl Run {
     }
 }
 
-fn is_same_boot(node: &crate::model::Node, boot_id: &str) -> bool {
+pub(super) fn is_same_boot(node: &crate::model::Node, boot_id: &str) -> bool {
     !boot_id.is_empty() && node.boot_id == boot_id
 }

@@ -93,12 +93,16 @@ async fn dry_run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         None => Default::default(),
     };
     // A preview of an unfinished roll need not repeat its step.
-    let opened = match opening::find(world, &rolls, &Wish { has_command: true, ..wish.clone() }) {
-        Ok(roll) => args.propose(world, roll, &wish, args.terms(caller))?,
+    let roll = match opening::find(world, &rolls, &Wish { has_command: true, ..wish.clone() }) {
+        Ok(roll) => roll,
         Err(cause) => return not_opened(cause, args, connection),
     };
+    let (mut terms, lacks_step) = (args.terms(caller), roll.has_command && !wish.has_command);
+    terms.flags.has_command |= lacks_step;
+    let opened = args.propose(world, roll, &wish, terms)?;
     if !opened.is_refused && args.output.format() == Format::Text {
-        output::print("It would go ahead.\n")?;
+        let with = if lacks_step { ", with the roll's --exec or --job" } else { "" };
+        output::print(&format!("It would go ahead{with}.\n"))?;
     }
     loaded.caveats().iter().for_each(|caveat| eprintln!("{}", plain(caveat)));
     Ok(super::exit_code(!opened.is_refused))

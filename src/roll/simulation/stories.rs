@@ -384,6 +384,32 @@ fn a_command_that_breaks_a_daemon_set_without_a_reboot_stops_at_the_first_node()
 }
 
 #[test]
+fn a_node_that_was_finished_with_no_step_takes_the_one_that_is_added() {
+    let mut roll = session(machines(2, 1), &[], Cordon, 1);
+    roll.typed().flags.has_command = false;
+    roll.start().until_a_node_is(Stage::Done);
+    roll.kill(0);
+    roll.pass(20);
+    roll.cluster.machines[0].node.as_mut().unwrap().is_cordoned = false;
+    (roll.typed().flags.has_command, roll.people[0].has_done_one) = (true, true);
+    roll.start().succeeds();
+    assert_eq!(roll.steps(), 2);
+}
+
+#[test]
+fn a_replacement_with_the_same_name_does_not_take_the_step_that_is_run_again() {
+    let mut roll = session(machines(1, 1), &[], Delete, 1);
+    roll.start().until(|it| !it.people[0].running.is_empty());
+    roll.kill(0);
+    roll.flights.clear();
+    let own = &mut roll.stored[0].nodes[0];
+    (own.uid, own.boot_id) = ("an earlier Node".into(), "an earlier machine".into());
+    roll.typed().rerun_step = true;
+    roll.start().succeeds();
+    assert!(roll.cluster.machines[0].node.is_some() && roll.steps() == 0);
+}
+
+#[test]
 fn a_finished_node_that_was_uncordoned_does_not_take_its_step_again() {
     let mut roll = session(machines(2, 1), &[], Cordon, 1);
     roll.cluster.machines[1].failures = 1;

@@ -79,6 +79,8 @@ fn a_node_that_was_opened_again_is_emptied_again_and_a_roll_can_be_given_up() {
         (user(&cluster, "drainguard-drain"), Machines::start(&cluster, REBOOT_TIME));
     let roll = "node-1 --reboot --yes --exec";
     assert_ends(&run(&cluster, &sre, &format!("{roll} false")), 1, &["the command failed"]);
+    assert_ends(&run(&cluster, &sre, "node-1 --reboot --yes"), 1, &["has a step", "--abort"]);
+    assert_ends(&run(&cluster, &sre, "node-1 --reboot --dry-run"), 0, &["with the roll's --exec"]);
     cluster.uncordon("node-1");
     let pods = App::deployment("shop/web", 2).preferring(["node-1", "node-2"]).start(&cluster);
     assert!(pods.iter().any(|pod| cluster.node_of(pod) == "node-1"));
