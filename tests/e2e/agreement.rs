@@ -29,6 +29,8 @@ const AN_HOUR: Duration = Duration::from_secs(3600);
 fn check_foretells_real_drains() {
     let cluster =
         Scene::start_with(ClusterOptions::all_workloads(), DrainguardOptions::default(), &[]);
+    // Verdicts are compared here, not speeds, and a busy machine can take seconds over each answer.
+    cluster.guard.set_timeout(Duration::from_secs(30));
     cluster.set_policy(&json!({"patience": format!("{}s", PATIENCE.as_secs())}));
     let mut trials = SEEDS.map(Trial::new);
     // Without nodes the scheduler places nothing, so each pod can be bound where its seed says.
@@ -62,13 +64,15 @@ fn check_foretells_real_drains() {
 
 /// Returns once the drains that should end have, and the others have outlasted every delay.
 fn drain_all(cluster: &Cluster, trials: &[Trial], foretold: &[&str]) -> Vec<Process> {
-    let drain = |it: &Trial| cluster.kubectl.spawn(&format!("drain {} --force", it.node_name()));
-    let mut drains: Vec<Process> = trials.iter().map(drain).collect();
-    for drain in &mut drains {
+    // One by one, so that their first evictions do not all arrive in the same instant.
+    let begin = |trial: &Trial| {
+        let mut drain = cluster.kubectl.spawn(&format!("drain {} --force", trial.node_name()));
         wait_until("a drain to begin", || {
             !drain.is_running() || drain.output().contains("evicting")
         });
-    }
+        drain
+    };
+    let mut drains: Vec<Process> = trials.iter().map(begin).collect();
     let began = Instant::now();
     sleep(SOON);
     for trial in trials {

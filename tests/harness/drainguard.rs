@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -158,10 +159,18 @@ impl Drainguard {
 
     /// Writes the `caBundle` of every webhook, as cert-manager would. An empty one wipes it.
     pub fn set_ca_bundle(&self, pem: &str) {
-        let config = json!({"caBundle": BASE64_STANDARD.encode(pem)});
+        self.set_in_webhooks("clientConfig", &json!({"caBundle": BASE64_STANDARD.encode(pem)}));
+    }
+
+    /// Sets how long the API server waits for an answer.
+    pub fn set_timeout(&self, timeout: Duration) {
+        self.set_in_webhooks("timeoutSeconds", &json!(timeout.as_secs()));
+    }
+
+    fn set_in_webhooks(&self, field: &str, value: &Value) {
         let registration = self.api.get(Drainguard::REGISTRATION);
         let webhooks = registration["webhooks"].as_array().into_iter().flatten();
-        let webhooks = webhooks.map(|hook| json!({"name": hook["name"], "clientConfig": config}));
+        let webhooks = webhooks.map(|hook| json!({"name": hook["name"], field: value}));
         let patch = json!({"webhooks": webhooks.collect::<Vec<_>>()});
         self.api.patch_strategically(Drainguard::REGISTRATION, &patch);
     }
