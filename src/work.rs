@@ -26,6 +26,15 @@ impl Work {
         Some(task(&work)).filter(|_| !work.is_over_limit())
     }
 
+    /// Like [`Work::within`], for a task whose steps also count towards this limit.
+    pub fn part<T>(&self, limit: u64, task: impl FnOnce(&Self) -> T) -> Option<T> {
+        Self::within(limit.min(self.left()), |part| {
+            let done = task(part);
+            self.spent.fetch_add(part.spent(), Relaxed);
+            done
+        })
+    }
+
     pub fn spend(&self, steps: usize) -> Result<(), OverLimit> {
         self.spent.fetch_add(steps as u64, Relaxed);
         if self.is_over_limit() { Err(OverLimit) } else { Ok(()) }
@@ -55,5 +64,15 @@ mod tests {
     fn a_result_is_given_only_within_the_limit() {
         assert_eq!(Work::within(10, |work| work.spend(10)), Some(Ok(())));
         assert_eq!(Work::within(10, |work| while work.spend(1).is_ok() {}), None);
+    }
+
+    #[test]
+    fn a_part_stops_at_the_lower_limit_and_counts_towards_the_whole() {
+        let endless = |work: &Work| while work.spend(1).is_ok() {};
+        for (limit, spent, is_over_limit) in [(5, 6, false), (50, 11, true)] {
+            let whole = Work::new(10);
+            assert_eq!(whole.part(limit, endless), None);
+            assert_eq!((whole.spent(), whole.is_over_limit()), (spent, is_over_limit));
+        }
     }
 }

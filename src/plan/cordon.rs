@@ -24,7 +24,7 @@ pub fn cordon_warnings(world: World, request: &NodeRequest) -> Vec<Finding> {
         plan.draft.put_node(node.clone());
         plan.drain(node.name())
     };
-    let Some(mut pods) = Work::within(LIMIT, plan) else {
+    let Some(mut pods) = world.work.part(LIMIT, plan) else {
         let risk = format!("the drain of {} takes too long to foresee here", node.name());
         let exit = format!("Run: drainguard check {}", word(node.name()));
         return vec![Finding::warn(Reason::Unverified, risk).with_exit(exit)];

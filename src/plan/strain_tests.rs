@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 use serde_json::{Map, Value, json};
 
-use super::Plan;
 use super::roll::{Flags, Request, Schedule, Terms};
+use super::{Plan, cordon_warnings};
 use crate::api::Finish;
-use crate::groups::World;
-use crate::model::Name;
+use crate::groups::{NodeChange, NodeRequest, World};
+use crate::model::{Name, Node};
 use crate::operators;
 use crate::placement::with_census;
 use crate::policy::Policy;
@@ -318,4 +318,23 @@ fn a_namespace_with_costly_selectors_or_many_pods_is_not_light() {
     let mut crowded = Scene::new(2);
     crowded.objects.extend((0..1001).map(|number| pod(&format!("db/p{number}"), "n1", json!({}))));
     assert!(!is_light(crowded));
+}
+
+/// Or else it would run on a thread that serves, where no deadline can end it.
+#[test]
+fn the_plan_for_a_cordon_counts_towards_the_limit_of_its_request() {
+    let mut scene = Scene::new(2);
+    scene.objects.extend((0..250).map(|number| pod(&format!("db/p{number}"), "n1", json!({}))));
+    let read = |spec: Value| {
+        serde_json::from_value::<Node>(json!({"metadata": {"name": "n1"}, "spec": spec})).unwrap()
+    };
+    let request = NodeRequest {
+        node: read(json!({"unschedulable": true})),
+        change: NodeChange::Update { old: Box::new(read(json!({}))) },
+        caller: scene.caller.clone(),
+        dry_run: false,
+        ends_machine: false,
+    };
+    let (_, steps) = steps_of(&scene, |world| cordon_warnings(world, &request));
+    assert!(steps >= 50_000, "{steps}");
 }

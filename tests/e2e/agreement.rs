@@ -29,8 +29,7 @@ const AN_HOUR: Duration = Duration::from_secs(3600);
 fn check_foretells_real_drains() {
     let cluster =
         Scene::start_with(ClusterOptions::all_workloads(), DrainguardOptions::default(), &[]);
-    // Verdicts are compared here, not speeds, and a busy machine can take seconds over each answer.
-    cluster.guard.set_timeout(Duration::from_secs(30));
+    cluster.guard.wait_long_for_answers();
     cluster.set_policy(&json!({"patience": format!("{}s", PATIENCE.as_secs())}));
     let mut trials = SEEDS.map(Trial::new);
     // Without nodes the scheduler places nothing, so each pod can be bound where its seed says.

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -162,9 +161,9 @@ impl Drainguard {
         self.set_in_webhooks("clientConfig", &json!({"caBundle": BASE64_STANDARD.encode(pem)}));
     }
 
-    /// Sets how long the API server waits for an answer.
-    pub fn set_timeout(&self, timeout: Duration) {
-        self.set_in_webhooks("timeoutSeconds", &json!(timeout.as_secs()));
+    /// For a heavy test that is not about speed: a busy machine can take seconds over each answer.
+    pub fn wait_long_for_answers(&self) {
+        self.set_in_webhooks("timeoutSeconds", &json!(30));
     }
 
     fn set_in_webhooks(&self, field: &str, value: &Value) {
