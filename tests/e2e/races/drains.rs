@@ -48,8 +48,8 @@ pub struct Eviction {
     pub outcome: Outcome,
     /// Another eviction in the same group was in flight at the same time.
     pub raced: bool,
-    sent: Instant,
-    answered: Instant,
+    pub sent: Instant,
+    pub answered: Instant,
 }
 
 impl Eviction {

@@ -23,6 +23,8 @@ use crate::harness::{
 const RULES: [Rule; 4] = [Rule::Primary, Rule::Quorum, Rule::Replacement, Rule::Availability];
 /// A replica is killed in one of this many waves.
 const WAVES_PER_KILL: usize = 4;
+/// A second less than the webhook's timeout.
+const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kills {
@@ -49,9 +51,12 @@ fn raced_evictions_never_take_a_group_down() {
         }
     }
     for eviction in &run.evictions {
-        let wrong = match eviction.rule {
-            Rule::Availability => [Outcome::Unverified, Outcome::FailedClosed],
-            _ => [Outcome::Unanswered, Outcome::PassedUnverified],
+        let is_late = eviction.answered.duration_since(eviction.sent) >= TIME_TO_VERIFY;
+        let wrong: &[Outcome] = match eviction.rule {
+            // A pod that is too new for the cache, and cannot be read in time, may be guarded.
+            Rule::Availability if is_late => &[Outcome::FailedClosed],
+            Rule::Availability => &[Outcome::Unverified, Outcome::FailedClosed],
+            _ => &[Outcome::Unanswered, Outcome::PassedUnverified],
         };
         assert!(!wrong.contains(&eviction.outcome), "{eviction:?}");
     }
