@@ -29,16 +29,9 @@ pub struct Loaded {
     pub forbidden: Vec<Kind>,
 }
 
-/// A kind that is watched in two versions is named once.
-fn names(kinds: &[Kind]) -> Vec<String> {
-    let mut names: Vec<String> = kinds.iter().map(ToString::to_string).collect();
-    names.dedup();
-    names
-}
-
 impl Loaded {
     pub fn lacking_kinds(&self) -> Vec<String> {
-        names(&self.lacking)
+        Kind::names(&self.lacking)
     }
 
     /// What an answer had to do without.
@@ -49,7 +42,7 @@ impl Loaded {
                 .map(|kind| if kind.is_custom { kind.to_string() } else { kind.plural.into() }),
         );
         lacking.dedup();
-        let (lacking, forbidden) = (lacking.join(", "), names(&self.forbidden).join(", "));
+        let (lacking, forbidden) = (lacking.join(", "), Kind::names(&self.forbidden).join(", "));
         let lacking = (!lacking.is_empty()).then(|| {
             format!("The dump has no {lacking}. If the cluster has any, the answer may differ.")
         });
@@ -75,11 +68,8 @@ pub fn kinds(policy: &Policy) -> impl Iterator<Item = Kind> {
 }
 
 /// Before machines are destroyed. Without such a kind, a node with the last copy would look clear.
-pub fn require_sight_of_data(forbidden: &[impl ToString]) -> anyhow::Result<()> {
-    let is_hidden = |kind: &Kind| {
-        kind.locates_data && forbidden.iter().any(|it| it.to_string() == kind.to_string())
-    };
-    match Policy::built_in(operators::catalog()).kinds().into_iter().find(is_hidden) {
+pub fn require_sight_of_data(forbidden: &[Kind]) -> anyhow::Result<()> {
+    match forbidden.iter().find(|kind| kind.locates_data) {
         Some(kind) => Err(anyhow!(
             "you may not list {kind}, which say what data goes with a node. Ask for that permission"
         )),

@@ -1,6 +1,6 @@
 //! The current snapshot and policy, and how far they can be trusted. Readers take no lock.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -208,11 +208,9 @@ impl Cache {
     }
 
     /// The resources that exist, but that RBAC does not let drainguard read.
-    pub fn forbidden(&self) -> Vec<String> {
+    pub fn forbidden(&self) -> Vec<Kind> {
         let health = self.health.lock();
-        let forbidden = health.iter().filter(|(_, health)| health.forbidden);
-        let names: BTreeSet<String> = forbidden.map(|(kind, _)| kind.to_string()).collect();
-        names.into_iter().collect()
+        health.iter().filter(|(_, health)| health.forbidden).map(|(kind, _)| *kind).collect()
     }
 
     pub(super) fn fell_behind(&self, kind: Kind) {

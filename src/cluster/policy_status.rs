@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{ApiError, Cache, access, bounded};
 use crate::api::{DrainPolicy, PolicyStatus};
+use crate::store::Kind;
 
 /// RBAC for a hand-over can be granted or withdrawn at any time.
 const RECHECK: Duration = Duration::from_secs(5);
@@ -43,7 +44,7 @@ async fn report(
         valid: view.policy.errors.is_empty(),
         errors: view.policy.errors.clone(),
         handover_without_access: refused,
-        resources_without_access: cache.forbidden(),
+        resources_without_access: Kind::names(&cache.forbidden()),
     };
     let present = PolicyStatus::deserialize(&stored.status).ok();
     let is_new = reported.as_ref() != Some(&status);

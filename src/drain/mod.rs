@@ -28,6 +28,7 @@ use crate::api::{Finish, Roll};
 use crate::cluster::{ApiError, View, events};
 use crate::policy::Policy;
 use crate::roll::{Action, Answer, Event, Run, Seen, opening};
+use crate::store::Kind;
 use crate::text::quoted;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -49,7 +50,7 @@ pub struct Driver {
     /// Another process has the roll now, or it has been given up.
     is_lost: bool,
     /// The resources that RBAC refused from the start.
-    forbidden: Vec<String>,
+    forbidden: Vec<Kind>,
     /// The Events that are being written.
     notices: JoinSet<()>,
     /// The cluster's policy, and the roll's that was made from it.
@@ -99,7 +100,7 @@ impl Driver {
             if roll.finish == Finish::Delete { cache.staleness().any() } else { cache.stale() };
         // An API server that is starting refuses what it will allow in a moment.
         let refused = || cache.forbidden().into_iter().find(|it| !self.forbidden.contains(it));
-        let kind = stale.map(|it| it.kind.to_string()).or_else(refused)?;
+        let kind = stale.map(|it| it.kind).or_else(refused)?;
         Some(format!("the cache of {kind} to catch up"))
     }
 

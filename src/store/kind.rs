@@ -1,5 +1,6 @@
 //! What drainguard must know of a kind to list, watch and decode it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::DeserializeOwned;
@@ -111,6 +112,11 @@ impl Kind {
     /// Empty for the core group.
     pub fn group(self) -> &'static str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Sorted. A resource that is read in two versions is named once.
+    pub fn names(kinds: &[Self]) -> Vec<String> {
+        Vec::from_iter(BTreeSet::from_iter(kinds.iter().map(ToString::to_string)))
     }
 
     /// Whether an object in a dump is read as this kind.

@@ -21,6 +21,7 @@ use crate::cluster::{ApiError, Cache, View, judging};
 use crate::groups::{Eviction, NodeRequest, Via, World};
 use crate::plan::cordon_warnings;
 use crate::rules::{Decision, Settles, Verdict, judge_node, unjudged, unjudged_node};
+use crate::store::Kind;
 use crate::work::Work;
 
 const VERIFYING_AT_ONCE: usize = 256;
@@ -268,7 +269,7 @@ impl Gate {
         probe::Answer {
             version: env!("CARGO_PKG_VERSION").into(),
             certificate_expires: self.served.expires().unwrap_or_default(),
-            resources_without_access: self.cache.forbidden(),
+            resources_without_access: Kind::names(&self.cache.forbidden()),
             default_mode: self.cache.default_mode,
             stale: self.cache.stale().is_some(),
             backstop: self.backstop.state(),

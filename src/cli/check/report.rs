@@ -13,6 +13,7 @@ use crate::plan::kubectl::Flag;
 use crate::plan::{Consequence, Deletions, Fate, Forecast, Plan, PodPlan};
 use crate::policy::Policy;
 use crate::rules::{Verdict, judge_eviction};
+use crate::store::Kind;
 use crate::text::abridged;
 
 #[derive(Serialize)]
@@ -150,7 +151,7 @@ impl Report {
             nodes,
             lacking_kinds: loaded.lacking_kinds(),
             unreadable: loaded.unreadable.clone(),
-            resources_without_access: loaded.forbidden.iter().map(ToString::to_string).collect(),
+            resources_without_access: Kind::names(&loaded.forbidden),
             caveats: loaded.caveats(),
             policy_errors: policy.errors.clone(),
             added: None,

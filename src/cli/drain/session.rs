@@ -272,9 +272,10 @@ async fn follow_cluster(client: &Client) -> anyhow::Result<(Arc<Cache>, AbortOnD
         sleep(Duration::from_millis(20)).await;
     }
     let mut forbidden = cache.forbidden();
-    forbidden.retain(|kind| *kind != Kind::RECORD.to_string());
+    forbidden.retain(|kind| *kind != Kind::RECORD);
     if !forbidden.is_empty() {
-        eprintln!("You may not list {}, so the roll does without them.", forbidden.join(", "));
+        let names = Kind::names(&forbidden).join(", ");
+        eprintln!("You may not list {names}, so the roll does without them.");
     }
     Ok((cache, watches))
 }
