@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::{ContainerStateWaiting, ContainerStatus, Pod};
 use serde_json::{Value, json};
 
 use crate::api::Roll;
@@ -128,6 +128,10 @@ pub fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     lists.flatten().flatten()
 }
 
+fn waiting(container: &ContainerStatus) -> Option<&ContainerStateWaiting> {
+    container.state.as_ref()?.waiting.as_ref()
+}
+
 fn has_failed(pod: &Pod) -> Option<&str> {
     let status = pod.status.as_ref().filter(|it| it.phase.as_deref() == Some("Failed"))?;
     Some(status.reason.as_deref().unwrap_or_default())
@@ -135,7 +139,7 @@ fn has_failed(pod: &Pod) -> Option<&str> {
 
 /// Why a container of the pod cannot get its image or its settings, or cannot be made.
 pub fn obstacle(pod: &Pod, is_trial: bool) -> Option<String> {
-    statuses(pod).filter_map(|it| it.state.as_ref()?.waiting.as_ref()).find_map(|waiting| {
+    statuses(pod).filter_map(waiting).find_map(|waiting| {
         let reason = waiting.reason.as_deref()?;
         let is_bad = reason.contains("Image")
             || reason == "CreateContainerConfigError"
@@ -147,7 +151,7 @@ pub fn obstacle(pod: &Pod, is_trial: bool) -> Option<String> {
 /// Whether a trial has shown all that it can. A node that is full has no room for it until its drain.
 pub fn has_images(trial: &Pod) -> bool {
     let has_image = |it: &ContainerStatus| {
-        let reason = it.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
+        let reason = waiting(it).and_then(|waiting| waiting.reason.as_deref());
         it.container_id.is_some() || reason == Some(NOT_CREATED)
     };
     (statuses(trial).next().is_some() && statuses(trial).all(has_image))

@@ -130,13 +130,14 @@ impl Args {
 
     fn judge(&self, loaded: &Loaded, known: bool) -> anyhow::Result<Report> {
         let nodes = self.targets(&loaded.snapshot, known)?;
-        if self.delete || self.replace {
+        let destroys = self.delete || self.replace;
+        if destroys {
             load::require_sight_of_data(&loaded.forbidden)?;
         }
         let _progress = output::spinner("Judging")?;
         let mut policy = Policy::of(&loaded.snapshot, operators::catalog());
         // A script destroys the machine on a yes, and no webhook is asked about that.
-        let usual = if self.delete || self.replace { Mode::Enforce } else { policy.mode };
+        let usual = if destroys { Mode::Enforce } else { policy.mode };
         policy.mode = self.mode.unwrap_or(usual);
         let snapshot = with_census(&loaded.snapshot, policy.large_group);
         let world = World { snapshot: &snapshot, ..loaded.world(&policy) };

@@ -93,7 +93,7 @@ impl Operator for Rook {
         } else if name.starts_with("rook-ceph-osd") && case.pod.labels.has("app", "rook-ceph-osd") {
             // Once Ceph has healed around such an OSD, Rook goes back to its one budget for all.
             let is_of_a_domain = name != "rook-ceph-osd";
-            if let Some(osd) = broken_osd(case.world, case.pod).filter(|_| is_of_a_domain) {
+            if let Some(osd) = is_of_a_domain.then(|| broken_osd(case.world, case.pod)).flatten() {
                 return Some(OperatorBudget::Managed(Remedy::action(format!(
                     "Rook lets no other failure domain go while Ceph is not clean, and {} has been \
                      down for {}; mend that OSD, or purge it",
