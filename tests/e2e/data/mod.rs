@@ -45,7 +45,9 @@ fn drain_with_no_denial(cluster: &Cluster, node: &str) -> String {
 
 #[track_caller]
 fn follow_remedy(cluster: &Cluster, denial: &Reply) {
-    for command in suggested_commands(denial.message()) {
+    let commands = suggested_commands(denial.message());
+    assert!(!commands.is_empty(), "no command in: {}", denial.message());
+    for command in commands {
         cluster.kubectl.paste(command).expect_success();
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{HOUR, NODES, break_pod, drain, follow_remedy};
 use crate::harness::fixtures::{App, pod};
-use crate::harness::{Availability, Scene, Verdict, pod_path, wait_until};
+use crate::harness::{Availability, Scene, Verdict, eventually, pod_path, wait_until};
 
 #[test]
 fn parallel_drains_take_one_member_with_a_claim_at_a_time() {
@@ -72,8 +72,13 @@ fn an_ensemble_of_unknown_size_does_not_shrink_with_each_eviction() {
         wait_until("the pod to be gone", || cluster.api.find(&pod_path(id)).is_none());
     }
 
-    let denial = cluster.api.evict(&pods[2]);
-    assert_eq!(denial.causes(), ["quorum/QuorumAtRisk"]);
+    // While the cache still shows the second pod terminating, the denial only says to wait.
+    let denial = eventually("the denial to remember the size", || {
+        let denial = cluster.api.evict(&pods[2]);
+        assert_eq!(denial.causes(), ["quorum/QuorumAtRisk"]);
+        let message = denial.message().to_owned();
+        message.contains("It had 5 members").then_some(denial).ok_or(message)
+    });
     follow_remedy(&cluster, &denial);
     cluster.expect_eviction(&pods[2], Verdict::Allowed);
     cluster.api.evict(&pods[2]).expect_success();
