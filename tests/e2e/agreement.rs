@@ -27,9 +27,11 @@ const AN_HOUR: Duration = Duration::from_secs(3600);
 
 #[test]
 fn check_foretells_real_drains() {
-    let cluster =
-        Scene::start_with(ClusterOptions::all_workloads(), DrainguardOptions::default(), &[]);
-    cluster.guard.wait_long_for_answers();
+    let cluster = Scene::start_with(
+        ClusterOptions::all_workloads().heavy(),
+        DrainguardOptions::default(),
+        &[],
+    );
     cluster.set_policy(&json!({"patience": format!("{}s", PATIENCE.as_secs())}));
     let mut trials = SEEDS.map(Trial::new);
     // Without nodes the scheduler places nothing, so each pod can be bound where its seed says.

@@ -30,8 +30,7 @@ fn a_cordoned_pool_drains_all_at_once_into_a_new_pool() {
 
 fn replace_pool(drain: impl FnOnce(&Scene)) {
     let guard = DrainguardOptions { processes: 2, pods: 2, ..DrainguardOptions::default() };
-    let cluster = Scene::start_with(ClusterOptions::default(), guard, &OLD);
-    cluster.guard.wait_long_for_answers();
+    let cluster = Scene::start_with(ClusterOptions::default().heavy(), guard, &OLD);
     let pair = Patroni::new("db/pair", 2).apart().start(&cluster);
     let trio = Patroni::new("db/trio", 3).apart().start(&cluster);
     let rook = Rook::start(&cluster, &OLD);

@@ -12,6 +12,7 @@ use super::credentials::write_kubeconfig;
 use super::kubectl::Kubectl;
 use super::kubelet::Kubelet;
 use super::sandbox::{Process, Sandbox, Signal};
+use super::share::{Share, Weight};
 use super::tls;
 use super::tools::KUBERNETES_SERVER;
 
@@ -21,6 +22,7 @@ pub struct ClusterOptions {
     pub scheduler: bool,
     pub scheduler_flags: &'static [&'static str],
     pub kubelet: bool,
+    pub weight: Weight,
     /// Added last, so they win. A relative path names one of `files`. With any, the test pays for
     /// the start of an API server.
     pub api_server_flags: Vec<String>,
@@ -53,13 +55,18 @@ impl ClusterOptions {
             scheduler: false,
             scheduler_flags: &[],
             kubelet: true,
+            weight: Weight::Light,
             api_server_flags: Vec::new(),
             files: Vec::new(),
         }
     }
+
+    pub fn heavy(self) -> ClusterOptions {
+        ClusterOptions { weight: Weight::Heavy, ..self }
+    }
 }
 
-/// Only a few clusters run at once, so a test should hold one at a time.
+/// Only a few clusters run at once, so a test must hold one at a time.
 pub struct Cluster {
     /// Has an administrator's rights, as has `kubectl`.
     pub api: Api,
@@ -69,6 +76,7 @@ pub struct Cluster {
     components: Vec<Process>,
     /// Taken when the cluster is dropped.
     loan: Mutex<Option<Loan>>,
+    _share: Share,
 }
 
 impl Cluster {
@@ -77,6 +85,7 @@ impl Cluster {
     }
 
     pub fn start_with(options: ClusterOptions) -> Cluster {
+        let _share = Share::take(options.weight);
         let sandbox = Arc::new(Sandbox::new());
         for (name, contents) in &options.files {
             sandbox.write(name, contents);
@@ -97,6 +106,7 @@ impl Cluster {
             sandbox,
             components: Vec::new(),
             loan: Mutex::new(Some(loan)),
+            _share,
         };
         if !options.controllers.is_empty() {
             let controllers = format!("--controllers={}", options.controllers.join(","));

@@ -161,8 +161,8 @@ impl Drainguard {
         self.set_in_webhooks("clientConfig", &json!({"caBundle": BASE64_STANDARD.encode(pem)}));
     }
 
-    /// For a heavy test that is not about speed: a busy machine can take seconds over each answer.
-    pub fn wait_long_for_answers(&self) {
+    /// A busy machine can take seconds over each answer of a burst.
+    pub(super) fn wait_long_for_answers(&self) {
         self.set_in_webhooks("timeoutSeconds", &json!(30));
     }
 

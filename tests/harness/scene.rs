@@ -5,6 +5,7 @@ use std::thread;
 
 use super::cluster::{Cluster, ClusterOptions};
 use super::drainguard::{Drainguard, DrainguardOptions};
+use super::share::Weight;
 
 /// Dropping it fails the test if a request passed only because drainguard did not answer.
 pub struct Scene {
@@ -19,9 +20,13 @@ impl Scene {
     }
 
     pub fn start_with(cluster: ClusterOptions, guard: DrainguardOptions, nodes: &[&str]) -> Scene {
+        let is_heavy = cluster.weight == Weight::Heavy;
         let cluster = Cluster::start_with(cluster);
         cluster.add_nodes(nodes);
         let guard = Drainguard::start_with(&cluster, guard);
+        if is_heavy {
+            guard.wait_long_for_answers();
+        }
         Scene { failed_open_at_start: guard.failed_open(&cluster), guard, cluster }
     }
 }

@@ -118,7 +118,7 @@ fn as_the_demos_tour_tells_it() {
 
 #[test]
 fn beside_the_webhook_and_a_kubectl_drain() {
-    let options = ClusterOptions::all_workloads();
+    let options = ClusterOptions::all_workloads().heavy();
     let cluster = Scene::start_with(options, DrainguardOptions::default(), &[]);
     reboot_and_replace(&cluster, |sre, arguments| {
         let mut roll = spawn(&cluster, sre, arguments);
@@ -139,7 +139,7 @@ fn beside_the_webhook_and_a_kubectl_drain() {
 
 #[test]
 fn with_no_webhook_and_killed_at_random_points() {
-    let cluster = Cluster::start_with(ClusterOptions::all_workloads());
+    let cluster = Cluster::start_with(ClusterOptions::all_workloads().heavy());
     let mut random = fastrand::Rng::with_seed(setting("DRAINGUARD_KILL_SEED", 1));
     reboot_and_replace(&cluster, |sre, arguments| {
         let mut output = String::new();

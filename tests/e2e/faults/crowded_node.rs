@@ -22,9 +22,8 @@ fn expect_whole_warnings(reply: &Reply) -> &str {
 
 #[test]
 fn warnings_and_events_keep_to_the_limits_of_the_api() {
-    let options = ClusterOptions::api_server_only();
+    let options = ClusterOptions::api_server_only().heavy();
     let cluster = Scene::start_with(options, DrainguardOptions::default(), &["node-1"]);
-    cluster.guard.wait_long_for_answers();
     let namespace = "n".repeat(63);
     let id = |number: usize| format!("{namespace}/{number:p>63}-1");
     for number in 0..PODS {

@@ -17,7 +17,6 @@ use crate::harness::{Availability, Cluster, Verdict, pod_path, suggested_command
 #[test]
 fn a_pod_is_delayed_while_waiting_saves_its_workload() {
     let cluster = scene(2);
-    cluster.guard.wait_long_for_answers();
     side_by_side(
         &cluster,
         &[

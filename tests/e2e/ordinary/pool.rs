@@ -108,7 +108,7 @@ impl Deref for Pool<'_> {
 /// A cluster with no nodes yet.
 pub fn scene(processes: usize) -> Scene {
     let guard = DrainguardOptions { processes, ..DrainguardOptions::default() };
-    Scene::start_with(ClusterOptions::all_workloads(), guard, &[])
+    Scene::start_with(ClusterOptions::all_workloads().heavy(), guard, &[])
 }
 
 /// Most of a case's time is spent waiting.

@@ -46,7 +46,7 @@ impl Scheduler {
             kubelet: false,
             // This plugin refuses an overhead that comes from no RuntimeClass.
             api_server_flags: vec!["--disable-admission-plugins=RuntimeClass".to_owned()],
-            ..ClusterOptions::api_server_only()
+            ..ClusterOptions::api_server_only().heavy()
         });
         let extender = start_extender();
         let config = json!({

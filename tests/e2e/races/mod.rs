@@ -16,15 +16,13 @@ use self::checker::{Checker, Outage};
 use self::drains::{Eviction, Member, Outcome};
 use self::groups::{GROUPS, Group, POOL, Rule};
 use crate::harness::{
-    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Replica, eventually, setting, text,
-    wait_until,
+    Cluster, ClusterOptions, Drainguard, DrainguardOptions, Replica, Weight, eventually, setting,
+    text, wait_until,
 };
 
 const RULES: [Rule; 4] = [Rule::Primary, Rule::Quorum, Rule::Replacement, Rule::Availability];
 /// A replica is killed in one of this many waves.
 const WAVES_PER_KILL: usize = 4;
-/// A second less than the webhook's timeout.
-const TIME_TO_VERIFY: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kills {
@@ -51,10 +49,7 @@ fn raced_evictions_never_take_a_group_down() {
         }
     }
     for eviction in &run.evictions {
-        let is_late = eviction.answered.duration_since(eviction.sent) >= TIME_TO_VERIFY;
         let wrong: &[Outcome] = match eviction.rule {
-            // A pod that is too new for the cache, and cannot be read in time, may be guarded.
-            Rule::Availability if is_late => &[Outcome::FailedClosed],
             Rule::Availability => &[Outcome::Unverified, Outcome::FailedClosed],
             _ => &[Outcome::Unanswered, Outcome::PassedUnverified],
         };
@@ -74,7 +69,7 @@ fn without_reservations_the_checker_finds_violations() {
 }
 
 fn bare_cluster() -> ClusterOptions {
-    ClusterOptions { kubelet: false, ..ClusterOptions::api_server_only() }
+    ClusterOptions { kubelet: false, weight: Weight::Alone, ..ClusterOptions::api_server_only() }
 }
 
 fn cluster_without_reservations(mut options: ClusterOptions) -> Cluster {

@@ -16,8 +16,7 @@ fn lists_of_pods(cluster: &Cluster) -> f64 {
 #[test]
 fn parallel_drains_of_a_large_group_end_without_listing_it() {
     let guard = DrainguardOptions { processes: 2, ..DrainguardOptions::default() };
-    let cluster = Scene::start_with(ClusterOptions::api_server_only(), guard, &DRAINED);
-    cluster.guard.wait_long_for_answers();
+    let cluster = Scene::start_with(ClusterOptions::api_server_only().heavy(), guard, &DRAINED);
     cluster.add_nodes(&["node-4"]);
     let labels = json!({"app": "web", "drainguard.dev/protect": "true"});
     let mut set = deployment("shop/web", REPLICAS as u32, &labels);

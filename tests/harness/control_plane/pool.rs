@@ -5,28 +5,24 @@
 use std::sync::Arc;
 use std::thread;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::ControlPlane;
 use super::baseline::Baseline;
 use crate::harness::sandbox::Sandbox;
 
 static IDLE: Mutex<Vec<(ControlPlane, Baseline)>> = Mutex::new(Vec::new());
-static RUNNING: Mutex<usize> = Mutex::new(0);
-static SLOT_FREED: Condvar = Condvar::new();
 
 /// A control plane that one test has to itself.
 pub struct Loan {
     pub plane: ControlPlane,
     /// Absent if the control plane is to serve no other test.
     baseline: Option<Baseline>,
-    _slot: Slot,
 }
 
 impl Loan {
     /// One with the usual flags, which holds only what a new one does.
     pub fn take() -> Loan {
-        let _slot = Slot::take();
         let idle = IDLE.lock().pop();
         let (plane, baseline) = match idle {
             Some((plane, mut baseline)) => {
@@ -39,45 +35,22 @@ impl Loan {
                 (plane, baseline)
             }
         };
-        Loan { plane, baseline: Some(baseline), _slot }
+        Loan { plane, baseline: Some(baseline) }
     }
 
     /// A new one in the test's own sandbox, which ends with the test.
     pub fn start_private(sandbox: Arc<Sandbox>, flags: &[String]) -> Loan {
-        let _slot = Slot::take();
-        Loan { plane: ControlPlane::start(sandbox, flags), baseline: None, _slot }
+        Loan { plane: ControlPlane::start(sandbox, flags), baseline: None }
     }
 
     /// `stop_clients` must return only once no request of this test can reach the API server.
     pub fn give_back(self, stop_clients: impl FnOnce()) {
-        let Loan { plane, baseline, _slot } = self;
+        let Loan { plane, baseline } = self;
         if let Some(mut baseline) = baseline.filter(|_| !plane.is_down && !thread::panicking()) {
             stop_clients();
             // The API server then has until the next test to drop what it built for these objects.
             baseline.restore_keys(&plane);
             IDLE.lock().push((plane, baseline));
         }
-    }
-}
-
-/// The right to run one cluster.
-struct Slot;
-
-impl Slot {
-    fn take() -> Slot {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        // A cluster mostly waits, but takes over half a gigabyte.
-        let limit = (4 * cores).min(8);
-        let mut running = RUNNING.lock();
-        SLOT_FREED.wait_while(&mut running, |running| *running >= limit);
-        *running += 1;
-        Slot
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        *RUNNING.lock() -= 1;
-        SLOT_FREED.notify_one();
     }
 }
