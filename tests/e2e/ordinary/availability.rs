@@ -16,9 +16,8 @@ use crate::harness::{Availability, Cluster, Verdict, pod_path, suggested_command
 
 #[test]
 fn a_pod_is_delayed_while_waiting_saves_its_workload() {
-    let cluster = scene(2);
     side_by_side(
-        &cluster,
+        &scene(2),
         &[
             the_last_replica_waits_for_its_sibling,
             an_override_ends_the_delay,

@@ -48,8 +48,8 @@ pub struct Eviction {
     pub outcome: Outcome,
     /// Another eviction in the same group was in flight at the same time.
     pub raced: bool,
-    pub sent: Instant,
-    pub answered: Instant,
+    sent: Instant,
+    answered: Instant,
 }
 
 impl Eviction {

@@ -49,9 +49,9 @@ fn raced_evictions_never_take_a_group_down() {
         }
     }
     for eviction in &run.evictions {
-        let wrong: &[Outcome] = match eviction.rule {
-            Rule::Availability => &[Outcome::Unverified, Outcome::FailedClosed],
-            _ => &[Outcome::Unanswered, Outcome::PassedUnverified],
+        let wrong = match eviction.rule {
+            Rule::Availability => [Outcome::Unverified, Outcome::FailedClosed],
+            _ => [Outcome::Unanswered, Outcome::PassedUnverified],
         };
         assert!(!wrong.contains(&eviction.outcome), "{eviction:?}");
     }
