@@ -84,19 +84,15 @@ impl Replica {
         Ok(state.map(|state| Self { key, volume, node, state }))
     }
 
-    fn has_just_failed(&self, now: Timestamp) -> bool {
-        matches!(self.state, State::Failed { at, .. } if is_recent(at, now))
-    }
-
     /// A replica fails when its node is drained, and is rebuilt once that node is back.
     fn is_rebuilding(&self, world: World) -> bool {
         world.snapshot.node(&self.node).is_some_and(|node| match self.state {
             State::Healthy => false,
             State::Rebuilding => !node.is_dead(world.now),
-            State::Failed { .. } => {
+            State::Failed { at, .. } => {
                 let is_back = node.ready && !node.cordoned;
-                let is_fresh = self.has_just_failed(world.now)
-                    || node.ready_changed.is_some_and(|at| is_recent(at, world.now));
+                let is_fresh = is_recent(at, world.now)
+                    || node.ready_changed.is_some_and(|time| is_recent(time, world.now));
                 node.is_rebooting() || (is_back && is_fresh)
             }
         })
@@ -150,7 +146,10 @@ fn volumes_with<'a>(
 /// Whether Longhorn is still waiting to reuse a failed replica, after which it makes another.
 fn is_about_to_be_replaced(case: &Case, volume: &Name) -> bool {
     let (world, tag) = (case.world, Tag::about(&case.pod.key.namespace, volume));
-    let has_just_failed = |it: &Replica| it.volume == *volume && it.has_just_failed(world.now);
+    let has_just_failed = |it: &Replica| {
+        it.volume == *volume
+            && matches!(it.state, State::Failed { at, .. } if is_recent(at, world.now))
+    };
     world
         .snapshot
         .table::<Replica>(REPLICAS)
