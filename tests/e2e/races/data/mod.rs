@@ -3,6 +3,7 @@
 
 mod copies;
 mod deletions;
+mod slow_webhook;
 
 use std::thread;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use self::copies::{Copies, Count};
+use self::slow_webhook::SlowWebhook;
 use super::drains::{self, Member, Outcome};
 use super::groups::{Group, POOL, Workload};
 use super::{bare_cluster, cluster_without_reservations, start_guard};
@@ -93,6 +95,7 @@ impl Run {
             groups.iter().flat_map(|group| (0..group.size).map(move |index| (group, index)));
         let mut members: Vec<Member> =
             places.map(|(group, index)| Member::start(group, index, random.fork())).collect();
+        let _slow = SlowWebhook::start(cluster);
         let guard = start_guard(cluster);
         deletions::route_by_label(cluster, &guard);
 
